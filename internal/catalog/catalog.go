@@ -87,6 +87,8 @@ type Table struct {
 	// Foreign says what the entry is if it is not a table with a definition of its own: "view", "resource link",
 	// "federated table" or "table with a schema in the schema registry". Such an entry cannot be written back.
 	Foreign string `json:"foreign,omitempty"`
+	// LakeFormation means that the table's location is registered with Lake Formation. Only Catalog.Table reports it.
+	LakeFormation bool `json:"lake_formation,omitempty"`
 }
 
 // Column is a column or a partition key, with its type as the catalog spells it.

@@ -106,6 +106,22 @@ var Explanations = map[Code]Explanation{
 		"A new `database` or `name` replaces the catalog's entry, and discovery would not find some of its partitions again.",
 		"Keep the name, or declare the new table as a second resource and register those partitions in it before removing the first.",
 	},
+	SharedFiles: {
+		"The change would rewrite or remove files that another table reads too.",
+		"Correct `location`. If both tables are meant to change, list the other in `evolution.shared_with`.",
+	},
+	UnsafeWriters: {
+		"A job that writes to the table during or after this change could lose rows or values, and the table's format " +
+			"gives sneeze no way to stop it.",
+		"Stop those jobs and list the paths in `evolution.writers_paused_for`; start each job afresh after the apply. " +
+			"For a Hudi table, set a lock provider.",
+	},
+	LakeFormation: {
+		"The table is registered with Lake Formation, and the change could show a column to principals that it is hidden " +
+			"from, erase properties that the role cannot see, or send readers outside the registered location.",
+		"Follow the message. For a rename, make sure that no grant or data filter excludes the column by name, and list " +
+			"the new path in `evolution.grants_checked_for`.",
+	},
 	StalePlan: {
 		"The table has changed since the plan was made: its schema has moved, or it now needs a loss that the plan did not show.",
 		"Plan again, with a refresh, and review the new plan.",

@@ -42,6 +42,9 @@ const (
 	BackupNotFound    Code = "backup_not_found"
 	DamagedBackup     Code = "damaged_backup"
 	RestoreConflict   Code = "restore_conflict"
+	SharedFiles       Code = "shared_files"
+	UnsafeWriters     Code = "unsafe_writers"
+	LakeFormation     Code = "lake_formation"
 )
 
 // Refusal is one reason not to go on. Its message gives the cause and the way out, and never a stored value.

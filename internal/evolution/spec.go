@@ -62,6 +62,20 @@ type Policy struct {
 	MaxRewriteBytes int64
 	ReaderGrace     time.Duration
 	WorkLocation    string
+	// WritersPausedFor and GrantsCheckedFor are the user's word on things that sneeze cannot see.
+	WritersPausedFor Confirmed
+	GrantsCheckedFor Confirmed
+	// SharedWith names the other tables, as database.name, that are meant to read the same files.
+	SharedWith []string
+}
+
+// Confirmed lists the paths for which the user has confirmed something. The path * stands for every change.
+type Confirmed []schema.Path
+
+// Covers reports whether a path, or one that it lies inside, is listed. A nil path is a change to the whole table.
+func (c Confirmed) Covers(p schema.Path) bool {
+	listed := SetOf(c...)
+	return listed.Has(schema.Path{"*"}) || listed.Covers(p)
 }
 
 // DefaultPolicy is what an empty evolution block gives, but for ReaderGrace, which depends on the catalog.

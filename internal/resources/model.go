@@ -81,6 +81,10 @@ type evolutionModel struct {
 	ReaderGrace     types.String   `tfsdk:"reader_grace"`
 	WorkLocation    types.String   `tfsdk:"work_location"`
 	Truncate        types.String   `tfsdk:"truncate"`
+
+	WritersPausedFor []types.String `tfsdk:"writers_paused_for"`
+	GrantsCheckedFor []types.String `tfsdk:"grants_checked_for"`
+	SharedWith       []types.String `tfsdk:"shared_with"`
 }
 
 type backupModel struct {

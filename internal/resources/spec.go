@@ -104,6 +104,9 @@ func (m evolutionModel) policy(grace time.Duration) evolution.Policy {
 	p.OnFileDrift = cmp.Or(m.OnFileDrift.ValueString(), p.OnFileDrift)
 	p.MaxRewriteBytes = valueOr(m.MaxRewriteBytes.ValueInt64Pointer(), p.MaxRewriteBytes)
 	p.WorkLocation = cleanLocation(m.WorkLocation)
+	p.WritersPausedFor = pathsOf(m.WritersPausedFor)
+	p.GrantsCheckedFor = pathsOf(m.GrantsCheckedFor)
+	p.SharedWith = texts(m.SharedWith)
 	p.ReaderGrace = grace
 	if given, err := time.ParseDuration(m.ReaderGrace.ValueString()); err == nil {
 		p.ReaderGrace = given

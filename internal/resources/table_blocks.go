@@ -75,6 +75,13 @@ func evolutionBlock() schema.Block {
 			"reader_grace": durationSyntax.optional("How long running queries get to finish each time that readers are " +
 				"moved to other files. The default is `1m`, or `0s` with `local_catalog`."),
 			"work_location": locationSyntax.optional("Where new files are staged. The default is `_sneeze` under `location`."),
+			"writers_paused_for": pathSyntax.list("Paths whose change may go ahead because no job writes to the table during " +
+				"the apply, and each starts afresh after it. `*` stands for every change. An Iceberg retype that is no promotion " +
+				"needs it, as does a change to a Delta table whose writers use the DynamoDB log store."),
+			"grants_checked_for": pathSyntax.list("New paths of renamed columns that no Lake Formation grant or data filter " +
+				"excludes under the old name. A rename in a table that is registered with Lake Formation needs it."),
+			"shared_with": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Other " +
+				"tables, as `database.name`, that read the same files and are meant to see this table's changes."},
 			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Any text. When it changes, that one " +
 				"apply empties the table instead of rewriting it, which needs a `backup` block."},
 		},

@@ -3,6 +3,7 @@ package table
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -46,6 +47,16 @@ type Spec struct {
 	ID catalog.ID
 }
 
+// BackupTable is the entry that backup.table names. A name with no database is in the table's own.
+func (s Spec) BackupTable() catalog.ID {
+	id := s.ID
+	id.Name = strings.ToLower(strings.TrimSpace(s.Backup.Table))
+	if database, name, qualified := strings.Cut(id.Name, "."); qualified {
+		id.Database, id.Name = database, name
+	}
+	return id
+}
+
 // Format is one way of keeping a table. An error that the user can act on wraps evolution.Refusals.
 type Format interface {
 	// Observe compares an entry of the catalog with what lies under it, and writes nothing. Seen is the Seen of an
@@ -65,6 +76,18 @@ type Replacer interface {
 	CheckReplacement(ctx context.Context, s Spec, old catalog.Table) error
 }
 
+// RemovalChecker is a Format whose unfinished work is not marked in the catalog's entry.
+type RemovalChecker interface {
+	// CheckRemoval refuses to remove or rename an entry that unfinished work still needs. It writes nothing.
+	CheckRemoval(ctx context.Context, entry catalog.Table) error
+}
+
+// RemovalPreparer is a Format whose catalog entry holds something that a later Create at the same location needs.
+type RemovalPreparer interface {
+	// PrepareRemoval stores that beside the table's files. It is called just before a destroy, and can be repeated.
+	PrepareRemoval(ctx context.Context, entry catalog.Table) error
+}
+
 // Snapshot is a table as a refresh found it.
 type Snapshot struct {
 	Entry    catalog.Table
@@ -78,6 +101,8 @@ type Forecast struct {
 	Files, Rewritten, BackedUp Amount
 	Partitions                 int // Those whose entries are written.
 	Notes                      []string
+	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.
+	Changes []evolution.Change
 }
 
 // Amount counts files and their bytes.

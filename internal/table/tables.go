@@ -94,8 +94,17 @@ func (t Tables) CheckDestroy(ctx context.Context, id catalog.ID) error {
 	if errors.Is(err, catalog.ErrNotFound) {
 		return nil
 	}
-	if err != nil || entry.Parameters[MigrationParameter] == "" {
+	if err != nil {
 		return err
+	}
+	name, _ := FormatOf(entry)
+	if format, ok := t.Formats[name].(RemovalChecker); ok {
+		if err := format.CheckRemoval(ctx, entry); err != nil {
+			return err
+		}
+	}
+	if entry.Parameters[MigrationParameter] == "" {
+		return nil
 	}
 	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished migration, and some of its rows may be in "+
 		"the work location. Apply the table's configuration as it was to finish it; it can then be removed or renamed.", id).Err()
@@ -121,6 +130,19 @@ func (t Tables) CheckReplacement(ctx context.Context, old catalog.ID, s Spec) er
 func (t Tables) Destroy(ctx context.Context, id catalog.ID) error {
 	if err := t.CheckDestroy(ctx, id); err != nil {
 		return err
+	}
+	entry, err := t.Catalog.Table(ctx, id)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	name, _ := FormatOf(entry)
+	if format, ok := t.Formats[name].(RemovalPreparer); ok {
+		if err := format.PrepareRemoval(ctx, entry); err != nil {
+			return err
+		}
 	}
 	return t.Catalog.DeleteTable(ctx, id)
 }

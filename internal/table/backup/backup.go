@@ -32,20 +32,6 @@ func NewID(now time.Time, id catalog.ID) string {
 // TableTag is the part of an id that is the same for all of a table's.
 func TableTag(id catalog.ID) string { return evolution.Digest(strings.ToLower(id.String()))[:8] }
 
-// CheckPlace refuses a backup that would lie in one of the table's own folders.
-func CheckPlace(s table.Spec, folders ...string) error {
-	if s.Backup == nil {
-		return nil
-	}
-	for _, folder := range folders {
-		if all := Folder(s.Backup.Location, s.ID, ""); store.Within(all, folder) || store.Within(folder, all) {
-			return evolution.Refuse(evolution.InvalidSetting, "backup.location", "Backups would go to %s, which overlaps "+
-				"the table's own folder %s. Choose a location outside the table.", all, folder).Err()
-		}
-	}
-	return nil
-}
-
 // Begin starts a backup in its Folder, or goes on with the one that is there. It writes nothing.
 func Begin(ctx context.Context, lake *table.Lake, folder string) (*Backup, error) {
 	m, object, err := read(ctx, lake.Store, folder)

@@ -118,17 +118,8 @@ func (m *migration) sealBackup(ctx context.Context) error {
 	return m.backup.Save(ctx)
 }
 
-func backupTableID(s table.Spec) catalog.ID {
-	id := s.ID
-	id.Name = strings.ToLower(strings.TrimSpace(s.Backup.Table))
-	if database, name, qualified := strings.Cut(id.Name, "."); qualified {
-		id.Database, id.Name = database, name
-	}
-	return id
-}
-
 func (f *Format) checkBackupTable(ctx context.Context, s table.Spec) error {
-	entry, err := f.lake.Catalog.Table(ctx, backupTableID(s))
+	entry, err := f.lake.Catalog.Table(ctx, s.BackupTable())
 	if err != nil || entry.Parameters[backupOfParameter] == s.ID.String() {
 		return ignoring(err, catalog.ErrNotFound)
 	}
@@ -139,7 +130,7 @@ func (f *Format) checkBackupTable(ctx context.Context, s table.Spec) error {
 // registerBackup enters the copy in the catalog, in place of any earlier one. That one's files stay.
 func (m *migration) registerBackup(ctx context.Context, work *assessment) error {
 	entry := m.backup.Table.Clone()
-	entry.ID, entry.Version = backupTableID(m.spec), ""
+	entry.ID, entry.Version = m.spec.BackupTable(), ""
 	maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return strings.HasPrefix(key, table.ParameterPrefix) })
 	if entry.Parameters == nil {
 		entry.Parameters = map[string]string{}
