@@ -24,6 +24,8 @@ var (
 //
 // A call on many partitions is not atomic: after an error any of them may have been written, and calling again is safe.
 type Catalog interface {
+	// Databases lists those that the caller may see, sorted by name. An empty catalogID is the caller's own account.
+	Databases(ctx context.Context, catalogID string) ([]Database, error)
 	// Table returns ErrNotFound for a missing table, also when its database is missing.
 	Table(ctx context.Context, id ID) (Table, error)
 	// Tables lists a database, sorted by name. The ID's Name is ignored.
@@ -67,6 +69,13 @@ type ID struct {
 }
 
 func (id ID) String() string { return id.Database + "." + id.Name }
+
+// Database is one entry of a catalog's list of them.
+type Database struct {
+	Name string
+	// Target is the database that a resource link stands for. Its Catalog is empty if that is the link's own.
+	Target ID
+}
 
 // Table is a whole definition. Whatever an update would otherwise erase is carried here.
 type Table struct {

@@ -24,6 +24,7 @@ func fromTable(id catalog.ID, t *types.Table) catalog.Table {
 		Storage:          fromStorage(t.StorageDescriptor),
 		ViewOriginalText: aws.ToString(t.ViewOriginalText),
 		ViewExpandedText: aws.ToString(t.ViewExpandedText),
+		LakeFormation:    t.IsRegisteredWithLakeFormation,
 	}
 	if t.StorageDescriptor != nil {
 		table.Storage.Columns = convert(t.StorageDescriptor.Columns, fromColumn)

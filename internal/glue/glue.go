@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
+	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"terraform.local/sneeze/internal/catalog"
 )
@@ -39,16 +40,24 @@ func New(client *awsglue.Client) *Catalog {
 // Table implements catalog.Catalog.
 func (c *Catalog) Table(ctx context.Context, id catalog.ID) (catalog.Table, error) {
 	id = id.Lower()
-	out, err := c.client.GetTable(ctx, &awsglue.GetTableInput{
-		CatalogId: optional(id.Catalog), DatabaseName: &id.Database, Name: &id.Name,
-	})
-	if err == nil && out.Table == nil {
-		err = errors.New("the reply holds no table: check that the endpoint is Glue's")
-	}
+	found, err := c.getTable(ctx, id)
 	if err != nil {
 		return catalog.Table{}, failure("reading table", id, err)
 	}
-	return fromTable(id, out.Table), nil
+	return fromTable(id, found), nil
+}
+
+func (c *Catalog) getTable(ctx context.Context, id catalog.ID) (*types.Table, error) {
+	out, err := c.client.GetTable(ctx, &awsglue.GetTableInput{
+		CatalogId: optional(id.Catalog), DatabaseName: &id.Database, Name: &id.Name,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if out.Table == nil {
+		return nil, errors.New("the reply holds no table: check that the endpoint is Glue's")
+	}
+	return out.Table, nil
 }
 
 // Tables implements catalog.Catalog. A missing database is catalog.ErrNoDatabase.

@@ -10,6 +10,15 @@ type database struct {
 	name        string
 	description object
 	tables      map[string]*table
+	account     string
+	target      *database // Set in a resource link, which has no tables of its own.
+
+	lakeFormation *lakeFormation
+}
+
+func (s *Server) newDatabase(account string, description object) *database {
+	name, _ := description["Name"].(string)
+	return &database{name: name, description: description, tables: map[string]*table{}, account: account, lakeFormation: &s.lakeFormation}
 }
 
 // CreateDatabase makes a database, unless it is there.
@@ -40,7 +49,7 @@ func createDatabase(s *Server, in *request) (any, *apiError) {
 		return nil, fail(codeExists, "Database already exists.")
 	}
 	in.DatabaseInput["Name"], in.DatabaseInput["CatalogId"] = name, Account
-	s.databases[name] = &database{name: name, description: in.DatabaseInput, tables: map[string]*table{}}
+	s.databases[name] = s.newDatabase(Account, in.DatabaseInput)
 	return nil, nil
 }
 

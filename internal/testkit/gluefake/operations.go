@@ -67,7 +67,7 @@ func writes(operation string) bool {
 
 func inDatabase(handle func(*database, *request) (any, *apiError)) handler {
 	return func(s *Server, in *request) (any, *apiError) {
-		db, err := s.database(in.DatabaseName)
+		db, err := s.tablesOf(in)
 		if err != nil {
 			return nil, err
 		}

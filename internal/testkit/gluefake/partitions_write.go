@@ -60,6 +60,9 @@ func (t *table) create(in partitionInput) *apiError {
 	if err := t.checkValues(in.Values); err != nil {
 		return err
 	}
+	if err := t.db.lakeFormation.checkLocation(nil, in.StorageDescriptor); err != nil {
+		return err
+	}
 	p := &partition{statistics: statistics{}}
 	if p.set(t, in); t.partitions[p.place] != nil {
 		return fail(codeExists, "Partition already exists.")
@@ -71,6 +74,11 @@ func (t *table) create(in partitionInput) *apiError {
 func (t *table) update(values []string, in partitionInput) *apiError {
 	p, err := t.partition(values)
 	if err := cmp.Or(t.checkValues(in.Values), err); err != nil {
+		return err
+	}
+	var old *storage
+	_ = json.Unmarshal(p.storage, &old) // It was encoded here, or is absent.
+	if err := t.db.lakeFormation.checkLocation(old, in.StorageDescriptor); err != nil {
 		return err
 	}
 	if place := placeOf(in.Values); place != p.place {

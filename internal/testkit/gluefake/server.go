@@ -25,7 +25,7 @@ import (
 	"terraform.local/sneeze/internal/glue"
 )
 
-// Account is the id of the server's one catalog. Access to any other is denied.
+// Account is the id of the caller's catalog. Access to any other but OwnerAccount is denied.
 const Account = "123456789012"
 
 // Call is one request, so a retry is a call of its own.
@@ -66,15 +66,18 @@ type Server struct {
 
 	mu        sync.Mutex
 	databases map[string]*database
+	shared    map[string]*database // Those in OwnerAccount.
 	jobs      map[string]*job
 	calls     []Call
 	delay     time.Duration
 	fault     func(Call) Fault
+
+	lakeFormation lakeFormation
 }
 
 // New starts a server with no databases. Close stops it.
 func New() *Server {
-	s := &Server{databases: map[string]*database{}}
+	s := &Server{databases: map[string]*database{}, shared: map[string]*database{}}
 	s.http = httptest.NewServer(http.HandlerFunc(s.serve))
 	s.URL = s.http.URL
 	return s
@@ -143,6 +146,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = json.Unmarshal(body, &in)
 	}
+	in.operation = name
 	in.fault = s.admit(Call{Operation: name, Actions: op.actions(name), Table: in.subject(name), Writes: writes(name)})
 
 	var out any
@@ -154,7 +158,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		failed = fail("UnknownOperationException", "gluefake has no %q", name)
 	case err != nil:
 		failed = fail("SerializationException", "%v", err)
-	case in.CatalogID != nil && *in.CatalogID != Account:
+	case in.CatalogID != nil && *in.CatalogID != Account && *in.CatalogID != OwnerAccount:
 		failed = fail(codeDenied, "not authorized for catalog %q", *in.CatalogID)
 	default:
 		out, failed = s.run(op, &in)
@@ -181,6 +185,9 @@ func (s *Server) admit(call Call) Fault {
 func (s *Server) run(op operation, in *request) (any, *apiError) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.lakeFormation.checkOperation(in.operation); err != nil {
+		return nil, err
+	}
 	return op.handle(s, in)
 }
 

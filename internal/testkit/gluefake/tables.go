@@ -39,14 +39,18 @@ func (s *Server) with(database, name string, use func(*table) *apiError) *apiErr
 	return err
 }
 
-func (t *table) describe() any {
+// describe answers the operation. Only GetTable says whether the table is registered with Lake Formation.
+func (t *table) describe(operation string) any {
+	lf := t.db.lakeFormation
+	registered := operation == "GetTable" && lf.registered(t.input.StorageDescriptor)
 	return struct {
 		*tableInput
 		DatabaseName           string
 		Catalog                string `json:"CatalogId"`
 		Version                string `json:"VersionId"`
 		CreateTime, UpdateTime int64
-	}{t.input, t.db.name, Account, strconv.Itoa(t.version), t.created, t.updated}
+		Registered             bool `json:"IsRegisteredWithLakeFormation"`
+	}{lf.visible(t.input), t.db.name, t.db.account, strconv.Itoa(t.version), t.created, t.updated, registered}
 }
 
 func (t *table) hasColumn(name string) bool {
@@ -70,6 +74,9 @@ func createTable(db *database, in *request) (any, *apiError) {
 	if err := t.input.accept(t.lists); err != nil {
 		return nil, err
 	}
+	if err := db.lakeFormation.checkLocation(nil, t.input.StorageDescriptor); err != nil {
+		return nil, err
+	}
 	for _, i := range in.PartitionIndexes {
 		if err := t.addIndex(i, active); err != nil {
 			return nil, err
@@ -82,7 +89,9 @@ func createTable(db *database, in *request) (any, *apiError) {
 	return nil, nil
 }
 
-func getTable(t *table, _ *request) (any, *apiError) { return object{"Table": t.describe()}, nil }
+func getTable(t *table, in *request) (any, *apiError) {
+	return object{"Table": t.describe(in.operation)}, nil
+}
 
 func getTables(db *database, in *request) (any, *apiError) {
 	pattern, bad := regexp.Compile("^(?:" + cmp.Or(in.Expression, ".*") + ")$")
@@ -92,7 +101,7 @@ func getTables(db *database, in *request) (any, *apiError) {
 	names, token, err := page(in, 100, slices.Sorted(maps.Keys(db.tables)), strings.Clone, pattern.MatchString)
 	list := []any{}
 	for _, name := range slices.Backward(names) { // Glue promises no order.
-		list = append(list, db.tables[name].describe())
+		list = append(list, db.tables[name].describe(in.operation))
 	}
 	return withToken(object{"TableList": list}, token), err
 }
@@ -105,6 +114,9 @@ func updateTable(t *table, in *request) (any, *apiError) {
 		return nil, fail(codeConcurrent, "Update table failed due to concurrent modifications.")
 	}
 	if err := t.checkKeyChange(in.TableInput.PartitionKeys); err != nil {
+		return nil, err
+	}
+	if err := t.db.lakeFormation.checkLocation(t.input.StorageDescriptor, in.TableInput.StorageDescriptor); err != nil {
 		return nil, err
 	}
 	if !in.SkipArchive {

@@ -31,7 +31,8 @@ type object = map[string]any
 
 // request has the fields of every operation. Pointers tell an absent text from an empty one.
 type request struct {
-	fault Fault
+	operation string
+	fault     Fault
 	jobRequest
 
 	CatalogID                     *string

@@ -40,6 +40,20 @@ func (c *Catalog) Clone() *Catalog {
 	return clone
 }
 
+// Databases implements catalog.Catalog. A database exists while it has a table.
+func (c *Catalog) Databases(ctx context.Context, catalogID string) ([]catalog.Database, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var databases []catalog.Database
+	for id := range c.tables {
+		if id.Catalog == catalogID {
+			databases = append(databases, catalog.Database{Name: id.Database})
+		}
+	}
+	slices.SortFunc(databases, func(a, b catalog.Database) int { return strings.Compare(a.Name, b.Name) })
+	return slices.Compact(databases), ctx.Err()
+}
+
 // Table implements catalog.Catalog.
 func (c *Catalog) Table(ctx context.Context, id catalog.ID) (found catalog.Table, err error) {
 	err = c.with(ctx, id, func(t *table) error {
