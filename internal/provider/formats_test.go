@@ -24,6 +24,8 @@ func (l *lake) logged(format string) logged {
 	return logged{l.workspace(), formatkit.Of(lakekit.On(l.t, l.store, l.catalog, l.root), format), format}
 }
 
+const idIsPaused = `writers_paused_for = ["id"]`
+
 func (g logged) orders(columns string, more ...string) string {
 	return orders(columns, append(more, fmt.Sprintf("format = %q", g.format), byDay, backup)...)
 }
@@ -54,7 +56,7 @@ func TestOtherFormatsAreChangedAndRestored(t *testing.T) {
 		g.apply(g.orders("id int; zip string; email string"))
 		g.Append(`[[1, "0150", "ann@example.com"]]`, []string{"1"})
 
-		g.write(g.orders("id string; postcode string; rank int", rename, fill, evolve(`drop = ["email"]`)))
+		g.write(g.orders("id string; postcode string; rank int", rename, fill, evolve(`drop = ["email"]`, idIsPaused)))
 		g.wantChanges("widen id: int -> string", "rename zip -> postcode", "add rank: int", "drop email: string").says("Rewrites 1 of 1 file")
 		g.applySaved()
 		g.wantRows(`["1","0150","1",7]`)
@@ -68,7 +70,7 @@ func TestOtherFormatsAreChangedAndRestored(t *testing.T) {
 
 func TestOtherFormatsAreImportedAndKeptInStep(t *testing.T) {
 	eachFormat(t, glueLake, func(g logged) {
-		config := g.orders("id bigint", `description = "Ours"`, `parameters = { team = "sales" }`)
+		config := g.orders("id bigint", `description = "Ours"`, `parameters = { team = "sales" }`, evolve(idIsPaused))
 		g.apply(config)
 		g.Append(`[[1]]`, []string{"1"})
 		g.plan(0, "-refresh-only")
@@ -79,7 +81,7 @@ func TestOtherFormatsAreImportedAndKeptInStep(t *testing.T) {
 		equal(g.t, "the format", other.state()[address]["format"], any(g.format))
 
 		other = g.lake.workspace()
-		other.apply(g.orders("id string", `description = "Theirs"`) + importBlock(`id = "sales.orders"`))
+		other.apply(g.orders("id string", `description = "Theirs"`, evolve(idIsPaused)) + importBlock(`id = "sales.orders"`))
 		g.plan(2, "-refresh-only")
 		g.wantChanges("narrow id: string -> bigint", "update description")
 		g.applySaved()

@@ -102,6 +102,9 @@ func (g logged) on(place string, open func(testing.TB) lake) format {
 	return format{name: g.name + " on " + place, open: open, seed: g.seed, read: g.read, process: g.process, inspect: g.inspect,
 		differs: g.differs, configure: func(l lake, s *table.Spec) {
 			s.Format, s.PartitionKeys = g.format, l.Fields(g.keys)
+			if g.format == table.Iceberg {
+				s.Policy.WritersPausedFor = evolution.Confirmed{{"*"}}
+			}
 			g.property(s)
 		}}
 }

@@ -154,7 +154,9 @@ func TestAccPyicebergAndTrino(t *testing.T) {
 			w.spec.PartitionKeys, w.spec.Partitioning = cols("`ship day` date"), []string{"bucket(2, id)"}
 			w.spec.Renames, w.spec.Policy.Drop = []evolution.Rename{rename("address.zip", "address.postcode")}, paths("note")
 			w.spec.Fill, w.spec.KeyColumns = fill("status", "open"), paths("id")
-			w.apply(atSwap(1, false, func() error { run("append", `[{"id": 9, "qty": 90}]`); return nil }))
+			_, err := w.tryApply(atSwap(1, false, func() error { run("append", `[{"id": 9, "qty": 90}]`); return nil }))
+			w.wantRefusal(err, evolution.UnsafeWriters, "not paused")
+			w.apply()
 
 			wantAll(t, engines, "id, amount, qty, seen, address, tags, status", "id < 3", "", `[
 				[1,"1.125000","10.00","2024-01-01 03:04:05",{"postcode":"1001","city":"Oslo"},["1"],"open"],

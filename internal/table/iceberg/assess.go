@@ -30,6 +30,7 @@ type run struct {
 	rewritten sync.Map // From a task's key to its replacement.
 	deletes   *remapper
 	verified  bool
+	first     *metadata // What the first attempt of an apply started from.
 	rounds    remote.Rounds
 }
 
@@ -210,9 +211,9 @@ func (w *work) forecast() table.Forecast {
 	note(w.plan.Has(evolution.Drop), "Iceberg drops a column in its metadata. The values stay in the data files until those "+
 		"are compacted, and in old snapshots until those expire.")
 	note(w.touchesData(), "The files that leave the table stay in storage, and can be read by time travel, until their snapshots expire.")
-	note(len(w.history.Successors) > len(w.base.history.Successors), "A retyped column gets a new field id. Restart writers "+
-		"that have the table loaded: what they commit under the old id reads as null until the next apply repairs it, and "+
-		"is lost if it is compacted before then.")
+	note(len(w.retypes()) > 0, "A retyped column gets a new field id. Start each writer afresh after the apply. What is "+
+		"committed under the old id, also by a rollback to an earlier snapshot, reads as null until the next apply repairs "+
+		"it, and is lost if it is compacted before then.")
 	note(w.plan.Destructive() && w.base.Version > 2, "The backup is a whole copy, but restore_from does not work on a table "+
 		"in format version 3.")
 	if location, _ := locate(w.base.Location); location != w.spec.Location {

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -69,8 +70,14 @@ func (r *run) outdated(ctx context.Context, at start, err error) bool {
 
 // attempt changes nothing visible until its last step, the swap.
 func (r *run) attempt(ctx context.Context, at start) (outcome table.Outcome, err error) {
+	if r.first == nil {
+		r.first = at.base
+	}
 	w, err := r.assess(ctx, at)
 	if err != nil {
+		return outcome, err
+	}
+	if err := cmp.Or(w.checkPaused().Err(), w.checkNoCommitSince(r.first.path)); err != nil {
 		return outcome, err
 	}
 	next := at.base

@@ -35,6 +35,7 @@ func newDraft(s table.Spec, p evolution.Plan, base *metadata, restored fields) (
 		restored: restored, refusals: &d.refusals}
 	d.schema = e.schema(base.schema)
 	d.guardRemovals()
+	d.guardOtherSnapshots()
 	d.guardSettings()
 	if len(d.refusals) > 0 {
 		return nil, d.refusals
@@ -80,9 +81,7 @@ func (d *draft) adoptSchema(lastID int) {
 
 // guardRemovals refuses to take away an id, by a drop or a retype, that other metadata still refers to.
 func (d *draft) guardRemovals() {
-	branches := d.base.branches()
 	d.base.schema.Fields.walk(nil, func(f field, p schema.Path) {
-		_, retyped := d.history.Successors[f.ID]
 		switch {
 		case d.schema.has(f.ID):
 		case d.base.partitionsBy(f.ID):
@@ -91,9 +90,6 @@ func (d *draft) guardRemovals() {
 		case d.base.sortsBy(f.ID):
 			d.refusals.Add(evolution.PinnedColumn, "columns", "%s is in the table's sort order, so it cannot be dropped, or "+
 				"retyped beyond what Iceberg promotes. Change the order first (in Spark: ALTER TABLE ... WRITE UNORDERED).", p)
-		case retyped && len(branches) > 0:
-			d.refusals.Add(evolution.UnsupportedTable, "columns", "Retyping %s rewrites the files of the main branch only, and it "+
-				"would read as null on the others: %s. Merge or remove them first.", p, evolution.Some(branches, 10))
 		}
 	})
 }
@@ -102,16 +98,6 @@ func (m *metadata) sortsBy(id int) bool {
 	return slices.ContainsFunc(m.SortOrders, func(o sortOrder) bool {
 		return o.ID == m.SortOrderID && slices.ContainsFunc(o.Fields, func(f partitionField) bool { return f.uses(id) })
 	})
-}
-
-// branches lists those beside the main one. Unlike tags, they are read under the table's current schema.
-func (m *metadata) branches() (names []string) {
-	for _, name := range slices.Sorted(maps.Keys(m.Refs)) {
-		if name != mainBranch && m.Refs[name].Type == "branch" {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 func (d *draft) guardSettings() {

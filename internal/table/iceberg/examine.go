@@ -45,15 +45,12 @@ func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]
 	if t.Backfill == evolution.Always && !t.Repair {
 		e.target.Backfill = evolution.OnAdd
 	}
-	retyped, required := map[int]bool{}, map[int]bool{}
+	retyped := map[int]bool{}
 	for id := range successors {
 		now, _ := successor(successors, id, to)
 		retyped[now] = true
 	}
-	for id, f := range m.schema.byID {
-		now, _ := successor(successors, id, to)
-		required[now] = f.Required
-	}
+	e.tightened = tightened(m.schema, to, successors)
 	to.Fields.walk(nil, func(f field, p schema.Path) {
 		// A file may leave out the source of an identity partition, whose value engines then take from the manifest.
 		fill, filled := t.Fills[strings.ToLower(p.String())]
@@ -62,9 +59,6 @@ func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]
 		}
 		if filled && !insideNew(to, t, p) || retyped[f.ID] && e.inScope(p) {
 			e.watched = append(e.watched, f.ID)
-		}
-		if f.Required && !required[f.ID] && e.leadsToKey(p) {
-			e.tightened = append(e.tightened, f.ID)
 		}
 	})
 	return e
@@ -82,10 +76,6 @@ func insideNew(s *tableSchema, t *evolution.Target, p schema.Path) bool {
 
 func (e *examiner) inScope(p schema.Path) bool {
 	return e.scope.Repair || e.scope.Changed.Touches(p) || e.scope.Added.Touches(p)
-}
-
-func (e *examiner) leadsToKey(p schema.Path) bool {
-	return slices.ContainsFunc(e.schema.Identifiers, func(id int) bool { return e.schema.byID[id].Path.Within(p) })
 }
 
 // idle reports whether no file can need anything.

@@ -142,7 +142,7 @@ func TestCrashAtEveryWriteOfACreation(t *testing.T) {
 func TestRacingWriter(t *testing.T) {
 	w := newWorld(t, "id int, n string")
 	first := w.append(`[[1,"10"],[2,"20"]]`)
-	w.spec.Columns, w.spec.Fill = cols("id int, n int, p int"), fill("p", "7")
+	w.spec.Columns, w.spec.Fill, w.spec.Policy.Drop = cols("id int, p int"), fill("p", "7"), paths("n")
 	id := 2
 	var touched []string
 	w.apply(w.noting(&touched, ".parquet"), atSwap(3, false, func() error {
@@ -153,7 +153,7 @@ func TestRacingWriter(t *testing.T) {
 		}
 		return nil
 	}))
-	w.wantRows(`[[2,20,7],[3,30,7],[4,40,7],[5,50,7]]`)
+	w.wantRows(`[[2,7],[3,7],[4,7],[5,7]]`)
 	w.wantNoOrphans()
 	slices.Sort(touched)
 	if made := slices.DeleteFunc(slices.Compact(touched), func(url string) bool { return !strings.Contains(url, namePrefix) }); len(made) != 5 {
@@ -167,7 +167,7 @@ func TestRacingWriter(t *testing.T) {
 func TestRacingCompaction(t *testing.T) {
 	w := newWorld(t, "n int")
 	a, b := w.append(`[[1]]`), w.append(`[[2]]`)
-	w.spec.Columns = cols("n string")
+	w.spec.Columns, w.spec.Fill = cols("n int, p int"), fill("p", "7")
 	compacted := false
 	w.apply(func(call faults.Call) error {
 		if call.Name == "Write" && !compacted {
@@ -178,28 +178,42 @@ func TestRacingCompaction(t *testing.T) {
 		}
 		return nil
 	})
-	w.wantRows(`[["1"],["2"]]`)
+	w.wantRows(`[[1,7],[2,7]]`)
 	w.wantNoOrphans()
 }
 
 func TestRacesThatStopTheApply(t *testing.T) {
 	for _, tc := range []struct {
+		to    string
 		code  evolution.Code
 		times int
 		race  func(*world)
 	}{
-		{evolution.WriterConflict, commitAttempts, func(w *world) { w.setProperty("k", "v") }},
-		{evolution.ValueDoesNotFit, 1, func(w *world) { w.append(`[["secret"]]`) }},
-		{evolution.StalePlan, 1, func(w *world) { other := *w; other.become("n string, extra int") }},
+		{"n string, p int", evolution.WriterConflict, commitAttempts, func(w *world) { w.setProperty("k", "v") }},
+		{"n int", evolution.UnsafeWriters, 1, func(w *world) { w.append(`[["2"]]`) }},
+		{"n int", evolution.StalePlan, 1, func(w *world) { other := *w; other.become("n string, extra int") }},
 	} {
 		w := newWorld(t, "n string", `[["1"]]`)
-		w.spec.Columns = cols("n int")
+		w.spec.Columns = cols(tc.to)
 		_, err := w.tryApply(atSwap(tc.times, false, func() error { tc.race(w); return nil }))
 		w.wantRefusal(err, tc.code, "")
 		w.wantNoOrphans()
-		if got := w.metadata().schema.Fields[0].Type; got != "string" || strings.Contains(err.Error(), "secret") {
+		if got := w.metadata().schema.Fields[0].Type; got != "string" || w.metadata().schema.Fields.index("p") >= 0 {
 			t.Errorf("after %v the type is %s", err, got)
 		}
+	}
+}
+
+func TestARacingValueThatDoesNotConvertStopsARepair(t *testing.T) {
+	w := newWorld(t, "n string", `[["1"]]`)
+	old := w.metadata().schema.Fields
+	w.become("n int")
+	w.appendAs(old, `[["2"]]`)
+	_, err := w.tryApply(atSwap(1, false, func() error { w.appendAs(old, `[["secret"]]`); return nil }))
+	w.wantRefusal(err, evolution.ValueDoesNotFit, "")
+	w.wantNoOrphans()
+	if strings.Contains(err.Error(), "secret") {
+		t.Errorf("the refusal gives the value: %v", err)
 	}
 }
 

@@ -7,6 +7,7 @@ package iceberg
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -56,7 +57,11 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 	forecast := w.forecast()
 	notes, err := r.checkValues(ctx, w.tasks)
 	forecast.Notes = slices.Concat(f.lake.Venue(forecast), forecast.Notes, notes)
-	return forecast, err
+	var badValues evolution.Refusals
+	if err != nil && !errors.As(err, &badValues) {
+		return forecast, err
+	}
+	return forecast, slices.Concat(badValues, w.checkPaused()).Err()
 }
 
 // Create implements table.Format.

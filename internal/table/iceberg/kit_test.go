@@ -60,9 +60,11 @@ func fill(path, value string) evolution.Fill {
 }
 
 func specOf(name, location, columns string) table.Spec {
+	policy := evolution.DefaultPolicy()
+	policy.WritersPausedFor = paths("*")
 	return table.Spec{ID: catalog.ID{Database: "sales", Name: name}, Spec: evolution.Spec{
 		Table: "sales." + name, Format: table.Iceberg, Location: location, Columns: cols(columns),
-		Policy: evolution.DefaultPolicy(), Backup: &evolution.Backup{Location: backups},
+		Policy: policy, Backup: &evolution.Backup{Location: backups},
 	}}
 }
 

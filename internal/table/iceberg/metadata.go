@@ -22,24 +22,25 @@ const maxMetadataBytes = 512 << 20
 
 // metadata is one metadata file. It never changes: edit gives a document from which to make the next.
 type metadata struct {
-	Version       int               `json:"format-version"`
-	UUID          string            `json:"table-uuid"`
-	Location      string            `json:"location"`
-	LastSequence  int64             `json:"last-sequence-number"`
-	LastUpdated   int64             `json:"last-updated-ms"`
-	LastColumn    int               `json:"last-column-id"`
-	LastPartition int               `json:"last-partition-id"`
-	Schemas       []json.RawMessage `json:"schemas"`
-	SchemaID      int               `json:"current-schema-id"`
-	Specs         []partitionSpec   `json:"partition-specs"`
-	SpecID        int               `json:"default-spec-id"`
-	SortOrders    []sortOrder       `json:"sort-orders"`
-	SortOrderID   int               `json:"default-sort-order-id"`
-	Properties    map[string]string `json:"properties"`
-	Snapshots     []snapshot        `json:"snapshots"`
-	SnapshotID    *int64            `json:"current-snapshot-id"`
-	Refs          map[string]ref    `json:"refs"`
-	Log           []logEntry        `json:"metadata-log"`
+	Version       int                `json:"format-version"`
+	UUID          string             `json:"table-uuid"`
+	Location      string             `json:"location"`
+	LastSequence  int64              `json:"last-sequence-number"`
+	LastUpdated   int64              `json:"last-updated-ms"`
+	LastColumn    int                `json:"last-column-id"`
+	LastPartition int                `json:"last-partition-id"`
+	Schemas       []json.RawMessage  `json:"schemas"`
+	SchemaID      int                `json:"current-schema-id"`
+	Specs         []partitionSpec    `json:"partition-specs"`
+	SpecID        int                `json:"default-spec-id"`
+	SortOrders    []sortOrder        `json:"sort-orders"`
+	SortOrderID   int                `json:"default-sort-order-id"`
+	Properties    map[string]string  `json:"properties"`
+	Snapshots     []snapshot         `json:"snapshots"`
+	SnapshotLog   []snapshotLogEntry `json:"snapshot-log"`
+	SnapshotID    *int64             `json:"current-snapshot-id"`
+	Refs          map[string]ref     `json:"refs"`
+	Log           []logEntry         `json:"metadata-log"`
 
 	schema     *tableSchema
 	lastSchema int
@@ -62,6 +63,10 @@ type snapshot struct {
 	List     string            `json:"manifest-list"`
 	Summary  map[string]string `json:"summary"`
 	SchemaID int               `json:"schema-id"`
+}
+
+type snapshotLogEntry struct {
+	ID int64 `json:"snapshot-id"`
 }
 
 type ref struct {

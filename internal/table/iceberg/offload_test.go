@@ -16,6 +16,9 @@ import (
 func sparkWorld(t *testing.T, columns string) (*world, *sparkkit.Local, evolution.Plan) {
 	w := newWorld(t, "id bigint, amount decimal(10,3)", `[[1, "1.5"]]`, `[[2, "2.5"]]`)
 	w.spec.Columns = cols(columns)
+	if w.spec.Columns.Index("p") >= 0 {
+		w.spec.Fill = fill("p", "7")
+	}
 	p, _, err := w.plan()
 	w.check(err)
 	return w, sparkkit.NewLocal(t, w.store), p
@@ -63,7 +66,7 @@ func TestSparkRewritesAndAnInterruptedApplyStartsNoSecondJob(t *testing.T) {
 }
 
 func TestRowsAppendedDuringTheJobAreTakenIn(t *testing.T) {
-	w, spark, p := sparkWorld(t, "id bigint, amount decimal(28,6)")
+	w, spark, p := sparkWorld(t, "id bigint, amount decimal(10,3), p int")
 	spark.Script = func(ctx context.Context, job sparkkit.Job) error {
 		w.append(`[[3, "3.5"]]`)
 		return sparkkit.Once(ctx, job)
@@ -71,7 +74,7 @@ func TestRowsAppendedDuringTheJobAreTakenIn(t *testing.T) {
 	tables := w.onSpark(spark)
 	tables.Spark.AboveBytes = w.contents().data()[0].DataFile().FileSizeBytes() * 3 / 2
 	must(tables.Update(t.Context(), w.spec, p))
-	w.wantRows(`[[1, "1.500000"], [2, "2.500000"], [3, "3.500000"]]`)
+	w.wantRows(`[[1, "1.500", 7], [2, "2.500", 7], [3, "3.500", 7]]`)
 	w.wantOneRunAndNoTrace(spark)
 }
 

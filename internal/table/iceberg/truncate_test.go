@@ -16,11 +16,12 @@ func (w *world) compact(rows string) {
 	w.commitFiles(old, w.file(0, data, count))
 }
 
-// truncating is a world whose next apply empties the table and retypes n.
+// truncating is a world whose next apply empties the table and adds p with a fill.
 func truncating(t *testing.T) *world {
 	w := newWorld(t, "id int, n int")
 	w.deleteRows(positions{w.append(`[[1,10],[2,20]]`): {1}})
-	w.spec.Columns, w.spec.Truncate = cols("id int, n string"), evolution.Trigger{Value: "once", Changed: true}
+	w.spec.Fill = fill("p", "7")
+	w.spec.Columns, w.spec.Truncate = cols("id int, n int, p int"), evolution.Trigger{Value: "once", Changed: true}
 	return w
 }
 
@@ -31,16 +32,16 @@ func TestATruncateSparesARacingAppend(t *testing.T) {
 		w.deleteWhere("id", `[[5]]`)
 		return nil
 	}))
-	w.wantRows(`[[4,"40"]]`)
+	w.wantRows(`[[4,40,7]]`)
 	w.wantNoOrphans()
-	w.restore(w.lastBackup(), "id int, n string")
+	w.restore(w.lastBackup(), "id int, n int, p int")
 
 	compacted := w.clone()
-	compacted.compact(`[[4,"40"]]`)
+	compacted.compact(`[[4,40,7]]`)
 	compacted.wantRefused(evolution.RestoreConflict, "compacted")
 
 	w.apply()
-	w.wantRows(`[[1,"10"],[4,"40"]]`)
+	w.wantRows(`[[1,10,7],[4,40,7]]`)
 }
 
 func TestATruncateStopsAtARacingCompaction(t *testing.T) {

@@ -81,8 +81,9 @@ resource "sneeze_table" "it" {
   format   = %q
   columns  = [{ name = "id", type = "bigint" }, { name = "amount", type = "decimal(28,6)" }]
   evolution {
-    max_rewrite_bytes = 1
-    reader_grace      = "0s"
+    max_rewrite_bytes  = 1
+    reader_grace       = "0s"
+    writers_paused_for = ["amount"]
   }
 }
 `, u.glue.URL, u.s3, launcher, u.ID.Name, u.Location(), format)))
