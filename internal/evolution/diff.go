@@ -10,6 +10,7 @@ import (
 type differ struct {
 	policy    Policy
 	drops     PathSet
+	keys      PathSet // Spared by auto_shrink.
 	renames   []Rename
 	changes   []Change
 	reordered bool
@@ -74,7 +75,7 @@ func (d *differ) undeclared(parent schema.Path, have schema.Fields, placed []str
 		switch {
 		case placed[i] != "":
 			at = out.Index(placed[i]) + 1
-		case d.drops.Has(p) || d.policy.AutoShrink && !d.policy.protects(p, h.Type):
+		case d.drops.Has(p) || d.policy.AutoShrink && !d.policy.protects(p, h.Type) && !d.keys.Touches(p):
 			d.drop(p, h.Type)
 		default:
 			if h.Type, _ = d.prune(p, h.Type); !d.dropped(p) {

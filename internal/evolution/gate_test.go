@@ -41,9 +41,9 @@ func TestRefusals(t *testing.T) {
 		{"a lossy repair without a backup", ab, ab, with(stored("a bigint"), noBackup), evolution.BackupRequired, "on_file_drift"},
 		{"truncate and restore", ab, ab, with(truncate("1", ""), restore), evolution.InvalidSetting, "one of them at a time"},
 
-		{"drop a key", ab, "a int", with(shrink, keys("B")), evolution.KeyColumn, "Dropping b"},
+		{"drop a key", ab, "a int", with(drop("b"), keys("B")), evolution.KeyColumn, "Dropping b"},
 		{"drop the struct that a key is in", "a int, s struct<k:int>", "a int", with(drop("s"), keys("s.k")), evolution.KeyColumn, "Dropping s"},
-		{"drop a field of a key", "s struct<a:int,b:int>", "s struct<a:int>", with(shrink, keys("s")), evolution.KeyColumn, "s.b"},
+		{"drop a field of a key", "s struct<a:int,b:int>", "s struct<a:int>", with(drop("s.b"), keys("s")), evolution.KeyColumn, "s.b"},
 		{"retain a key", ab, "a int", with(keys("b")), "", ""},
 		{"a key that is not there", ab, ab, with(keys("c")), evolution.UnknownPath, "Key column c"},
 		{"a partition key as a key", ab, ab, with(keys("dt"), partitioned("dt string", "dt string")), "", ""},
@@ -115,7 +115,7 @@ func wantRefusal(t *testing.T, err error, code evolution.Code, says string) {
 }
 
 func TestRefusalsComeTogether(t *testing.T) {
-	p := plan("id int, a bigint, b int", "a int, c int", shrink, noBackup, noExpand, keys("id"), fillColumn("d", "1"))
+	p := plan("id int, a bigint, b int", "a int, c int", shrink, drop("id"), noBackup, noExpand, keys("id"), fillColumn("d", "1"))
 	var codes []evolution.Code
 	for _, r := range p.Refusals {
 		codes = append(codes, r.Code)

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -49,7 +50,7 @@ func openCatalog(ctx context.Context, localCatalog string, aws lazyAWS) (catalog
 		}
 		return glue.New(clients.Glue), nil, nil
 	}
-	folder, err := store.Clean(localCatalog)
+	folder, err := store.Clean(strings.TrimSpace(localCatalog))
 	if err != nil {
 		return nil, nil, fmt.Errorf("local_catalog: %w", err)
 	}

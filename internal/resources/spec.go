@@ -12,7 +12,6 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
-	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -131,7 +130,7 @@ func (m fillModel) fill() evolution.Fill {
 
 // cleanLocation keeps a text that is no location as it is, since state can hold whatever the catalog does.
 func cleanLocation(location types.String) string {
-	if clean, err := store.Clean(location.ValueString()); err == nil {
+	if clean, err := canonicalLocation(location.ValueString()); err == nil {
 		return clean
 	}
 	return location.ValueString()

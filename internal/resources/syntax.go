@@ -27,7 +27,7 @@ var (
 	nameSyntax     = syntax{"name", canonicalName}
 	typeSyntax     = syntax{"type", folded(schema.Parse)}
 	pathSyntax     = syntax{"path", folded(schema.ParsePath)}
-	locationSyntax = syntax{"location", store.Clean}
+	locationSyntax = syntax{"location", canonicalLocation}
 	durationSyntax = syntax{"duration", folded(parseDuration)}
 	// transformSyntax leaves parsing to the format.
 	transformSyntax = syntax{"transform", func(text string) (string, error) {
@@ -47,6 +47,9 @@ func canonicalName(text string) (string, error) {
 	}
 	return strings.ToLower(text), nil
 }
+
+// canonicalLocation ignores spaces around what a person typed. Those in a location from the catalog are part of its name.
+func canonicalLocation(text string) (string, error) { return store.Clean(strings.TrimSpace(text)) }
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)

@@ -68,7 +68,7 @@ var removals = []change{
 	{name: "truncate", from: "id int, note string", to: "id int, note date", with: with(truncate, maxRewrite(0)), rows: `[[1, "classified"], [2, null]]`,
 		lines: []string{"truncate sales.orders", "narrow note: string -> date"}, destructive: true, want: `[]`, erased: []string{"classified"}},
 	{name: "drop without a backup", from: "id int, x int", to: "id int", with: with(drop("x"), noBackup), rows: `[[1, 1], [2, 2]]`, refused: evolution.BackupRequired},
-	{name: "drop a key", from: "id int, x int", to: "x int", with: with(autoShrink, keys("id")), rows: `[[1, 1], [2, 2]]`, refused: evolution.KeyColumn},
+	{name: "drop a key", from: "id int, x int", to: "x int", with: with(drop("id"), keys("id")), rows: `[[1, 1], [2, 2]]`, refused: evolution.KeyColumn},
 }
 
 var retypes = []change{
