@@ -30,6 +30,7 @@ type Values struct {
 type Failure struct {
 	Index  int
 	Reason string // A fixed phrase that completes "the value ...". It never holds the value.
+	Length int    // In characters, of a text that is too long.
 }
 
 const (
@@ -60,15 +61,16 @@ const maxNarrowPrecision = 18
 
 // Caster converts batches between one pair of types. It keeps buffers, so each goroutine needs its own.
 type Caster struct {
-	from, to schema.Type
-	scaling  scaling
-	spelt    []byte // Backs the last batch's out.Bytes.
-	scratch  []byte
+	from, to  schema.Type
+	scaling   scaling
+	calendars Calendars
+	spelt     []byte // Backs the last batch's out.Bytes.
+	scratch   []byte
 	// digits and otherDigits back the two numerals that one comparison needs.
 	digits, otherDigits []byte
 }
 
-// New returns a Caster for any pair that schema.Classify does not call Impossible.
+// New returns a Caster for any pair that schema.Classify does not call Impossible. Values come as from.ReadAs.
 func New(from, to schema.Type) (*Caster, error) {
 	for _, t := range []schema.Type{from, to} {
 		if t.Kind == schema.Decimal && (t.Precision < 1 || t.Precision > schema.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision) {
@@ -77,6 +79,9 @@ func New(from, to schema.Type) (*Caster, error) {
 	}
 	if schema.Classify(from, to) == schema.Impossible {
 		return nil, fmt.Errorf("no value of type %s converts to %s", from, to)
+	}
+	if to.Kind != schema.Opaque {
+		from = from.ReadAs()
 	}
 	c := &Caster{from: from, to: to}
 	if exact(to) {
@@ -88,6 +93,14 @@ func New(from, to schema.Type) (*Caster, error) {
 // Cast converts a batch into out, whose slices it reuses and which must not share them with in. Each failure leaves a
 // zero value. out.Bytes points into in.Bytes or into the Caster, and is valid until the next call.
 func (c *Caster) Cast(in Values, out *Values) []Failure {
+	failures := c.cast(in, out)
+	if c.calendars != (Calendars{}) {
+		return c.withAmbiguous(failures, in, *out)
+	}
+	return failures
+}
+
+func (c *Caster) cast(in Values, out *Values) []Failure {
 	*out = Values{out.Ints[:0], out.Floats[:0], out.Decimals[:0], out.Bytes[:0], out.Times[:0]}
 	switch {
 	case c.from.Kind == schema.Void:
@@ -98,7 +111,7 @@ func (c *Caster) Cast(in Values, out *Values) []Failure {
 		return each(in.count(c.from), &out.Floats, c.floatsOf(in))
 	case holdsBytes(c.to):
 		c.spelt = c.spelt[:0]
-		return each(in.count(c.from), &out.Bytes, c.bytesOf(in))
+		return c.withLengths(each(in.count(c.from), &out.Bytes, c.bytesOf(in)), in)
 	case c.to.Kind == schema.Date:
 		return each(in.count(c.from), &out.Ints, then(c.timesOf(in), dayOf))
 	case c.to.Kind == schema.Timestamp:
@@ -181,7 +194,7 @@ func each[T any](n int, out *[]T, at source[T]) (failures []Failure) {
 		v, reason := at(i)
 		if reason != "" {
 			var zero T
-			v, failures = zero, append(failures, Failure{i, reason})
+			v, failures = zero, append(failures, Failure{Index: i, Reason: reason})
 		}
 		values[i] = v
 	}

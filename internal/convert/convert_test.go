@@ -118,7 +118,7 @@ func TestFailuresLeaveZerosAndKeepTheirNeighbours(t *testing.T) {
 	c := caster(t, typeOf("decimal(3,0)"), typeOf("decimal(5,2)"))
 	out := Values{Ints: []int64{9, 9, 9, 9, 9}}
 	failures := c.Cast(Values{Ints: []int64{1, math.MaxInt64, -999}}, &out)
-	if !slices.Equal(out.Ints, []int64{100, 0, -99900}) || !slices.Equal(failures, []Failure{{1, outOfRange}}) {
+	if !slices.Equal(out.Ints, []int64{100, 0, -99900}) || !slices.Equal(failures, []Failure{{Index: 1, Reason: outOfRange}}) {
 		t.Errorf("got %v and %v", out.Ints, failures)
 	}
 }
@@ -126,7 +126,7 @@ func TestFailuresLeaveZerosAndKeepTheirNeighbours(t *testing.T) {
 func TestAColumnOfNullsMustHoldNoValue(t *testing.T) {
 	var out Values
 	c := caster(t, typeOf("void"), typeOf("string"))
-	if failures := c.Cast(Values{Ints: []int64{1}}, &out); !slices.Equal(failures, []Failure{{0, notNull}}) || len(out.Bytes) != 1 {
+	if failures := c.Cast(Values{Ints: []int64{1}}, &out); !slices.Equal(failures, []Failure{{Reason: notNull}}) || len(out.Bytes) != 1 {
 		t.Errorf("got %v and %v", out, failures)
 	}
 }

@@ -63,7 +63,7 @@ func (s *scaling) intsToInts(in, out []int64) (failures []Failure) {
 	low, high, factor := clamp(s.low), clamp(s.high), int64(s.factor.LowBits())
 	for i, v := range in {
 		if v < low || v > high {
-			v, failures = 0, append(failures, Failure{i, s.tooBig})
+			v, failures = 0, append(failures, Failure{Index: i, Reason: s.tooBig})
 		}
 		out[i] = v * factor
 	}
@@ -74,7 +74,7 @@ func (s *scaling) intsToDecimals(in []int64, out []int128) (failures []Failure) 
 	low, high, factor := clamp(s.low), clamp(s.high), s.factor
 	for i, v := range in {
 		if v < low || v > high {
-			v, failures = 0, append(failures, Failure{i, s.tooBig})
+			v, failures = 0, append(failures, Failure{Index: i, Reason: s.tooBig})
 		}
 		out[i] = multiply(decimal128.New(v>>63, uint64(v)), factor)
 	}
@@ -85,7 +85,7 @@ func (s *scaling) decimalsToDecimals(in, out []int128) (failures []Failure) {
 	low, high, factor := s.low, s.high, s.factor
 	for i, v := range in {
 		if !within(v, low, high) {
-			v, failures = int128{}, append(failures, Failure{i, s.tooBig})
+			v, failures = int128{}, append(failures, Failure{Index: i, Reason: s.tooBig})
 		}
 		out[i] = multiply(v, factor)
 	}

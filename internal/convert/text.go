@@ -66,6 +66,15 @@ func (c *Caster) fitText(text []byte) ([]byte, string) {
 	return nil, tooLong
 }
 
+func (c *Caster) withLengths(failures []Failure, in Values) []Failure {
+	for i, f := range failures {
+		if f.Reason == tooLong && holdsBytes(c.from) {
+			failures[i].Length = utf8.RuneCount(in.Bytes[f.Index])
+		}
+	}
+	return failures
+}
+
 func parseBoolean(text []byte) (int128, string) {
 	switch text = bytes.TrimSpace(text); {
 	case len(text) == 0:

@@ -108,6 +108,10 @@ type sighting struct {
 // or none, so both are tried.
 func (p *Plan) findings(t *Target, o Observed) []sighting {
 	unknown := slices.DeleteFunc(t.Globs(), func(g string) bool { return slices.Contains(o.Globs, g) })
+	if o.Format == formatWithoutLog {
+		t = new(*t) // Apply chooses for itself, from the files that it finds.
+		t.ChooseSpellings(o.Files)
+	}
 	var all []sighting
 	seen := map[string]bool{}
 	for _, v := range o.Files {
@@ -117,7 +121,11 @@ func (p *Plan) findings(t *Target, o Observed) []sighting {
 		}
 		for i, globs := range tries {
 			for _, f := range t.Work(File{Fields: v.Fields, Globs: globs, OnlyNulls: v.Nulls.Has}).Findings {
-				if key := fold(f.String()); !seen[key] && (i == 0 || f.Kind < CannotConvert) {
+				key := fold(f.String())
+				if f.Kind == SpeltOtherwise {
+					key = f.String()
+				}
+				if !seen[key] && (i == 0 || f.Kind < CannotConvert) {
 					seen[key] = true
 					all = append(all, sighting{f, v.Example})
 				}

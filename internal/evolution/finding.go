@@ -18,6 +18,7 @@ const (
 	HoldsOldName
 	NeedsNarrowing
 	HoldsDropped
+	SpeltOtherwise // In another case than in the table's other files.
 	CannotConvert
 	KeysMayMerge
 	HoldsBothNames
@@ -42,6 +43,9 @@ func (w Work) Lossy() bool {
 // rewrite. Readers must then be moved to new files and new columns in one step.
 func (t *Target) Misreads(w Work) bool {
 	return !t.Creating && slices.ContainsFunc(w.Findings, func(f Finding) bool {
+		if f.Kind == HoldsOldName && t.Added.Covers(f.Path) {
+			return t.Columns.Has(f.Old) // The values leave a column that stays in the catalog.
+		}
 		return f.Kind >= NeedsWidening && f.Kind <= NeedsNarrowing && t.Changed.Covers(f.Path) && !t.Added.Covers(f.Path)
 	})
 }
@@ -67,6 +71,12 @@ func (t *Target) Refusal(f Finding, where string) (Refusal, bool) {
 	case f.Kind == LacksKey:
 		return Refuse(KeyColumn, "key_columns", "Key column %s is missing from %s, and keys are never nulled. Give it "+
 			"a fill, or take it out of key_columns.", f.Path, where), true
+	case f.tooLong() && t.Creating:
+		return Refuse(CreateWouldNarrow, "columns", "%s holds text that is too long for %s in %s, and creating a table never "+
+			"narrows. Declare a greater length, or string.", f.Path, f.To, where), true
+	case f.tooLong() && t.Changed.Covers(f.Path) && !t.MayNarrow.Covers(f.Path):
+		return Refuse(ValueDoesNotFit, "columns", "%s already holds text that is too long for %s in %s. Declare a greater "+
+			"length, or string.", f.Path, f.To, where), true
 	case f.Kind == NeedsNarrowing && t.Creating:
 		return Refuse(CreateWouldNarrow, "columns", "%s is stored as %s in %s, and creating a table never narrows. "+
 			"Declare it as %s first, then change it to %s with a backup.", f.Path, f.From, where, holding(f.From, f.To), f.To), true
@@ -82,8 +92,10 @@ func holding(stored, declared schema.Type) schema.Type {
 	if joined, ok := schema.Join(stored, declared); ok {
 		return joined
 	}
-	return schema.Declarable(stored)
+	return schema.Declarable(stored.ReadAs())
 }
+
+func (f Finding) tooLong() bool { return f.Kind == NeedsNarrowing && f.From.Text() && f.To.Text() }
 
 func (f Finding) action() string { return fmt.Sprintf("%s (%s)", f.remedy(), f.Path) }
 
@@ -94,7 +106,7 @@ func (f Finding) remedy() string {
 		return "add"
 	case NeedsWidening:
 		return "widen " + arrow(f.From, f.To)
-	case HoldsOldName, HoldsBothNames, HoldsTwice, RenamedTwice:
+	case HoldsOldName, SpeltOtherwise, HoldsBothNames, HoldsTwice, RenamedTwice:
 		return "rename " + arrow(f.Old, f.Path)
 	case HoldsDropped:
 		return "drop"
@@ -115,6 +127,11 @@ func (f Finding) String() string {
 		return fmt.Sprintf("%s appears twice", f.Path)
 	case HoldsDropped:
 		return fmt.Sprintf("%s is still stored", f.Path)
+	case SpeltOtherwise:
+		return fmt.Sprintf("%s is spelt %s, unlike in other files", f.Path, f.Old)
+	}
+	if f.tooLong() {
+		return fmt.Sprintf("%s holds text that is too long for %s", f.Path, f.To)
 	}
 	return fmt.Sprintf("%s is stored as %s, not %s", f.Path, f.From, f.To)
 }

@@ -114,7 +114,8 @@ var tableCases = []planCase{
 
 var driftCases = []planCase{
 	{name: "files that conform", from: "userid int, v varchar(3), n int", to: "userid int, v varchar(3), n int", with: with(stored("v binary, UserId int"))},
-	{name: "widen", from: "a bigint", to: "a bigint", with: with(stored("a int"), stored("A int"), noBackup), lines: []string{"repair a: widen int -> bigint"}},
+	{name: "widen", from: "a bigint", to: "a bigint", with: with(stored("a int"), stored("A int"), noBackup),
+		lines: []string{"repair a: rename A -> a", "repair a: widen int -> bigint"}},
 	{name: "narrow", from: "a int", to: "a int", with: with(stored("a bigint")), lines: []string{"repair a: narrow bigint -> int"}, destructive: true},
 	{name: "only nulls", from: "a int", to: "a int", with: with(stored("a string", "a"), noBackup), lines: []string{"repair a: widen string -> int"}},
 	{name: "rename", from: "b int", to: "b int", with: with(stored("a int"), rename("a", "b")), lines: []string{"repair b: rename a -> b"}},

@@ -25,11 +25,15 @@ type Target struct {
 	Backfill    string            `json:"backfill"`
 	Fills       map[string]string `json:"fills,omitempty"`
 	NullOnError PathSet           `json:"null_on_error,omitempty"`
+	// Spellings is how files are to spell the last name of each path. Without ChooseSpellings, any case will do.
+	Spellings map[string]string `json:"spellings,omitempty"`
 
 	// MayNarrow and MayDrop are the losses that the plan showed. A file that needs any other is refused.
 	MayNarrow PathSet `json:"may_narrow,omitempty"`
 	MayDrop   PathSet `json:"may_drop,omitempty"`
 	Creating  bool    `json:"creating,omitempty"`
+
+	steady bool // It looks for drift.
 }
 
 func newTarget(s Spec, renames []Rename) Target {
@@ -46,7 +50,7 @@ func newTarget(s Spec, renames []Rename) Target {
 // Steady is the target of a table whose catalog does not change: whatever work a file needs under it is drift.
 func Steady(s Spec, columns schema.Fields) Target {
 	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
-	t.Columns, t.Repair = columns, true
+	t.Columns, t.Repair, t.steady = columns, true, true
 	return t
 }
 

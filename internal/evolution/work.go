@@ -12,6 +12,9 @@ type File struct {
 	Globs  []string // Which of the Target's Globs match it.
 	// OnlyNulls is asked, by the file's own names, only where a yes would avoid a refusal.
 	OnlyNulls func(schema.Path) bool
+	// TooLong is asked, by the file's own names, whether any text is too long for a varchar or a char. If it is nil,
+	// only a field whose type is the varchar of its longest value can be, which is how a Variant records a yes.
+	TooLong func(p schema.Path, limit schema.Type) bool
 }
 
 // Work is what one file needs.
@@ -62,6 +65,7 @@ func (w *worker) fields(at, was schema.Path, have, want schema.Fields, kind sche
 			w.found(Finding{Kind: HoldsOldName, Path: p, Old: at.Child(old.Name)})
 		}
 		if i >= 0 {
+			w.respell(&step, p, old.Name)
 			w.convert(&step, p, was.Child(old.Name), old.Type, want[i].Type, kind == schema.Map && i == 0)
 		} else {
 			w.undeclared(&step, p, was.Child(old.Name), old.Type)
@@ -74,6 +78,19 @@ func (w *worker) fields(at, was schema.Path, have, want schema.Fields, kind sche
 		recipe = w.backfill(at, recipe, want, kept == 0 && len(have) > 0)
 	}
 	return recipe, changed || kept != len(have) || kept != len(recipe)
+}
+
+// respell gives a declared field the spelling that all files are to have.
+func (w *worker) respell(step *schema.Step, p schema.Path, stored string) {
+	chosen := w.spelling(p)
+	if chosen == step.Name || !w.inScope(p) {
+		return
+	}
+	if step.Name == stored {
+		parent := w.declared(p.Parent())
+		w.found(Finding{Kind: SpeltOtherwise, Path: parent.Child(chosen), Old: parent.Child(stored)})
+	}
+	step.Name = chosen
 }
 
 // erased reports whether a field that the catalog lacks is named in drop, or would be left with nothing inside it.
@@ -163,7 +180,7 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 		}
 		return
 	}
-	from, conversion := w.classify(p, from, to)
+	from, conversion := w.classify(p, was, from, to)
 	if conversion == schema.Same {
 		return
 	}
@@ -182,32 +199,44 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 		finding.Kind = CannotConvert
 	}
 	w.found(finding)
-	step.Type = to
+	step.Type = w.spelt(p.Parent(), schema.Field{Name: p.Name(), Type: to}).Type
 	step.Cast = &schema.Cast{From: from, NullOnError: finding.Kind == NeedsNarrowing && !mapKey && w.NullOnError.Covers(p)}
 }
 
 // classify judges a file's type by what readers see, and says how to read its values.
-func (w *worker) classify(p schema.Path, from, to schema.Type) (schema.Type, schema.Conversion) {
+func (w *worker) classify(p, was schema.Path, from, to schema.Type) (schema.Type, schema.Conversion) {
 	old, retyped := w.Was[keyOf(p)]
 	if from.Kind == schema.Binary && to.Kind != schema.Binary && old.Kind != schema.Binary {
 		from = schema.Type{Kind: schema.String} // Text that its writer did not annotate.
 	}
 	switch {
-	case to.Kind == schema.Opaque || to.Kind == schema.Void || from.Kind == schema.Opaque && !retyped:
-		return from, schema.Same // Nothing is known of it, and nothing is asked of it.
+	case to.Kind == schema.Opaque || to.Kind == schema.Void:
+		return from, schema.Same // It cannot be declared, so nothing is asked of it.
+	case from.AnnotatedBytes() && to.Kind == schema.Binary, from.Text() && to.Kind == schema.String:
+		return from, schema.Same
 	case from.Text() && to.Text():
-		// Files do not store lengths, so values are checked only when the catalog's limit gets tighter.
-		if retyped && to.Kind != schema.String && schema.Classify(old, to) == schema.Narrowing {
-			return from, schema.Narrowing
+		tighter := retyped && schema.Classify(old, to) == schema.Narrowing
+		if tighter || w.tooLong(p, was, from, to) {
+			return schema.Type{Kind: schema.String}, schema.Narrowing
 		}
 		return from, schema.Same
 	}
 	return from, schema.Classify(from, to)
 }
 
+// tooLong has values read, since files store no lengths. A change reads only what a refresh cannot have read under
+// this limit or a tighter one, and what the plan repairs.
+func (w *worker) tooLong(p, was schema.Path, from, to schema.Type) bool {
+	if w.file.TooLong == nil {
+		return from.Length > to.Length
+	}
+	_, widened := w.Was[keyOf(p)]
+	return (w.steady || w.MayNarrow.Covers(p) || w.Changed.Covers(p) && !widened) && w.file.TooLong(was, to)
+}
+
 // keepsApart reports whether two different values always stay different. "1" and "01" do not, as numbers.
 func keepsApart(from, to schema.Type) bool {
-	switch {
+	switch from = from.ReadAs(); {
 	case from.Text():
 		return to.Kind == schema.Varchar
 	case from.Kind == schema.Float || from.Kind == schema.Double:
@@ -226,6 +255,7 @@ func (w *worker) backfill(at schema.Path, recipe schema.Recipe, want schema.Fiel
 			continue
 		}
 		p := at.Child(field.Name)
+		field = w.spelt(at, field)
 		step := schema.Step{Name: field.Name, Source: schema.New, Type: field.Type}
 		switch {
 		case w.backfills(p):

@@ -87,7 +87,7 @@ func TestWork(t *testing.T) {
 		{name: "both names, the old one empty", from: ab, to: "b int", with: with(rename("a", "b")), onlyNulls: []string{"a"}, recipe: "b", misreads: true},
 		{name: "one name twice", from: "a int", to: "a int", file: "a int, A int", code: evolution.AmbiguousName},
 		{name: "an old name of what is dropped", from: "id int, b int", to: "id int", with: with(rename("a", "b"), drop("b")), file: "id int, a int", recipe: "id"},
-		{name: "a glob that matches", from: "a int", to: "b int", with: with(renameIn("a", "b", "dt=1")), recipe: "b<a"},
+		{name: "a glob that matches", from: "a int", to: "b int", with: with(renameIn("a", "b", "dt=1")), recipe: "b<a", misreads: true},
 		{name: "a glob that does not", from: "a int", to: "b int", with: with(renameIn("a", "b", "dt=2")), recipe: "a +b"},
 		{name: "two globs that match and disagree", from: "a int", to: "b int, c int",
 			with: with(renameIn("a", "b", "dt=1"), renameIn("a", "c", "**/*.parquet")), code: evolution.RenameConflict},

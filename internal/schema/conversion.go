@@ -21,8 +21,10 @@ func Classify(from, to Type) Conversion {
 		return Impossible
 	case from.Kind == Void:
 		return Widening
-	case from.Nested() || to.Nested() || from.Kind == Opaque:
+	case from.Nested() || to.Nested():
 		return Impossible
+	case from.Kind == Opaque:
+		return classifyOpaque(from, to)
 	case widens(from, to):
 		return Widening
 	case from.Text() || to.Text() || numeric(from) && numeric(to) || from.Kind == Timestamp && to.Kind == Date:

@@ -31,7 +31,7 @@ const (
 	Array
 	Map
 	Struct
-	Opaque // Has no Hive name, such as a time of day. It can be kept, renamed or dropped.
+	Opaque // Has no Hive name, such as a time of day. It can be kept, renamed or dropped; see also ReadAs.
 )
 
 var kindNames = [...]string{

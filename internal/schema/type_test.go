@@ -50,7 +50,7 @@ func TestClassify(t *testing.T) {
 		schema.Widening: {
 			{"tinyint", "bigint"}, {"uint8", "smallint"}, {"uint32", "bigint"}, {"uint64", "decimal(20,0)"},
 			{"int", "decimal(12,2)"}, {"bigint", "decimal(19,0)"}, {"smallint", "float"}, {"int", "double"}, {"float", "double"},
-			{"decimal(10,3)", "decimal(28,6)"}, {"date", "timestamp"}, {"boolean", "string"}, {"timestamp", "string"},
+			{"decimal(10,3)", "decimal(28,6)"}, {"date", "timestamp"}, {"time", "string"}, {"boolean", "string"}, {"timestamp", "string"},
 			{"varchar(3)", "varchar(4)"}, {"char(3)", "varchar(3)"}, {"varchar(3)", "string"}, {"string", "binary"},
 			{"void", "date"}, {"void", "array<int>"},
 		},
@@ -62,7 +62,7 @@ func TestClassify(t *testing.T) {
 		},
 		schema.Impossible: {
 			{"int", "date"}, {"timestamp", "bigint"}, {"int", "binary"}, {"binary", "int"}, {"array<int>", "string"}, {"string", "array<string>"},
-			{"array<int>", "array<bigint>"}, {"time", "string"}, {"string", "time"}, {"int", "void"},
+			{"array<int>", "array<bigint>"}, {"time", "bigint"}, {"interval", "string"}, {"string", "time"}, {"int", "void"},
 		},
 	} {
 		for _, pair := range pairs {
@@ -81,7 +81,7 @@ func TestJoin(t *testing.T) {
 		{"int", "decimal(4,2)", "decimal(12,2)"}, {"decimal(10,3)", "decimal(9,6)", "decimal(13,6)"},
 		{"smallint", "float", "float"}, {"int", "float", "double"}, {"date", "timestamp", "timestamp"},
 		{"char(5)", "varchar(3)", "varchar(5)"}, {"int", "string", "string"}, {"int", "varchar(3)", "string"}, {"string", "binary", "binary"},
-		{"bigint", "double", ""}, {"decimal(38,0)", "decimal(2,1)", ""}, {"int", "date", ""}, {"boolean", "int", ""}, {"time", "varchar(3)", ""},
+		{"bigint", "double", ""}, {"decimal(38,0)", "decimal(2,1)", ""}, {"int", "date", ""}, {"boolean", "int", ""}, {"time", "int", ""},
 	} {
 		for _, pair := range [][2]string{{tc[0], tc[1]}, {tc[1], tc[0]}} {
 			if got, ok := schema.Join(typeOf(pair[0]), typeOf(pair[1])); ok != (tc[2] != "") || ok && got.String() != tc[2] {

@@ -8,11 +8,14 @@ import (
 	"terraform.local/sneeze/internal/schema"
 )
 
-// Check runs a recipe's narrowings without writing, and fails as Rewrite would. It believes statistics that show a
+// Check runs the casts that can fail without writing, and fails as Rewrite would. It believes statistics that show a
 // chunk to convert, and reads the values of the others.
 func (f *File) Check(ctx context.Context, recipe schema.Recipe) (Result, error) {
 	l, err := f.layOut(recipe)
 	if err != nil {
+		return Result{}, err
+	}
+	if err := f.checkFills(l); err != nil {
 		return Result{}, err
 	}
 	var result Result
@@ -70,7 +73,7 @@ func (f *File) jobs(l *leaf) []*job {
 
 // doubtful lists the chunks in which a value might not convert.
 func (f *File) doubtful(l *leaf) []*job {
-	if l.action != vacated && (l.action != cast || schema.Classify(l.from.Type, l.to) <= schema.Widening) {
+	if l.action != vacated && (l.action != cast || !f.mayFail(l)) {
 		return nil
 	}
 	return slices.DeleteFunc(f.jobs(l), func(j *job) bool {
@@ -79,19 +82,29 @@ func (f *File) doubtful(l *leaf) []*job {
 	})
 }
 
+func (f *File) mayFail(l *leaf) bool {
+	return schema.Classify(l.from.Type, l.to) > schema.Widening || f.calendar.ofCast(&l.from, l.to) != (convert.Calendars{})
+}
+
 // boundsConvert applies where everything between two values that convert does too.
 func (f *File) boundsConvert(j *job) bool {
 	exact := func(t schema.Type) bool { return t.Integer() || t.Kind == schema.Decimal || t.Kind == schema.Boolean }
-	if !exact(j.from.Type) || !exact(j.to) || j.to.Scale < j.from.Type.Scale {
+	numbers := exact(j.from.Type) && exact(j.to) && j.to.Scale >= j.from.Type.Scale
+	times := temporal(j.from.Type) && schema.Classify(j.from.Type, j.to) == schema.Widening
+	if !numbers && !times {
 		return false
 	}
 	low, high, ok := f.bounds(j.chunk(), j.reads)
 	caster, err := convert.New(j.from.Type, j.to)
+	if !ok || err != nil {
+		return false
+	}
+	caster.UseCalendars(j.calendars())
 	fits := func(stored []byte) bool {
 		v, ok := j.from.DecodeBound(stored)
 		return ok && len(caster.Cast(v, &convert.Values{})) == 0
 	}
-	return ok && err == nil && fits(low) && fits(high)
+	return fits(low) && fits(high)
 }
 
 // scan decodes some of a leaf's chunks for their failures.

@@ -23,10 +23,10 @@ type dictionary struct {
 	retired chan struct{}  // Closed once they have ended, and only bounds is left.
 	bounds  page.Bounds
 
-	places  []uint32 // Where each old entry is in values.
-	reasons map[uint32]string
-	values  convert.Values
-	used    []atomic.Bool // One for each of values, so that statistics describe only what rows hold.
+	places   []uint32 // Where each old entry is in values.
+	failures map[uint32]convert.Failure
+	values   convert.Values
+	used     []atomic.Bool // One for each of values, so that statistics describe only what rows hold.
 }
 
 func newDictionary(ctx context.Context, h page.Header, to *page.Column) (*dictionary, error) {
@@ -42,7 +42,7 @@ func newDictionary(ctx context.Context, h page.Header, to *page.Column) (*dictio
 func (d *dictionary) retire() {
 	d.users.Wait()
 	d.bound()
-	d.places, d.reasons, d.values, d.used = nil, nil, convert.Values{}, nil
+	d.places, d.failures, d.values, d.used = nil, nil, convert.Values{}, nil
 	d.memory.release()
 	close(d.retired)
 }
@@ -51,14 +51,14 @@ func (d *dictionary) retire() {
 // dictionary that repeats one.
 func (d *dictionary) load(w *worker, entries int) error {
 	known, size := map[string]uint32{}, uint32(0)
-	d.places, d.reasons = make([]uint32, entries), map[uint32]string{}
+	d.places, d.failures = make([]uint32, entries), map[uint32]convert.Failure{}
 	for start := 0; start < entries; start += batchSize {
 		places := d.places[start:min(start+batchSize, entries)]
 		if err := w.decoder.Values(len(places), &w.in); err != nil {
 			return err
 		}
 		for _, f := range w.caster.Cast(w.in, &w.cast) {
-			places[f.Index], d.reasons[uint32(start+f.Index)] = refused, f.Reason
+			places[f.Index], d.failures[uint32(start+f.Index)] = refused, f
 		}
 		w.indices = w.indices[:0]
 		for i := range places {
@@ -96,7 +96,9 @@ func (d *dictionary) translate(indices []uint32) (kept []uint32, failures []conv
 		}
 		place := d.places[old]
 		if place == refused {
-			failures = append(failures, convert.Failure{Index: i, Reason: d.reasons[old]})
+			failure := d.failures[old]
+			failure.Index = i
+			failures = append(failures, failure)
 			continue
 		}
 		if !d.used[place].Load() {

@@ -46,6 +46,7 @@ func (w *worker) convert(rep, def []uint32) error {
 			}
 			if def[i] = defined; len(failures) > 0 && failures[0].Index == value {
 				w.fail(rep[:i+1], failures[0].Reason)
+				w.longest = max(w.longest, failures[0].Length)
 				def[i], failures = defined-1, failures[1:]
 			}
 			value++

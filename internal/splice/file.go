@@ -15,17 +15,19 @@ import (
 type File struct {
 	Summary
 	*tree
-	r       io.ReaderAt
-	dataEnd int64 // Where the footer starts.
-	footer  thrift.Struct
-	groups  []rowGroup // Those that have rows.
-	spans   []span     // Of their chunks, in the file's order.
+	r        io.ReaderAt
+	dataEnd  int64 // Where the footer starts.
+	footer   thrift.Struct
+	calendar calendar
+	groups   []rowGroup // Those that have rows.
+	spans    []span     // Of their chunks, in the file's order.
 }
 
 type rowGroup struct {
-	stored thrift.Value
-	rows   int64
-	chunks []chunk
+	stored   thrift.Value
+	rows     int64
+	chunks   []chunk
+	calendar calendar // Its file's.
 }
 
 // chunk is one leaf's part of a row group.
@@ -66,6 +68,8 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	}
 	f.Summary = f.summary(sha256.Sum256(elements.Raw))
 	f.Rows, f.Stamp = rowsOf(f.footer), stampOf(f.footer)
+	f.calendar = calendarOf(f.footer)
+	f.OldCalendar = f.calendar.old()
 	for _, step := range []func() error{f.readGroups, f.measureChunks, f.checkApart} {
 		if err := step(); err != nil {
 			return nil, err
@@ -97,7 +101,7 @@ func (f *File) readGroups() error {
 
 func (f *File) readGroup(stored thrift.Value) (rowGroup, error) {
 	fields := stored.Struct()
-	group, chunks := rowGroup{stored: stored, rows: fields.Int64(groupRows, -1)}, fields.Get(groupChunks, thrift.List)
+	group, chunks := rowGroup{stored: stored, rows: fields.Int64(groupRows, -1), calendar: f.calendar}, fields.Get(groupChunks, thrift.List)
 	if group.rows < 0 || group.rows > MaxRowGroupRows {
 		return group, unreadable("its count of rows is missing, or over the limit of %d", int64(MaxRowGroupRows))
 	}

@@ -22,6 +22,9 @@ type Summary struct {
 	Rows   int64
 	Stamp  string // What Rewrite was given, unless another writer has made the file since.
 	Shape  string // A short digest of the stored schema: files with one Shape have the same Fields and IDs.
+	// OldCalendar means that Spark marked the file as being in its old calendar. Even a widening or a fill can then
+	// fail, so a recipe is worth a Check.
+	OldCalendar bool
 }
 
 // FieldID holds the ids by which Iceberg and Delta match a field and its parts.
@@ -62,6 +65,7 @@ func (in *Inspector) Inspect(r io.ReaderAt, size int64) (s Summary, err error) {
 			return err
 		}
 		s.Rows, s.Stamp = rowsOf(footer), stampOf(footer)
+		s.OldCalendar = calendarOf(footer).old()
 		return nil
 	})
 	return s, err

@@ -135,7 +135,7 @@ func (l *layout) replace(f *field, step schema.Step, at schema.Path, mapKey bool
 
 func recast(f *field, step schema.Step, repetition int, like leaf) (*draft, error) {
 	from := step.Cast.From
-	if f.typ.Nested() || f.typ.Kind == schema.Opaque || !from.Equal(f.typ) && (!from.Text() || !f.typ.Text() && f.typ.Kind != schema.Binary) {
+	if f.typ.Nested() || f.top.column == nil || !from.Equal(f.typ) && (!from.Text() || !f.typ.Text() && f.typ.Kind != schema.Binary) {
 		return nil, misfit(like.at, fmt.Sprintf("it is %s, which cannot be read as %s", f.typ, from))
 	}
 	if _, err := convert.New(from, step.Type); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/splice/page"
 )
 
@@ -24,6 +25,8 @@ type job struct {
 }
 
 func (j *job) chunk() *chunk { return &j.group.chunks[j.reads.index] }
+
+func (j *job) calendars() convert.Calendars { return j.group.calendar.ofCast(&j.from, j.to) }
 
 // newJob takes levels from the smallest chunk that has them.
 func newJob(l *leaf, g *rowGroup, firstRow int64) *job {
@@ -56,6 +59,7 @@ type tally struct {
 	values            int64 // Of the new one, nulls aside.
 	failed, failedRow int64
 	reason            string
+	longest           int // Of the texts that failed for their length.
 	bounds            page.Bounds
 }
 
@@ -64,6 +68,7 @@ func (t *tally) add(next *tally) {
 		t.failedRow, t.reason = t.rows+next.failedRow, next.reason
 	}
 	t.entries, t.rows, t.values, t.failed = t.entries+next.entries, t.rows+next.rows, t.values+next.values, t.failed+next.failed
+	t.longest = max(t.longest, next.longest)
 	t.bounds.Merge(next.bounds)
 }
 

@@ -19,6 +19,9 @@ func (f *File) Rewrite(ctx context.Context, recipe schema.Recipe, stamp string, 
 	if err != nil {
 		return Result{}, err
 	}
+	if err := f.checkFills(l); err != nil {
+		return Result{}, err
+	}
 	w := &rewriter{file: f, layout: l, out: output{sink: sink}}
 	// These values would be lost, so statistics are not taken for proof that there are none.
 	for _, leaf := range l.vacated {

@@ -1,7 +1,6 @@
 package splice
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
 
@@ -25,7 +24,7 @@ var convertedAnnotations = map[int]annotation{
 	convertedUTF8: {id: logicalString}, convertedEnum: {id: logicalEnum}, convertedJSON: {id: logicalJSON},
 	convertedBSON: {id: logicalBSON}, convertedDate: {id: logicalDate}, convertedInterval: {id: logicalInterval},
 	convertedList: {id: logicalList}, convertedMap: {id: logicalMap}, convertedMapKeyValue: {id: logicalMap},
-	convertedTimeMillis: {id: logicalTime}, convertedTimeMicros: {id: logicalTime},
+	convertedTimeMillis: {id: logicalTime, unit: unitMillis}, convertedTimeMicros: {id: logicalTime, unit: unitMicros},
 	convertedTimestampMillis: {id: logicalTimestamp, unit: unitMillis},
 	convertedTimestampMicros: {id: logicalTimestamp, unit: unitMicros},
 }
@@ -56,7 +55,7 @@ func logicalAnnotation(id int16, detail thrift.Struct) annotation {
 		a.scale, a.precision = detail.Int32(1, 0), detail.Int32(2, 0)
 	case logicalInteger:
 		a.bits, a.unsigned = int(detail.Get(1, thrift.I8).Int()), detail.Get(2, thrift.False).Present()
-	case logicalTimestamp:
+	case logicalTime, logicalTimestamp:
 		if unit := detail.Child(2); len(unit) > 0 {
 			a.unit = unit[0].ID
 		}
@@ -71,9 +70,8 @@ var (
 		page.Float: schema.Float, page.Double: schema.Double, page.ByteArray: schema.Binary, page.FixedByteArray: schema.Binary,
 	}
 	opaqueNames = map[int16]string{
-		0: "struct<>", logicalMap: "irregular_map", logicalList: "irregular_list", logicalTime: "time",
-		logicalInterval: "interval", logicalUUID: "uuid", logicalFloat16: "float16", logicalVariant: "variant",
-		logicalGeometry: "geometry", logicalGeography: "geography",
+		0: "struct<>", logicalMap: "irregular_map", logicalList: "irregular_list",
+		logicalInterval: "interval", logicalVariant: "variant", logicalGeometry: "geometry", logicalGeography: "geography",
 	}
 )
 
@@ -101,6 +99,7 @@ func readColumn(element thrift.Struct, at levels) (*page.Column, error) {
 // lakeType calls opaque whatever has no Hive name, or annotates a physical type that it should not.
 func (a annotation) lakeType(p page.Physical) schema.Type {
 	integer, bytes := p == page.Int32 || p == page.Int64, p == page.ByteArray || p == page.FixedByteArray
+	decimal := a.id == logicalDecimal && a.precision > 0 && a.scale >= 0 && a.scale <= a.precision
 	switch {
 	case a.id == 0, a.id == logicalBSON && bytes:
 		return schema.Type{Kind: plainKinds[p]}
@@ -114,11 +113,16 @@ func (a annotation) lakeType(p page.Physical) schema.Type {
 		return schema.Type{Kind: schema.Timestamp}
 	case a.id == logicalInteger && (p == page.Int64 && a.bits == 64 || p == page.Int32 && (a.bits == 8 || a.bits == 16 || a.bits == 32)):
 		return schema.Type{Kind: schema.TinyInt + schema.Kind(bits.TrailingZeros(uint(a.bits/8))), Unsigned: a.unsigned}
-	case a.id == logicalDecimal && (integer || bytes) && a.precision > 0 && a.scale >= 0 && a.scale <= a.precision:
-		if a.precision > schema.MaxPrecision {
-			return schema.Type{Kind: schema.Opaque, Raw: fmt.Sprintf("decimal(%d,%d)", a.precision, a.scale)}
-		}
+	case decimal && a.precision <= schema.MaxPrecision && (integer || bytes):
 		return schema.Type{Kind: schema.Decimal, Precision: a.precision, Scale: a.scale}
+	case decimal && bytes:
+		return schema.LargeDecimal(a.precision, a.scale)
+	case a.id == logicalTime && integer && unitsPerSecond[a.unit] > 0:
+		return schema.TimeOfDay
+	case a.id == logicalUUID && bytes:
+		return schema.UUID
+	case a.id == logicalFloat16 && bytes:
+		return schema.Float16
 	}
 	return opaque(a.id)
 }

@@ -57,6 +57,7 @@ func (w *worker) work(ctx context.Context) (err error) {
 		if w.caster, err = convert.New(w.from.Type, w.to); err != nil {
 			return err
 		}
+		w.caster.UseCalendars(w.calendars())
 	}
 	if !w.pages[0].IsData() {
 		return w.castDictionary(ctx, w.pages[0])

@@ -67,7 +67,7 @@ type Column struct {
 	Type           schema.Type
 	Physical       Physical
 	Length         int   // Of a FixedByteArray.
-	PerSecond      int64 // The unit of an Int64 timestamp.
+	PerSecond      int64 // The unit of a time of day, or of an Int64 timestamp.
 	MaxDef, MaxRep uint32
 }
 

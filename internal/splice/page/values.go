@@ -218,6 +218,8 @@ func (c *Column) interpret(v *convert.Values) error {
 		v.Ints, v.Bytes = v.Ints[:0], v.Bytes[:0]
 	case c.Type.Kind == schema.Decimal:
 		return c.decimals(v)
+	case c.Type.Kind == schema.Opaque:
+		return c.opaque(v)
 	case c.Type.Unsigned && c.Physical == Int32:
 		for i, n := range v.Ints {
 			v.Ints[i] = int64(uint32(n))
