@@ -102,8 +102,8 @@ func TestFilesThatConformInAnyStorage(t *testing.T) {
 	everywhere(t, func(t *testing.T, l lake) {
 		const columns = "userid int, at timestamp, name varchar(9)"
 		l.Put(l.url("a.parquet"), "name string, AT timestamp, UserId int", `[["a", "2024-01-02 03:04:05", 1]]`, parquetkit.TimestampUnit(arrow.Millisecond))
-		l.Put(l.url("b.parquet"), "userid int, at timestamp, name binary", `[[2, "2024-01-02 03:04:05.000000001", "b"]]`,
-			parquetkit.TimestampUnit(arrow.Nanosecond), parquetkit.Required("userid", "name"))
+		l.Put(l.url("b.parquet"), "UserId int, AT timestamp, name binary", `[[2, "2024-01-02 03:04:05.000000001", "b"]]`,
+			parquetkit.TimestampUnit(arrow.Nanosecond), parquetkit.Required("UserId", "name"))
 		untouched := l.keeps(l.Location())
 		l.Apply(l.spec(columns, ""))
 		untouched()
