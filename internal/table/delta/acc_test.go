@@ -17,11 +17,16 @@ import (
 
 const pastQuery, pastRows = "SELECT n, note, s.b FROM t%s ORDER BY n", `[[8,"n8","x"],[9,"n9","x"],[10,"n10","x"]]`
 
+const tombstonesScript = `import sys
+logs = spark._jvm.org.apache.spark.sql.delta.DeltaLog
+logs.clearCache()
+print(logs.forTable(spark._jsparkSession, sys.argv[1]).unsafeVolatileSnapshot().numOfRemoves())`
+
 func TestAccWithSpark(t *testing.T) {
 	t.Parallel()
 	spark := startSpark(t)
 	for _, tc := range []sparkTable{
-		{"plain", "'delta.checkpoint.writeStatsAsStruct' = 'true'", "*.checkpoint.0000000002.*.parquet", false},
+		{"plain", "'delta.checkpoint.writeStatsAsJson' = 'false'", "*.checkpoint.0000000002.*.parquet", false},
 		{"mapped by id, with deletions", "'delta.columnMapping.mode' = 'id', 'delta.enableDeletionVectors' = 'true', " +
 			"'delta.checkpointPolicy' = 'v2', 'delta.enableInCommitTimestamps' = 'true'", "_sidecars/*.parquet", true},
 	} {
@@ -49,7 +54,8 @@ func (tc sparkTable) evolve(t *testing.T, spark *readers.SparkSession) {
 	if tc.deletes {
 		ids = append(ids, 7)
 	}
-	sql("CREATE TABLE t USING delta PARTITIONED BY (dt) TBLPROPERTIES (" + tc.properties + ") AS SELECT /*+ COALESCE(1) */ * FROM (" + writtenRows(ids...) + ")")
+	sql("CREATE TABLE t USING delta PARTITIONED BY (dt) TBLPROPERTIES ('delta.checkpoint.writeStatsAsStruct' = 'true', " + tc.properties + ") " +
+		"AS SELECT /*+ COALESCE(1) */ * FROM (" + writtenRows(ids...) + ")")
 	if tc.deletes {
 		sql("DELETE FROM t WHERE id = 7")
 		l.want("Spark has made a deletion vector", l.log().Files()[0].Deletions != nil || l.log().Files()[1].Deletions != nil, true)
@@ -64,6 +70,12 @@ spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, sy
 	l.apply(l.spec(written))
 	l.apply(l.evolved())
 	l.want("the protocol", l.log().Protocol, before.Protocol)
+	l.want("sneeze's checkpoint, from which the readers start", l.lastCheckpoint(), before.Version+1)
+	tombstones := 2 // One for each file that was replaced.
+	if tc.deletes {
+		tombstones++ // The file as it was before the deletion.
+	}
+	l.want("the tombstones in it", spark.Run(t, tombstonesScript, l.Location()), fmt.Sprintln(tombstones))
 
 	l.wantEvolved("Spark", sql)
 	l.wantEvolved("deltalake", py.query)
@@ -131,4 +143,35 @@ func TestAccOnGlueAndS3(t *testing.T) {
 	}
 	l := lake{Lake: lakekit.On(t, s3.Store(), glue.Catalog(), "s3://lake")}
 	l.evolveDeltalakes(deltalake{t, python.S3(s3.URL), l.Location()}, "none", "Trino", sql)
+
+	t.Run("a retype after Trino's checkpoint", func(t *testing.T) {
+		l := lake{Lake: lakekit.On(t, s3.Store(), glue.Catalog(), "s3://lake")}
+		l.ID.Name = "checkpointed"
+		l.retypeTrinos(trino, deltalake{t, python.S3(s3.URL), l.Location()})
+	})
+}
+
+// retypeTrinos changes a table whose checkpoint holds statistics in the old types.
+func (l lake) retypeTrinos(trino *readers.TrinoServer, py deltalake) {
+	sql := func(query string) string {
+		l.T.Helper()
+		return asJSON(l.T, trino.SQL(l.T, strings.Replace(query+" ", " t ", " delta_lake."+l.ID.String()+" ", 1)))
+	}
+	every := parameter("delta.checkpointInterval", "1")
+	l.apply(l.spec("id bigint, n int, price string, f float"))
+	py.do("stream", "SELECT CAST(1 AS BIGINT) id, CAST(9 AS INT) n, '12345678901234567890.5' price, CAST(2 AS FLOAT) f", "job", "7")
+	l.apply(l.spec("id bigint, n int, price string, f float", every))
+	sql("INSERT INTO t VALUES (2, 10, '0.1', 2.5)")
+	l.want("Trino's checkpoint", l.lastCheckpoint(), int64(3))
+
+	l.apply(l.spec("id bigint, n string, price decimal(38,1), f double", every))
+	l.want("Trino's scan", sql("SELECT id, n FROM t ORDER BY id"), `[[1,"9"],[2,"10"]]`)
+	l.want("Trino's filter", sql("SELECT id FROM t WHERE n < '2' AND f > 2"), "[[2]]")
+	l.want("a decimal that no double holds", sql("SELECT id FROM t WHERE price = DECIMAL '12345678901234567890.5'"), "[[1]]")
+	l.want("deltalake's scan", py.query("SELECT id, n FROM t ORDER BY id"), `[[1,"9"],[2,"10"]]`)
+	l.want("the stream's progress", py.do("progress", "job"), "7")
+
+	sql("INSERT INTO t VALUES (3, 'x', 1, 1)")
+	l.want("Trino's next checkpoint", l.lastCheckpoint(), int64(5))
+	l.want("Trino's filter after it", sql("SELECT id FROM t WHERE price > 1"), "[[1]]")
 }

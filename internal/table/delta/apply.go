@@ -31,6 +31,9 @@ func (f *Format) Create(ctx context.Context, s table.Spec, p evolution.Plan) (ta
 	if err != nil {
 		return outcome, err
 	}
+	if err := c.checkpoint(ctx); err != nil {
+		return outcome, fmt.Errorf("the Delta log at %s has the change, and applying again writes its checkpoint: %w", s.Location, err)
+	}
 	entry := table.NewEntry(s, p)
 	entry.Description = c.after.metadata.Description
 	c.after.asDelta(&entry, s.Location)
@@ -63,14 +66,15 @@ func (f *Format) Update(ctx context.Context, s table.Spec, planned evolution.Pla
 	if err != nil {
 		return outcome, err
 	}
-	if c.backup != nil {
+	err = c.checkpoint(ctx)
+	if err == nil && c.backup != nil {
 		err = c.seal(ctx, c.id)
 	}
 	if err == nil {
 		err = c.enter(ctx, moves)
 	}
 	if err != nil {
-		return outcome, fmt.Errorf("the Delta log of %s has the change, and applying again brings the catalog into step: %w", s.Table, err)
+		return outcome, fmt.Errorf("the Delta log of %s has the change, and applying again finishes it: %w", s.Table, err)
 	}
 	return outcome, nil
 }
@@ -102,6 +106,9 @@ func (f *Format) apply(ctx context.Context, s table.Spec, prepare func() (*chang
 		if errors.Is(err, deltalog.ErrUnknown) { // So the new files must stay.
 			return nil, table.Outcome{}, fmt.Errorf("%s is either as it was or wholly changed, and applying again is safe: %w", s.Table, err)
 		}
+		if err != nil && c.committed {
+			return nil, table.Outcome{}, err
+		}
 		if err != nil {
 			p = proposal{}
 		}
@@ -116,7 +123,7 @@ func (f *Format) apply(ctx context.Context, s table.Spec, prepare func() (*chang
 
 // run stages, backs up and commits, and goes round again for the files of each writer that commits first.
 func (c *change) run(ctx context.Context) (p proposal, err error) {
-	for range commitAttempts {
+	for attempt := range commitAttempts {
 		if p, err = c.propose(ctx); err != nil {
 			return p, err
 		}
@@ -125,6 +132,11 @@ func (c *change) run(ctx context.Context) (p proposal, err error) {
 		}
 		if err = c.save(ctx, p); err != nil {
 			return p, err
+		}
+		if attempt == 0 { // Later attempts must be quick to win, and follow soon.
+			if err = c.checkStaged(ctx, p.written); err != nil {
+				return p, err
+			}
 		}
 		if err = c.commit(ctx, p); !errors.Is(err, deltalog.ErrTaken) {
 			return p, err
@@ -148,7 +160,15 @@ func (c *change) catchUp(ctx context.Context) error {
 	return nil
 }
 
+// commit makes the change's commit, if it needs one, and verifies it. After an error, c.committed and
+// deltalog.ErrUnknown tell whether the table may have changed.
 func (c *change) commit(ctx context.Context, p proposal) error {
+	if !c.commits(p) {
+		return nil
+	}
+	if err := c.checkLogStore(ctx, p); err != nil { // Staging may have taken hours.
+		return err
+	}
 	now := c.lake.Now().UnixMilli()
 	var actions []deltalog.Action
 	if c.log.Version < 0 || c.upgrades() {
@@ -167,15 +187,16 @@ func (c *change) commit(ctx context.Context, p proposal) error {
 		}
 		actions = append(actions, deltalog.Action{Add: add})
 	}
-	if len(actions) == 0 {
-		return nil
-	}
-	info := deltalog.CommitInfo{Timestamp: now, Operation: "EVOLVE", Engine: "sneeze", TxnID: c.id,
+	info := deltalog.CommitInfo{Timestamp: now, Operation: "EVOLVE", Engine: deltalog.Engine, TxnID: c.id,
 		Parameters: map[string]string{"changes": strings.Join(evolution.Lines(c.plan.Changes), "; ")}}
 	if c.log.Version < 0 {
 		info.Operation, info.Parameters = "CREATE TABLE", nil
 	}
-	return c.log.Commit(ctx, info, actions)
+	if err := c.log.Commit(ctx, info, actions); err != nil {
+		return err
+	}
+	c.committed = true
+	return c.verify(ctx, p)
 }
 
 func (c *change) upgrades() bool { return !reflect.DeepEqual(c.before.protocol, c.after.protocol) }

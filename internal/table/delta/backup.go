@@ -49,18 +49,13 @@ func (c *change) checkBackup(ctx context.Context, p proposal) error {
 	if err := backup.CheckPlace(s, c.log.Location); err != nil || s.Backup.Table == "" || c.backup != nil {
 		return err
 	}
-	entry, err := c.lake.Catalog.Table(ctx, backupTable(s))
+	entry, err := c.lake.Catalog.Table(ctx, s.BackupTable())
 	if errors.Is(err, catalog.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	return checkBackupEntry(s, entry)
-}
-
-func backupTable(s table.Spec) catalog.ID {
-	s.ID.Name = strings.ToLower(s.Backup.Table)
-	return s.ID
 }
 
 func checkBackupEntry(s table.Spec, entry catalog.Table) error {
@@ -187,7 +182,7 @@ func (c *change) publish(ctx context.Context, k *kept) error {
 		}
 		actions = append(actions, deltalog.Action{Add: &add})
 	}
-	info := deltalog.CommitInfo{Timestamp: k.Taken.UnixMilli(), Operation: "BACKUP", Engine: "sneeze", TxnID: k.ID}
+	info := deltalog.CommitInfo{Timestamp: k.Taken.UnixMilli(), Operation: "BACKUP", Engine: deltalog.Engine, TxnID: k.ID}
 	if err := deltalog.New(c.lake.Store, k.Folder).Commit(ctx, info, actions); err != nil && !errors.Is(err, deltalog.ErrTaken) {
 		return err
 	}
@@ -198,7 +193,7 @@ func (c *change) publish(ctx context.Context, k *kept) error {
 }
 
 func (c *change) register(ctx context.Context, k *kept) error {
-	entry := catalog.Table{ID: backupTable(c.spec), Type: "EXTERNAL_TABLE",
+	entry := catalog.Table{ID: c.spec.BackupTable(), Type: "EXTERNAL_TABLE",
 		Parameters: map[string]string{"EXTERNAL": "TRUE", backupOfParameter: c.spec.ID.String()}}
 	k.definition.asDelta(&entry, k.Folder)
 	if err := c.lake.Catalog.CreateTable(ctx, entry, nil); !errors.Is(err, catalog.ErrExists) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -13,8 +15,10 @@ import (
 	"terraform.local/sneeze/internal/splice/page"
 )
 
-// textPrefix is how many characters of a string its bounds keep.
-const textPrefix = 32
+const (
+	textPrefix   = 32 // How many characters of a string its bounds keep.
+	doubleDigits = 15 // How many significant digits always survive a double.
+)
 
 // bounds spells a leaf's least and greatest values as the log does, rounding outwards.
 func bounds(l leaf, s splice.LeafStatistics) (low, high any, ok bool) {
@@ -30,13 +34,14 @@ func bound(l leaf, s splice.LeafStatistics, plain []byte, upper bool) any {
 	case t.Text():
 		return textBound(plain, upper)
 	case t.Integer() || t.Kind == schema.Decimal:
-		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-		return json.Number(new(big.Rat).SetFrac(integer(s.Physical, plain), unit).FloatString(t.Scale))
+		return decimalBound(integer(s.Physical, plain), t.Scale)
 	case t.Kind == schema.Date:
 		return timeBound(time.Unix(integer(s.Physical, plain).Int64()*24*60*60, 0), time.DateOnly)
 	case t.Kind == schema.Timestamp && s.Physical == page.Int64:
 		return timestampBound(integer(s.Physical, plain).Int64(), s.PerSecond/1000, l.zoneless, upper)
-	case t.Number() && !l.mayBeNaN: // Spark holds NaN to be the greatest value, and a footer's bounds leave it out.
+	case t.Kind == schema.Boolean:
+		return plain[0] != 0
+	case t.Number() && !l.mayHideNaN: // Spark holds NaN to be the greatest value.
 		return floatBound(plain)
 	}
 	return nil
@@ -56,6 +61,18 @@ func integer(physical page.Physical, plain []byte) *big.Int {
 	return n
 }
 
+// decimalBound gives none for a fraction that a double does not hold. Trino reads it as one, and would skip the very
+// row that it came from. Rounding it outwards could mislead an engine that answers min and max from the log.
+func decimalBound(unscaled *big.Int, scale int) any {
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	text := new(big.Rat).SetFrac(unscaled, unit).FloatString(scale)
+	digits := strings.TrimLeft(strings.Replace(strings.TrimRight(text, "0"), ".", "", 1), "-0")
+	if scale > 0 && len(digits) > doubleDigits {
+		return nil
+	}
+	return json.Number(text)
+}
+
 func floatBound(plain []byte) any {
 	value := float64(math.Float32frombits(binary.LittleEndian.Uint32(plain)))
 	if len(plain) == 8 {
@@ -64,7 +81,12 @@ func floatBound(plain []byte) any {
 	if math.IsInf(value, 0) || math.IsNaN(value) {
 		return nil
 	}
-	return value
+	// Without an exponent or a point, Trino parses an integer, which it cannot write into a checkpoint.
+	text := strconv.FormatFloat(value, 'g', -1, 64)
+	if !strings.ContainsAny(text, ".e") {
+		text += ".0"
+	}
+	return json.Number(text)
 }
 
 func textBound(plain []byte, upper bool) any {

@@ -23,10 +23,17 @@ func unregistered(t *testing.T) lake {
 	return l
 }
 
+// wantStoredChanges checks what a creation is forecast to do to the table that is stored already.
+func (l lake) wantStoredChanges(s table.Spec, want ...string) {
+	l.T.Helper()
+	_, forecast := l.plan(s)
+	l.want("the changes", evolution.Lines(forecast.Changes), append([]string{}, want...))
+}
+
 func TestCreateRegistersATableAsItIs(t *testing.T) {
 	l := unregistered(t)
 	s := l.spec("ID int | dt string", drop("note"), truncate("now"))
-	l.wantNote(s, "retain note: string")
+	l.wantStoredChanges(s, "retain note: string")
 	_, err := l.process(nil).Apply(ctx, s)
 	l.Must(err)
 	entry := l.Entry()
@@ -39,8 +46,11 @@ func TestCreateWidensAndAddsButNeverNarrows(t *testing.T) {
 	l := unregistered(t)
 	l.wantRefused(l.spec("id tinyint | dt string"), evolution.CreateWouldNarrow, "Declare it as int first")
 	l.wantRefused(l.spec("id int"), evolution.PartitionKeys, "partitioned by [dt]")
-	l.wantNote(l.spec("note string, id int | dt string"), "differences from it: update order.")
-	l.apply(l.spec("id bigint, note string, n int | dt string", fill("n", "7")))
+	l.wantStoredChanges(l.spec("id int, note string | dt string", parameter("team", "sales")))
+	l.wantStoredChanges(l.spec("note string, id int | dt string"), "update order")
+	s := l.spec("id bigint, note string, n int | dt string", fill("n", "7"), parameter("delta.checkpointInterval", "5"))
+	l.wantStoredChanges(s, "widen id: int -> bigint", "add n: int", "update parameter delta.checkpointInterval")
+	l.apply(s)
 	l.wantRows(`[1,"a","1",7]`)
 }
 
@@ -134,6 +144,22 @@ func TestTypeWideningIsNoDrift(t *testing.T) {
 	l.wantSettled(l.spec("n bigint"))
 	l.apply(l.spec("n string"))
 	l.wantRows(`["2"]`)
+}
+
+func TestARetypeRemovesTheRecordOfEarlierWidenings(t *testing.T) {
+	const field = `{"name":%q,"type":%s,"nullable":true,"metadata":{"delta.typeChanges":[%s]}}`
+	const widened = `{"fromType":"short","toType":"integer"%s}`
+	l := newLake(t)
+	l.apply(l.spec("n int, m map<int,int>"))
+	l.redefine(features("typeWidening"), func(m *deltalog.Metadata) {
+		m.Schema = `{"type":"struct","fields":[` + fmt.Sprintf(field, "n", `"integer"`, fmt.Sprintf(widened, "")) + "," +
+			fmt.Sprintf(field, "m", `{"type":"map","keyType":"integer","valueType":"integer","valueContainsNull":true}`,
+				fmt.Sprintf(widened, `,"fieldPath":"key"`)+","+fmt.Sprintf(widened, `,"fieldPath":"value"`)) + "]}"
+	})
+	l.apply(l.spec("n string, m map<int,string>"))
+	text := l.log().Metadata.Schema
+	l.want("the widenings that are left", strings.Count(text, "fromType"), 1)
+	l.want("that of the keys", strings.Contains(text, `"delta.typeChanges":[{"fieldPath":"key"`), true)
 }
 
 func TestARefreshSkipsFilesThatItHasSeen(t *testing.T) {

@@ -30,6 +30,7 @@ type change struct {
 	backup    *backup.Backup
 	staged    staging
 	rounds    remote.Rounds
+	committed bool // The log has a commit of this change, which names the staged files.
 }
 
 // job is a file with what it needs.
@@ -77,8 +78,24 @@ func (c *change) redefines() bool {
 	return c.log.Version < 0 || !reflect.DeepEqual(was, now)
 }
 
+// commits reports whether a proposal needs a commit.
+func (c *change) commits(p proposal) bool {
+	return c.redefines() || c.upgrades() || len(p.removed)+len(p.written) > 0
+}
+
 // propose works out the commit for the log as it stands, and writes nothing. Files that it has seen cost nothing again.
-func (c *change) propose(ctx context.Context) (p proposal, err error) {
+func (c *change) propose(ctx context.Context) (proposal, error) {
+	p, err := c.proposeFiles(ctx)
+	if err != nil {
+		return p, err
+	}
+	if err := c.checkManifests(ctx, p); err != nil {
+		return p, err
+	}
+	return p, c.checkLogStore(ctx, p)
+}
+
+func (c *change) proposeFiles(ctx context.Context) (p proposal, err error) {
 	if !c.plan.TouchesFiles() {
 		return p, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
@@ -121,15 +122,16 @@ func (l lake) wantNote(s table.Spec, part string) {
 	}
 }
 
-func TestThePlanSaysWhoMustPauseAndWhatStays(t *testing.T) {
+func TestThePlanSaysHowLongItWaitsAndWhatStays(t *testing.T) {
 	eachMapping(t, func(_ *testing.T, l lake) {
 		l.apply(l.spec("id bigint, note string"))
 		l.insert(`[[1,"a"]]`)
 		s := l.spec("id bigint", drop("note"))
-		l.wantNote(s, "Pause writers that do not commit with S3's If-None-Match")
+		s.Policy.ReaderGrace = time.Minute
+		l.wantNote(s, "waits 1m0s (reader_grace)")
 		if l.mapping == "none" {
 			l.wantNote(s, "stay in the old files, for time travel, until VACUUM")
-			l.wantNote(s, "Pause jobs that compact")
+			l.wantNote(s, "Streams and change data feeds")
 		} else {
 			l.wantNote(s, "stay in the table's files until REORG")
 		}

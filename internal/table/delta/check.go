@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
+	"terraform.local/sneeze/internal/table/delta/deltalog"
 )
 
 // Check implements table.Format.
@@ -31,7 +31,8 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 	}
 	forecast := proposed.forecast()
 	if entry == nil && c.log.Version >= 0 {
-		forecast.Notes = append(forecast.Notes, c.registrationNote())
+		forecast.Changes = c.plan.Changes
+		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The Delta table at %s (version %d) is registered.", c.log.Location, c.log.Version))
 	}
 	forecast.Notes = slices.Concat(forecast.Notes, c.lake.Venue(forecast), c.writerNotes(proposed), c.lossNotes(proposed))
 	notes, err := c.checkValues(ctx, proposed.written)
@@ -69,32 +70,19 @@ func (c *change) checkValues(ctx context.Context, jobs []*job) (notes []string, 
 	return notes, err
 }
 
-func (c *change) registrationNote() string {
-	note := fmt.Sprintf("The Delta table at %s (version %d) is registered", c.log.Location, c.log.Version)
-	changes := slices.DeleteFunc(slices.Clone(c.plan.Changes), func(c evolution.Change) bool { return c.Verb == evolution.Resume })
-	if len(changes) == 0 {
-		return note + " as it is."
-	}
-	return note + ", with these differences from it: " + evolution.Some(evolution.Lines(changes), 10) + "."
-}
-
 // writerNotes says what the commit means for the table's other programs.
 func (c *change) writerNotes(p proposal) (notes []string) {
-	if c.log.Version < 0 || !c.redefines() && len(p.removed)+len(p.written) == 0 {
+	if c.log.Version < 0 || !c.commits(p) {
 		return nil
 	}
 	notes = append(notes, "The change is one commit to the Delta log. Appends that commit before it are taken in; a write "+
 		"still under way then may fail, and must be run again.")
-	if store.IsS3(c.log.Location) {
-		notes = append(notes, "Pause writers that do not commit with S3's If-None-Match, such as Spark with its default or "+
-			"its DynamoDB log store: they can overwrite this commit.")
+	if grace := c.spec.Policy.ReaderGrace; store.IsS3(c.log.Location) && grace > 0 {
+		notes = append(notes, fmt.Sprintf("Apply then waits %s (reader_grace), and commits again if another writer has "+
+			"overwritten the commit.", grace))
 	}
 	if len(p.removed)+len(p.written) > 0 {
-		notes = append(notes, "Pause jobs that compact, overwrite or VACUUM with a short retention. Streams and change data "+
-			"feeds see each replaced file as rows deleted and inserted.")
-		if strings.EqualFold(c.before.metadata.Configuration["delta.compatibility.symlinkFormatManifest.enabled"], "true") {
-			notes = append(notes, "The table's symlink manifests will name the old files until they are generated again.")
-		}
+		notes = append(notes, "Streams and change data feeds see each replaced file as rows deleted and inserted.")
 	}
 	if c.upgrades() {
 		notes = append(notes, fmt.Sprintf("Column mapping upgrades the protocol to reader version %d and writer version %d. "+
@@ -111,6 +99,10 @@ func (c *change) lossNotes(p proposal) (notes []string) {
 	if c.plan.Destructive() && len(p.removed) > 0 {
 		notes = append(notes, "The values that go stay in the old files, for time travel, until VACUUM removes them, and in "+
 			"the statistics of old log entries until those expire.")
+	}
+	if c.plan.Destructive() && slices.ContainsFunc(p.removed, func(j *job) bool { return deltalog.IsAbsolute(j.Path) }) {
+		notes = append(notes, "The log names some files by absolute paths, as in a shallow clone. Those files stay as they "+
+			"are, with all their values.")
 	}
 	return notes
 }

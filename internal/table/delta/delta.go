@@ -5,17 +5,23 @@ package delta
 import (
 	"context"
 	"errors"
+	"time"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/delta/deltalog"
+	"terraform.local/sneeze/internal/table/lease"
 )
 
 // Format implements table.Format.
-type Format struct{ lake *table.Lake }
+type Format struct {
+	lake *table.Lake
+	// Sleep waits out reader_grace.
+	Sleep func(context.Context, time.Duration) error
+}
 
 // New returns the format.
-func New(lake *table.Lake) *Format { return &Format{lake: lake} }
+func New(lake *table.Lake) *Format { return &Format{lake: lake, Sleep: lease.Sleep} }
 
 // read gives the newest version of the table at a location, if sneeze can understand it.
 func (f *Format) read(ctx context.Context, location string) (*deltalog.Log, *definition, error) {

@@ -11,6 +11,8 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
+const typeChangesKey = "delta.typeChanges"
+
 // changeFeedColumns are the names that readers of the change data feed add.
 var changeFeedColumns = []string{"_change_type", "_commit_version", "_commit_timestamp"}
 
@@ -19,7 +21,7 @@ func (d *definition) evolve(s table.Spec, p evolution.Plan) (*definition, error)
 	var refusals evolution.Refusals
 	next, err := d.withSettings(s, p, &refusals)
 	if err == nil && changesSchema(p) {
-		next, err = next.withSchema(s, &p.Target)
+		next, err = next.withSchema(s, p)
 	}
 	if err != nil {
 		return nil, evolution.Refuse(evolution.UnsupportedTable, "columns", "The new schema of %s cannot be written: %v. "+
@@ -61,10 +63,11 @@ func (d *definition) withSettings(s table.Spec, p evolution.Plan, refusals *evol
 	return next.saved()
 }
 
-func (d *definition) withSchema(s table.Spec, t *evolution.Target) (*definition, error) {
+func (d *definition) withSchema(s table.Spec, p evolution.Plan) (*definition, error) {
+	t := &p.Target
 	metadata, old := d.metadata, d.root.Type.Fields
 	var err error
-	metadata.Schema, err = sparkschema.Sync(metadata.Schema, arrange(old, t), func(p schema.Path) (string, bool) { return t.OldName(old, p) })
+	metadata.Schema, err = sparkschema.Sync(metadata.Schema, arrange(old, t), func(at schema.Path) (string, bool) { return t.OldName(old, at) })
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +86,32 @@ func (d *definition) withSchema(s table.Spec, t *evolution.Target) (*definition,
 	if next.mapped() {
 		next.mapNew(false)
 	}
+	for _, c := range p.Of(evolution.Widen, evolution.Narrow) {
+		next.forgetTypeChanges(c.Path)
+	}
 	return next.saved()
+}
+
+// forgetTypeChanges removes Delta's record that older files hold a field in a narrower type. After a retype none does.
+// The record of an array's or a map's part is on the nearest struct field, with the rest of the path.
+func (d *definition) forgetTypeChanges(path schema.Path) {
+	n, holder, rest := d.root, d.root, path
+	for i, name := range path {
+		if n = n.part(name); n == nil {
+			return
+		}
+		if n.metadata != nil {
+			holder, rest = n, path[i+1:]
+		}
+	}
+	left := slices.DeleteFunc(as[[]any](holder.metadata[typeChangesKey]), func(entry any) bool {
+		return as[string](as[object](entry)["fieldPath"]) == strings.Join(rest, ".")
+	})
+	if len(left) == 0 {
+		delete(holder.metadata, typeChangesKey)
+		return
+	}
+	holder.metadata[typeChangesKey] = left
 }
 
 // arrange puts each partition key back among the columns, behind as many of the old ones as it stood behind before.

@@ -2,6 +2,7 @@ package delta_test
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -147,6 +148,16 @@ func (l lake) logAt(location string) *deltalog.Log {
 	log, err := deltalog.Read(ctx, l.Store, location)
 	l.Must(err)
 	return log
+}
+
+// lastCheckpoint is the version that _last_checkpoint names.
+func (l lake) lastCheckpoint() int64 {
+	l.T.Helper()
+	data, _, err := l.Store.Get(ctx, l.Location()+"/_delta_log/_last_checkpoint", 1<<20)
+	l.Must(err)
+	var pointer struct{ Version int64 }
+	l.Must(json.Unmarshal(data, &pointer))
+	return pointer.Version
 }
 
 func (l lake) lastBackup() string { return l.Entry().Parameters[table.LastBackupParameter] }

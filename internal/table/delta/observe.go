@@ -62,13 +62,19 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	if !d.inStep(entry) {
 		o.Open = append(o.Open, catalogStep)
 	}
+	resumes, err := needsCheckpoint(ctx, log)
+	if err != nil {
+		return snapshot, err
+	}
+	if resumes {
+		o.Open = append(o.Open, checkpointStep)
+	}
 	if s.Policy.OnFileDrift == evolution.IgnoreDrift || o.Frozen != nil {
 		return snapshot, nil
 	}
 	target := evolution.Steady(s.Spec, d.columns)
 	target.PartitionKeys = d.keys
 	e := &examiner{files: f.lake.Files, from: d, to: d, target: &target, widened: d.widens()}
-	var err error
 	o.Globs = target.Globs()
 	o.Files, snapshot.Seen, err = f.variants(ctx, e, log, seen)
 	if errors.Is(err, store.ErrDenied) {

@@ -14,6 +14,8 @@ import (
 const (
 	constraintPrefix     = "delta.constraints."
 	statsColumnsProperty = "delta.dataSkippingStatsColumns"
+	generationKey        = "delta.generationExpression"
+	invariantsKey        = "delta.invariants"
 )
 
 // sqlToken matches a string literal, a name in backticks or a bare word.
@@ -48,11 +50,11 @@ type pins struct {
 }
 
 func (p pins) field(at schema.Path, n *node) {
-	if expression, ok := n.metadata["delta.generationExpression"].(string); ok {
+	if expression, ok := n.metadata[generationKey].(string); ok {
 		p.add(at[0], "is a generated column (feature generatedColumns)")
 		p.namedIn(expression, fmt.Sprintf("is used by the generated column %s (feature generatedColumns)", at))
 	}
-	if text, ok := n.metadata["delta.invariants"].(string); ok {
+	if text, ok := n.metadata[invariantsKey].(string); ok {
 		var invariant struct{ Expression struct{ Expression string } }
 		_ = json.Unmarshal([]byte(text), &invariant) // One that no writer can read names no other column.
 		p.add(at[0], "has an invariant (feature invariants)")

@@ -89,7 +89,7 @@ func (f *Format) prepareCreate(ctx context.Context, s table.Spec, p evolution.Pl
 	// Creating never loses anything, whatever the configuration would allow later.
 	s.Policy.AutoExpand, s.Policy.AutoShrink, s.Policy.Drop = true, false, nil
 	s.Truncate, s.Restore = evolution.Trigger{}, evolution.Trigger{}
-	found, err := f.observe(ctx, s, catalog.Table{ID: s.ID, Description: d.metadata.Description}, log, d, nil)
+	found, err := f.observe(ctx, s, d.entryToBe(s), log, d, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +108,16 @@ func (f *Format) prepareCreate(ctx context.Context, s table.Spec, p evolution.Pl
 		return nil, refusals
 	}
 	return f.newChange(s, p, log, d)
+}
+
+// entryToBe stands in for the entry of a table that is being registered. It has the configuration's parameters
+// already, so that a plan made from it holds only the changes to the stored table.
+func (d *definition) entryToBe(s table.Spec) catalog.Table {
+	entry := catalog.Table{ID: s.ID, Parameters: map[string]string{}}
+	table.Decorate(&entry, s)
+	entry.Description = d.metadata.Description
+	d.mirror(&entry, &evolution.Target{})
+	return entry
 }
 
 // prepareNew starts from the lowest protocol that every Delta writer sets by default.

@@ -23,7 +23,8 @@ type leaf struct {
 	*node
 	key, stored schema.Path // In the statistics, and in the new file.
 	was         schema.Path // In the old file's statistics, if those still hold.
-	mayBeNaN    bool
+	// mayHideNaN is set for copied values. Other writers leave NaN out of a footer's bounds, where sneeze writes no bounds.
+	mayHideNaN bool
 }
 
 // translator turns a recipe for a view into one for the file.
@@ -85,6 +86,9 @@ func (t *translator) carry(step schema.Step, n *node, p place) schema.Step {
 	if !t.to.matches(n, stored.Name, p.ids[step.Source].ID) {
 		step.Name, step.ID, t.needed = n.physical, n.id, true
 	}
+	if p.ids[step.Source].ID != n.id { // Under column mapping, every field of a new file must have its id.
+		step.ID = n.id
+	}
 	inner := p.enter(n, step.Name)
 	if inner.from = p.from.part(seen.Name); inner.from != nil && step.Cast == nil && len(p.was) == len(p.at) {
 		inner.was = p.was.Child(inner.from.physical)
@@ -93,7 +97,7 @@ func (t *translator) carry(step schema.Step, n *node, p place) schema.Step {
 	case step.Cast != nil:
 		t.needed, step.Type, step.UTC = true, n.storedType(), n.inUTC()
 		t.casts[strings.ToLower(inner.leaf.stored.String())] = inner.at
-		inner.mayBeNaN = step.Cast.From.Text() || step.Cast.From.Kind == schema.Float || step.Cast.From.Kind == schema.Double
+		inner.mayHideNaN = false
 		if step.Cast.NullOnError && n.required {
 			t.refusals.Add(evolution.InvalidSetting, "evolution.null_on_cast_error", "%s is NOT NULL in the Delta schema "+
 				"(feature invariants). Take it out of null_on_cast_error, or drop the constraint first.", inner.at)
@@ -124,7 +128,7 @@ func (t *translator) create(step schema.Step, p place) schema.Step {
 		part := n.part(inner.Name)
 		made.Fields = append(made.Fields, t.create(inner, p.enter(part, part.physical)))
 	}
-	p.mayBeNaN = false // A file of nothing but NaN has no bounds.
+	p.mayHideNaN = false
 	t.record(p)
 	return made
 }
@@ -133,7 +137,7 @@ func (t *translator) create(step schema.Step, p place) schema.Step {
 func (p place) enter(n *node, name string) place {
 	return place{to: n, at: p.at.Child(n.Name), repeated: p.repeated || p.to.Type.Kind != schema.Struct,
 		inMap: p.inMap || p.to.Type.Kind == schema.Map,
-		leaf:  leaf{node: n, key: p.key.Child(n.physical), stored: p.leaf.stored.Child(name), mayBeNaN: true}}
+		leaf:  leaf{node: n, key: p.key.Child(n.physical), stored: p.leaf.stored.Child(name), mayHideNaN: true}}
 }
 
 func (t *translator) record(p place) {

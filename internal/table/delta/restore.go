@@ -67,6 +67,9 @@ func (c *change) openRestoration(ctx context.Context) (*restoration, error) {
 		return nil, evolution.Refuse(evolution.RestoreConflict, "restore_from", "%s is not partitioned as it was when backup "+
 			"%s was taken. Read what you need from the backup at %s instead.", c.spec.Table, k.ID, k.Folder).Err()
 	}
+	if err := c.checkConstraints(k); err != nil {
+		return nil, err
+	}
 	r := &restoration{kept: k}
 	if r.emptied, err = c.emptied(ctx); err != nil {
 		return nil, err

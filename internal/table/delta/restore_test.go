@@ -87,6 +87,15 @@ func TestBackupTableFollowsTheNewestBackup(t *testing.T) {
 	l.want("its rows", l.rowsAt(entry.Storage.Location), rows(droppedRow, 1, 2))
 }
 
+func TestBackupTableCanBeInAnotherDatabase(t *testing.T) {
+	l := newLake(t)
+	l.twoFiles()
+	l.apply(l.spec(oldColumns, truncate("once"), func(s *table.Spec) { s.Backup.Table = "Archive.orders_before" }))
+	entry, err := l.Catalog.Table(ctx, catalog.ID{Database: "archive", Name: "orders_before"})
+	l.Must(err)
+	l.want("its rows", l.rowsAt(entry.Storage.Location), rows(oldRow, 1, 2))
+}
+
 // hide gives the table's one file a deletion vector whose stored bytes are content.
 func (l lake) hide(content string) {
 	l.T.Helper()

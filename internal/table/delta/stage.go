@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
@@ -61,11 +62,7 @@ func (c *change) stage(ctx context.Context, jobs []*job) error {
 }
 
 func (c *change) rewrite(ctx context.Context, batch *remote.Batch, j *job) (*rewritten, error) {
-	folder := c.log.Location
-	if url, _ := deltalog.Resolve(folder, j.Path); store.Within(url, folder) {
-		folder = store.Dir(url)
-	}
-	to := store.Target{URL: c.staged.add(store.Join(folder, "part-"+uuid.NewString()+".sneeze.parquet")), Like: j.like()}
+	to := store.Target{URL: c.staged.add(store.Join(c.folderFor(j), "part-"+uuid.NewString()+".sneeze.parquet")), Like: j.like()}
 	object, result, err := batch.Rewrite(ctx, j.object, j.recipe, j.task().Stamp, to)
 	if errors.Is(err, store.ErrChanged) { // Nobody else knows the name, so a write that is there met its own first attempt.
 		if found, statErr := c.lake.Store.Stat(ctx, to.URL); statErr == nil {
@@ -84,6 +81,29 @@ func (c *change) rewrite(ctx context.Context, batch *remote.Batch, j *job) (*rew
 		err = c.restoreVector(ctx, j, r)
 	}
 	return r, err
+}
+
+// folderFor is where a job's new file goes: beside the old one, unless the log names that by an absolute path. Its
+// folder may then be another table's, even if it lies inside this one's.
+func (c *change) folderFor(j *job) string {
+	url, err := deltalog.Resolve(c.log.Location, j.Path)
+	if err != nil || deltalog.IsAbsolute(j.Path) {
+		return c.log.Location
+	}
+	return store.Dir(url)
+}
+
+// checkStaged refuses to commit new files that are gone. VACUUM takes them for orphans once its retention has passed.
+func (c *change) checkStaged(ctx context.Context, jobs []*job) error {
+	return c.lake.Each(ctx, len(jobs), func(ctx context.Context, i int) error {
+		url := jobs[i].result.object.URL
+		_, err := c.lake.Store.Stat(ctx, url)
+		if errors.Is(err, store.ErrNotFound) {
+			return evolution.Refuse(evolution.WriterConflict, "", "The new file %s was deleted before it could be committed, "+
+				"probably by a VACUUM with a short retention. Nothing was changed. Pause that job, and apply again.", url).Err()
+		}
+		return err
+	})
 }
 
 // addition is the action for a job's new file. A rewrite keeps each row in its place, so the same deletions apply.

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,9 @@ const (
 	tightBounds = "tightBounds"
 )
 
+// fieldStatistics are the kinds that have a value for each field.
+var fieldStatistics = []string{minValues, maxValues, nullCount}
+
 // statistics is the JSON by which readers skip a file.
 type statistics object
 
@@ -32,8 +36,10 @@ func (s statistics) encode(deletions bool) (string, error) {
 }
 
 // measure describes a new file to the log. A field whose values were copied keeps what the log said of it, which can
-// be more than a footer says; the rest come from the new footer. What is not certain is left out, and readers then
-// do not skip the file.
+// be more than a footer says; the rest come from the new footer. What is not certain is left out.
+//
+// If one column lacks a bound or its count of nulls, the file gets no bounds at all. deltalake takes a bound that is
+// missing beside others for null, and a missing count for zero, and pyarrow then skips rows that match.
 func (d *definition) measure(old string, written *splice.File, leaves []leaf) statistics {
 	var was object
 	in := json.NewDecoder(strings.NewReader(old))
@@ -49,38 +55,66 @@ func (d *definition) measure(old string, written *splice.File, leaves []leaf) st
 	for _, s := range written.Statistics() {
 		measured[s.Path.String()] = s
 	}
-	indexed := d.indexed()
+	indexed, complete := d.indexed(), true
 	for _, l := range leaves {
+		known := carriedOver(was, l)
 		s, scalar := measured[l.stored.String()]
-		if carryOver(was, stats, l) || !scalar || !indexed[l.node] {
-			continue
+		if scalar && indexed[l.node] {
+			addFromFooter(known, l, s)
+			complete = complete && (!needsBounds(l, s) || len(known) == len(fieldStatistics))
 		}
-		if s.Nulls >= 0 {
-			put(stats, nullCount, l.key, s.Nulls)
+		for kind, value := range known {
+			put(stats, kind, l.key, value)
 		}
-		if low, high, ok := bounds(l, s); ok {
-			put(stats, minValues, l.key, low)
-			put(stats, maxValues, l.key, high)
+	}
+	for _, n := range d.root.parts {
+		stored := slices.ContainsFunc(leaves, func(l leaf) bool { return l.node == n })
+		if indexed[n] && !stored { // It was added without a rewrite.
+			put(stats, nullCount, schema.Path{n.physical}, written.Rows)
 		}
+	}
+	if !complete || len(as[object](stats[minValues])) == 0 {
+		delete(stats, minValues)
+		delete(stats, maxValues)
 	}
 	return stats
 }
 
-func carryOver(was, stats object, l leaf) (carried bool) {
+// needsBounds reports whether deltalake expects bounds of a leaf: it is a column with values, of a type that has them.
+func needsBounds(l leaf, s splice.LeafStatistics) bool {
+	return len(l.key) == 1 && s.Nulls != s.Values && l.Type.Kind != schema.Binary && l.Type.Kind != schema.Opaque
+}
+
+// carriedOver gives what the old file's statistics say of a leaf, by kind, if they still hold.
+func carriedOver(was object, l leaf) object {
+	known := object{}
 	if l.was == nil {
-		return false
+		return known
 	}
-	for _, kind := range []string{minValues, maxValues, nullCount} {
+	for _, kind := range fieldStatistics {
 		value := was[kind]
 		for _, name := range l.was {
 			value = as[object](value)[name]
 		}
-		if _, nested := value.(object); value != nil && !nested {
-			put(stats, kind, l.key, value)
-			carried = true
+		_, nested := value.(object)
+		isNaN := value == "NaN" && l.Type.Number() // Spark's upper bound, which no value is below for pyarrow.
+		if value != nil && !nested && !isNaN {
+			known[kind] = value
 		}
 	}
-	return carried
+	return known
+}
+
+func addFromFooter(known object, l leaf, s splice.LeafStatistics) {
+	if known[nullCount] == nil && s.Nulls >= 0 {
+		known[nullCount] = s.Nulls
+	}
+	if known[minValues] != nil && known[maxValues] != nil {
+		return
+	}
+	if low, high, ok := bounds(l, s); ok {
+		known[minValues], known[maxValues] = low, high
+	}
 }
 
 func put(stats object, kind string, key schema.Path, value any) {

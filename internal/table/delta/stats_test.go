@@ -16,20 +16,25 @@ func TestStatistics(t *testing.T) {
 		options                   []option
 		want                      string
 	}{
-		{"decimals", "a int, b string", `[[-5,"-12345678901234567890.5"],[7,"1"],[null,"2"]]`, `{"minValues":{"a":-5},"maxValues":{"a":7}}`, "a decimal(12,2), b decimal(38,1)", nil,
-			`{"maxValues":{"a":7.00,"b":2.0},"minValues":{"a":-5.00,"b":-12345678901234567890.5},"nullCount":{"a":1,"b":0},"numRecords":3}`},
+		{"decimals", "a int, b string", `[[-5,"-12345678901234.5"],[7,"1"],[null,"2"]]`, `{"minValues":{"a":-5},"maxValues":{"a":7}}`, "a decimal(12,2), b decimal(38,1)", nil,
+			`{"maxValues":{"a":7.00,"b":2.0},"minValues":{"a":-5.00,"b":-12345678901234.5},"nullCount":{"a":1,"b":0},"numRecords":3}`},
+		{"a fraction that no double holds", "a string", `[["12345678901234567890.5"]]`, "", "a decimal(38,1)", nil, `{"nullCount":{"a":0},"numRecords":1}`},
 		{"numbers sort otherwise as text", "a int", `[[9],[10]]`, `{"minValues":{"a":9},"maxValues":{"a":10}}`, "a string", nil,
 			`{"maxValues":{"a":"9"},"minValues":{"a":"10"},"nullCount":{"a":0},"numRecords":2}`},
 		{"times round outwards", "a string, d string", `[["1969-12-31 23:59:59.9995","1969-12-31"],["2024-01-02 03:04:05.0061","2024-02-29"]]`, "", "a timestamp, d date", nil,
 			`{"maxValues":{"a":"2024-01-02T03:04:05.007Z","d":"2024-02-29"},"minValues":{"a":"1969-12-31T23:59:59.999Z","d":"1969-12-31"},"nullCount":{"a":0,"d":0},"numRecords":2}`},
-		{"floats that may be NaN have no bounds", "a float, b int", `[[1.5,2],["NaN",3]]`, "", "a double, b double", nil,
-			`{"maxValues":{"b":3},"minValues":{"b":2},"nullCount":{"a":0,"b":0},"numRecords":2}`},
+		{"floats and booleans", "a float, b int, c boolean", `[[1.5,2,true],[2.5,3,false]]`, `{"nullCount":{"c":0}}`, "a double, b double, c boolean", nil,
+			`{"maxValues":{"a":2.5,"b":3.0,"c":true},"minValues":{"a":1.5,"b":2.0,"c":false},"nullCount":{"a":0,"b":0,"c":0},"numRecords":2}`},
+		{"a NaN leaves no column with bounds", "a float, b int", `[[1.5,2],["NaN",3]]`, "", "a double, b double", nil,
+			`{"nullCount":{"a":0,"b":0},"numRecords":2}`},
+		{"nor does Spark's bound of NaN", "a double, b int", `[[1.5,2],["NaN",3]]`, `{"minValues":{"a":1.5},"maxValues":{"a":"NaN"}}`, "a double, b bigint", nil,
+			`{"nullCount":{"a":0,"b":0},"numRecords":2}`},
 		{"long text is cut", "l array<int>", `[[[1]]]`, `{"nullCount":{"l":0}}`, "l array<bigint>, s struct<t:string,u:int>", []option{fill("s.t", long+"zz")},
 			`{"maxValues":{"s":{"t":"` + long + "\U0010FFFF" + `"}},"minValues":{"s":{"t":"` + long + `"}},"nullCount":{"l":0,"s":{"t":0,"u":1}},"numRecords":1}`},
 		{"copied values keep theirs, under the new name", "s struct<f:double>, gone int", `[[{"f":1},2]]`,
-			`{"minValues":{"s":{"f":1.0},"gone":2},"maxValues":{"s":{"f":"NaN"},"gone":2},"nullCount":{"s":{"f":0},"gone":0}}`,
+			`{"minValues":{"s":{"f":1.0},"gone":2},"maxValues":{"s":{"f":"Infinity"},"gone":2},"nullCount":{"s":{"f":0},"gone":0}}`,
 			"t struct<g:double>", []option{rename("s", "t"), rename("t.f", "t.g"), drop("gone")},
-			`{"maxValues":{"t":{"g":"NaN"}},"minValues":{"t":{"g":1.0}},"nullCount":{"t":{"g":0}},"numRecords":1}`},
+			`{"maxValues":{"t":{"g":"Infinity"}},"minValues":{"t":{"g":1.0}},"nullCount":{"t":{"g":0}},"numRecords":1}`},
 		{"only indexed columns", "a int, b int", `[[1,2]]`, "", "a bigint, b bigint", []option{parameter("delta.dataSkippingNumIndexedCols", "1")},
 			`{"maxValues":{"a":1},"minValues":{"a":1},"nullCount":{"a":0},"numRecords":1}`},
 	} {
@@ -47,6 +52,30 @@ func TestStatistics(t *testing.T) {
 			l.want("the size", now.Size, stored.Size)
 		})
 	}
+}
+
+func TestAColumnThatAFileLacksIsCountedAsNull(t *testing.T) {
+	l := newLake(t)
+	l.apply(l.spec("a int"))
+	l.insert(`[[1],[2]]`)
+	l.apply(l.spec("a int, b int"))
+	l.apply(l.spec("a bigint, b int"))
+	l.want("the statistics", l.log().Files()[0].Stats, `{"maxValues":{"a":2},"minValues":{"a":1},"nullCount":{"a":0,"b":2},"numRecords":2}`)
+}
+
+func TestCopiedFieldsGetTheirIDsUnderColumnMapping(t *testing.T) {
+	l := newLake(t)
+	l.apply(l.spec("a int, s struct<x:int>, b int"))
+	l.insert(`[[1,{"x":2},3]]`)
+	l.mapping = "name"
+	l.apply(l.spec("a int, s struct<x:int>, b bigint"))
+	l.wantRows(`[1,{"x":2},3]`)
+	written, err := l.Store.Stat(ctx, store.Join(l.Location(), l.log().Files()[0].Path))
+	l.Must(err)
+	summary, err := l.process(nil).Files.Summary(ctx, written)
+	l.Must(err)
+	ids := summary.IDs
+	l.want("the ids", []int32{ids[0].ID, ids[1].ID, ids[1].Parts[0].ID, ids[2].ID}, []int32{1, 2, 3, 4})
 }
 
 func TestFieldsAreMatchedByIDWhateverTheirStoredNames(t *testing.T) {

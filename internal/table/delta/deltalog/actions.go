@@ -3,14 +3,18 @@ package deltalog
 
 // Action is one line of a commit, or one row of a checkpoint. Kinds that sneeze has no use for leave it empty.
 type Action struct {
-	CommitInfo *CommitInfo `json:"commitInfo,omitempty"`
-	Protocol   *Protocol   `json:"protocol,omitempty"`
-	Metadata   *Metadata   `json:"metaData,omitempty"`
-	Remove     *Remove     `json:"remove,omitempty"`
-	Add        *Add        `json:"add,omitempty"`
-	Domain     *Domain     `json:"domainMetadata,omitempty"`
-	Sidecar    *Sidecar    `json:"sidecar,omitempty"`
+	CommitInfo  *CommitInfo  `json:"commitInfo,omitempty"`
+	Protocol    *Protocol    `json:"protocol,omitempty"`
+	Metadata    *Metadata    `json:"metaData,omitempty"`
+	Remove      *Remove      `json:"remove,omitempty"`
+	Add         *Add         `json:"add,omitempty"`
+	Domain      *Domain      `json:"domainMetadata,omitempty"`
+	Transaction *Transaction `json:"txn,omitempty"`
+	Sidecar     *Sidecar     `json:"sidecar,omitempty"`
 }
+
+// Engine is the engineInfo of sneeze's commits.
+const Engine = "sneeze"
 
 // CommitInfo is what DESCRIBE HISTORY shows.
 type CommitInfo struct {
@@ -79,6 +83,13 @@ type Domain struct {
 	Name          string `json:"domain"`
 	Configuration string `json:"configuration"`
 	Removed       bool   `json:"removed"`
+}
+
+// Transaction is how far a stream has got, by which it avoids writing a batch twice.
+type Transaction struct {
+	AppID       string `json:"appId"`
+	Version     int64  `json:"version"`
+	LastUpdated *int64 `json:"lastUpdated,omitempty"`
 }
 
 // Sidecar names a file that holds some of a checkpoint's files.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -20,15 +21,36 @@ import (
 
 const batchRows = 4096
 
-// checkpointActions are the columns that are read. The removals in a checkpoint serve only VACUUM.
-var checkpointActions = []string{"add", "metaData", "protocol", "domainMetadata", "sidecar"}
+// Checkpoint describes the one that a log was read from.
+type Checkpoint struct {
+	Version    int64 // -1 if there is none.
+	Protocol   Protocol
+	Metadata   Metadata
+	TypedStats bool // It has stats_parsed, in the types of its own schema.
+	Own        bool // sneeze wrote it.
+	Redefined  bool // A later commit of sneeze's has changed the metadata.
+
+	actions int64
+}
+
+// checkpointColumns are those that are read. The removals in a checkpoint serve only VACUUM and the next checkpoint.
+func (l *Log) checkpointColumns() []string {
+	columns := []string{"add", "metaData", "protocol", "domainMetadata", "sidecar", "txn"}
+	if l.tombstones != nil {
+		columns = append(columns, "remove")
+	}
+	return columns
+}
 
 func (l *Log) load(ctx context.Context, c checkpoint) error {
 	var sidecars []string
 	each := func(a Action) {
-		if a.Sidecar != nil {
+		switch {
+		case a.Sidecar != nil:
 			sidecars = append(sidecars, a.Sidecar.Path)
-		} else if a.Remove == nil {
+		case a.Remove != nil:
+			l.keepTombstone(*a.Remove)
+		default:
 			l.apply(a)
 		}
 	}
@@ -40,13 +62,14 @@ func (l *Log) load(ctx context.Context, c checkpoint) error {
 	for _, path := range sidecars {
 		part, err := l.sidecar(ctx, path)
 		if err == nil {
-			err = l.readPart(ctx, part, l.apply)
+			err = l.readPart(ctx, part, each)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	l.Version = c.version
+	l.Checkpoint.Version, l.Checkpoint.Protocol, l.Checkpoint.Metadata = c.version, l.Protocol, l.Metadata
 	return nil
 }
 
@@ -68,7 +91,7 @@ func (l *Log) readPart(ctx context.Context, part store.Object, each func(Action)
 		return l.readJSON(ctx, part.URL, each)
 	}
 	source := &watched{ReaderAt: store.Reader(ctx, l.store, part)}
-	err := readParquet(ctx, io.NewSectionReader(source, 0, part.Size), each)
+	err := l.readParquet(ctx, io.NewSectionReader(source, 0, part.Size), each)
 	if failed := errors.Join(source.err, ctx.Err()); failed != nil {
 		return failed
 	}
@@ -93,7 +116,7 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func readParquet(ctx context.Context, source *io.SectionReader, each func(Action)) (err error) {
+func (l *Log) readParquet(ctx context.Context, source *io.SectionReader, each func(Action)) (err error) {
 	defer func() {
 		if recover() != nil {
 			err = ErrDamaged // arrow-go panics on some malformed files.
@@ -107,7 +130,7 @@ func readParquet(ctx context.Context, source *io.SectionReader, each func(Action
 	if err != nil {
 		return err
 	}
-	batches, err := reader.GetRecordReader(ctx, wantedLeaves(raw), nil)
+	batches, err := reader.GetRecordReader(ctx, wantedLeaves(raw, l.checkpointColumns()), nil)
 	if err != nil {
 		return err
 	}
@@ -122,15 +145,28 @@ func readParquet(ctx context.Context, source *io.SectionReader, each func(Action
 	if rows != raw.NumRows() {
 		return ErrDamaged
 	}
+	l.Checkpoint.actions += rows
+	l.Checkpoint.Own = raw.MetaData().KeyValueMetadata().FindValue(ownCheckpointKey) != nil
+	l.Checkpoint.TypedStats = l.Checkpoint.TypedStats || hasTypedStats(raw)
 	return nil
 }
 
-// wantedLeaves leaves out the typed copies of statistics and partition values.
-func wantedLeaves(raw *file.Reader) []int {
+func hasTypedStats(raw *file.Reader) bool {
+	for i := range raw.MetaData().Schema.NumColumns() {
+		if strings.HasPrefix(raw.MetaData().Schema.Column(i).Path(), "add.stats_parsed.") {
+			return true
+		}
+	}
+	return false
+}
+
+// wantedLeaves leaves out the typed copies of statistics and partition values, but for the count of rows.
+func wantedLeaves(raw *file.Reader, columns []string) []int {
 	leaves := []int{}
 	for i := range raw.MetaData().Schema.NumColumns() {
 		path := raw.MetaData().Schema.Column(i).ColumnPath()
-		if len(path) > 1 && slices.Contains(checkpointActions, path[0]) && !strings.HasSuffix(path[1], "_parsed") {
+		untyped := len(path) > 1 && slices.Contains(columns, path[0]) && !strings.HasSuffix(path[1], "_parsed")
+		if untyped || path.String() == "add.stats_parsed.numRecords" {
 			leaves = append(leaves, i)
 		}
 	}
@@ -143,7 +179,9 @@ func readBatch(batch arrow.RecordBatch, each func(Action)) error {
 			if column.IsNull(row) {
 				continue
 			}
-			data, err := json.Marshal(map[string]any{batch.ColumnName(c): plain(column, row)})
+			value := plain(column, row)
+			keepRowCount(value)
+			data, err := json.Marshal(map[string]any{batch.ColumnName(c): value})
 			var a Action
 			if err = errors.Join(err, json.Unmarshal(data, &a)); err != nil {
 				return err
@@ -152,6 +190,15 @@ func readBatch(batch arrow.RecordBatch, each func(Action)) error {
 		}
 	}
 	return nil
+}
+
+// keepRowCount gives a file that has only typed statistics its count of rows as JSON. A deletion vector needs that.
+func keepRowCount(action any) {
+	add, _ := action.(map[string]any)
+	typed, _ := add["stats_parsed"].(map[string]any)
+	if add["stats"] == nil && typed["numRecords"] != nil {
+		add["stats"] = fmt.Sprintf(`{"numRecords":%d}`, typed["numRecords"])
+	}
 }
 
 // plain gives a value in the form that it has in a commit's JSON.

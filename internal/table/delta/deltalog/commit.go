@@ -41,7 +41,8 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 	var data bytes.Buffer
 	out := json.NewEncoder(&data)
 	out.SetEscapeHTML(false)
-	for _, a := range append([]Action{{CommitInfo: &info}}, actions...) {
+	actions = append([]Action{{CommitInfo: &info}}, actions...)
+	for _, a := range actions {
 		if err := out.Encode(complete(a)); err != nil {
 			return err
 		}
@@ -52,11 +53,18 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 	if err := l.put(ctx, l.commitURL(l.Version+1), data.Bytes()); err != nil {
 		return err
 	}
-	for _, a := range actions {
-		l.apply(a)
-	}
-	l.Version, l.endsInCommit = l.Version+1, true
+	l.applyCommit(actions)
+	l.written = data.Bytes()
 	return nil
+}
+
+// Overwritten reports whether another writer has replaced the commit that Commit has just made.
+func (l *Log) Overwritten(ctx context.Context) (bool, error) {
+	found, _, err := l.store.Get(ctx, l.commitURL(l.Version), int64(len(l.written)))
+	if err != nil && !errors.Is(err, store.ErrTooLarge) {
+		return false, err
+	}
+	return !bytes.Equal(found, l.written), nil
 }
 
 // checkExpiry keeps a commit from taking the place of one that has been cleaned up, where no reader would see it.

@@ -30,21 +30,40 @@ type Log struct {
 	Protocol Protocol
 	Metadata Metadata
 	Domains  map[string]string
+	// Checkpoint is the one that the log was read from.
+	Checkpoint Checkpoint
 
 	store        store.Store
 	files        map[fileKey]Add
-	endsInCommit bool // Version has a commit's file, and not just a checkpoint.
+	transactions map[string]Transaction
+	tombstones   map[fileKey]Remove // Nil unless the log was read for a checkpoint.
+	written      []byte             // The last commit that was made through this Log.
+	endsInCommit bool               // Version has a commit's file, and not just a checkpoint.
 }
 
 type fileKey struct{ url, deletions string }
 
 // New is the log of a table that has no commit yet.
 func New(s store.Store, location string) *Log {
-	return &Log{Location: location, Version: -1, Domains: map[string]string{}, store: s, files: map[fileKey]Add{}}
+	return &Log{Location: location, Version: -1, Domains: map[string]string{}, Checkpoint: Checkpoint{Version: -1},
+		store: s, files: map[fileKey]Add{}, transactions: map[string]Transaction{}}
 }
 
 // Read replays the newest complete checkpoint that can be read, and the commits after it.
 func Read(ctx context.Context, s store.Store, location string) (*Log, error) {
+	return read(ctx, s, location, func() *Log { return New(s, location) })
+}
+
+// ReadForCheckpoint is Read that also keeps the tombstones of removed files.
+func ReadForCheckpoint(ctx context.Context, s store.Store, location string) (*Log, error) {
+	return read(ctx, s, location, func() *Log {
+		l := New(s, location)
+		l.tombstones = map[fileKey]Remove{}
+		return l
+	})
+}
+
+func read(ctx context.Context, s store.Store, location string, empty func() *Log) (*Log, error) {
 	objects, err := s.List(ctx, folder(location))
 	if err != nil {
 		return nil, err
@@ -55,7 +74,7 @@ func Read(ctx context.Context, s store.Store, location string) (*Log, error) {
 	}
 	var first error
 	for _, start := range append(found.checkpoints(), checkpoint{version: -1}) {
-		l := New(s, location)
+		l := empty()
 		if err = l.replay(ctx, start, found); err == nil {
 			return l, nil
 		}
@@ -101,15 +120,27 @@ func (l *Log) Advance(ctx context.Context) error {
 }
 
 func (l *Log) next(ctx context.Context) error {
-	err := l.readJSON(ctx, l.commitURL(l.Version+1), l.apply)
-	if err == nil {
-		l.Version, l.endsInCommit = l.Version+1, true
+	var actions []Action
+	if err := l.readJSON(ctx, l.commitURL(l.Version+1), func(a Action) { actions = append(actions, a) }); err != nil {
+		return err
 	}
-	return err
+	l.applyCommit(actions)
+	return nil
 }
 
-// readJSON leaves out commitInfo, in which a writer may put anything. Its errors never quote the file, whose
-// statistics are stored values.
+func (l *Log) applyCommit(actions []Action) {
+	own := actions[0].CommitInfo != nil && actions[0].CommitInfo.Engine == Engine
+	for _, a := range actions {
+		l.apply(a)
+		if own && a.Metadata != nil {
+			l.Checkpoint.Redefined = true
+		}
+	}
+	l.Version, l.endsInCommit = l.Version+1, true
+}
+
+// readJSON takes only the engine from commitInfo, in which a writer may put anything. Its errors never quote the file,
+// whose statistics are stored values.
 func (l *Log) readJSON(ctx context.Context, url string, each func(Action)) error {
 	data, _, err := l.store.Get(ctx, url, MaxCommitBytes)
 	if errors.Is(err, store.ErrTooLarge) {
@@ -118,15 +149,20 @@ func (l *Log) readJSON(ctx context.Context, url string, each func(Action)) error
 		return err
 	}
 	in := json.NewDecoder(bytes.NewReader(data))
+	in.UseNumber()
 	for n := 1; ; n++ {
 		var line struct {
 			Action
-			CommitInfo json.RawMessage `json:"commitInfo"`
+			Info any `json:"commitInfo"`
 		}
 		if err := in.Decode(&line); errors.Is(err, io.EOF) && n > 1 {
 			return nil
 		} else if err != nil {
 			return damaged(url, fmt.Sprintf("is cut short or malformed at action %d", n))
+		}
+		info, _ := line.Info.(map[string]any)
+		if engine, ok := info["engineInfo"].(string); ok {
+			line.CommitInfo = &CommitInfo{Engine: engine}
 		}
 		each(line.Action)
 	}
@@ -135,9 +171,14 @@ func (l *Log) readJSON(ctx context.Context, url string, each func(Action)) error
 func (l *Log) apply(a Action) {
 	switch {
 	case a.Add != nil:
-		l.files[l.key(a.Add.File)] = *a.Add
+		key := l.key(a.Add.File)
+		l.files[key] = *a.Add
+		delete(l.tombstones, key)
 	case a.Remove != nil:
 		delete(l.files, l.key(a.Remove.File))
+		l.keepTombstone(*a.Remove)
+	case a.Transaction != nil:
+		l.transactions[a.Transaction.AppID] = *a.Transaction
 	case a.Metadata != nil:
 		l.Metadata = *a.Metadata
 	case a.Protocol != nil:
@@ -146,6 +187,16 @@ func (l *Log) apply(a Action) {
 		delete(l.Domains, a.Domain.Name)
 	case a.Domain != nil:
 		l.Domains[a.Domain.Name] = a.Domain.Configuration
+	}
+}
+
+func (l *Log) keepTombstone(r Remove) {
+	if l.tombstones == nil {
+		return
+	}
+	key := l.key(r.File)
+	if _, live := l.files[key]; !live {
+		l.tombstones[key] = r
 	}
 }
 
@@ -168,10 +219,24 @@ func (l *Log) Has(f File) bool {
 	return ok
 }
 
+// NamedFiles gives the URLs of the table's files and, after ReadForCheckpoint, of those that were removed from it.
+func (l *Log) NamedFiles() map[string]bool {
+	urls := map[string]bool{}
+	for key := range l.files {
+		urls[key.url] = true
+	}
+	for key := range l.tombstones {
+		urls[key.url] = true
+	}
+	return urls
+}
+
 func folder(location string) string { return store.Join(location, "_delta_log") }
 
 func (l *Log) commitURL(version int64) string {
-	return store.Join(folder(l.Location), fmt.Sprintf("%020d.json", version))
+	return store.Join(folder(l.Location), commitFile(version))
 }
+
+func commitFile(version int64) string { return fmt.Sprintf("%020d.json", version) }
 
 func damaged(url, problem string) error { return fmt.Errorf("%w: %s %s", ErrDamaged, url, problem) }

@@ -16,13 +16,16 @@ import (
 
 var absolute = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*:)?/`)
 
+// IsAbsolute reports whether a path in the log is not relative to the table, as those of a shallow clone are not.
+func IsAbsolute(path string) bool { return absolute.MatchString(path) }
+
 // Resolve gives the URL of a path that the log of the table at location names.
 func Resolve(location, path string) (string, error) {
 	plain, err := url.PathUnescape(path)
 	if err != nil {
 		plain = path // Its writer escaped nothing.
 	}
-	if !absolute.MatchString(path) {
+	if !IsAbsolute(path) {
 		if resolved := store.Join(location, plain); store.Within(resolved, location) {
 			return resolved, nil
 		}

@@ -2,14 +2,16 @@
 
 import datetime
 import json
+import operator
 import os
 import sys
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import wire
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
 
 
 def storage() -> dict[str, str]:
@@ -42,6 +44,46 @@ def append(location: str, select: str) -> None:
 
 def checkpoint(location: str) -> None:
     table(location).create_checkpoint()
+
+
+def stream(location: str, select: str, app: str, batch: str) -> None:
+    """Appends one batch of a stream, which records its progress in the log."""
+    progress = CommitProperties(app_transactions=[Transaction(app, int(batch))])
+    write_deltalake(location, run(select), mode="append", commit_properties=progress, storage_options=storage())
+
+
+def progress(location: str, app: str) -> None:
+    print(table(location).transaction_version(app))
+
+
+def manifest(location: str) -> None:
+    table(location).generate()
+
+
+def filters(location: str) -> None:
+    """Prints each filter for which pyarrow or polars, skipping files by the log's statistics, disagrees with a scan."""
+    source = table(location)
+    rows = source.to_pyarrow_table()
+    frame = pl.DataFrame(rows)
+    guarantees = " ".join(str(file.partition_expression) for file in source.to_pyarrow_dataset().get_fragments())
+    for name in rows.column_names:
+        if pa.types.is_nested(rows[name].type):
+            continue
+        if rows[name].null_count < rows.num_rows and f"({name} >= null" in guarantees:
+            print("a null bound, on which pyarrow 21 skips the file:", name)
+        field, column = pc.field(name), pl.col(name)
+        tests = {"is null": (field.is_null(), column.is_null()), "is not null": (field.is_valid(), column.is_not_null())}
+        for value in rows[name].drop_null().unique():
+            if value.as_py() != value.as_py():  # pyarrow cannot compare NaN with the bounds of any file.
+                continue
+            literal = pl.lit(value.as_py(), frame.schema[name])
+            for compare in (operator.eq, operator.lt, operator.le, operator.gt, operator.ge):
+                tests[f"{compare.__name__} {value}"] = (compare(field, value), compare(column, literal))
+        for label, (for_arrow, for_polars) in tests.items():
+            if source.to_pyarrow_table(filters=for_arrow).num_rows != rows.filter(for_arrow).num_rows:
+                print("pyarrow:", name, label)
+            if pl.scan_delta(source).filter(for_polars).collect().height != frame.filter(for_polars).height:
+                print("polars:", name, label)
 
 
 def vacuum(location: str) -> None:
