@@ -9,6 +9,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
+	"terraform.local/sneeze/internal/table/delta/deltalog"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/lakekit"
 	"terraform.local/sneeze/internal/testkit/readers"
@@ -26,7 +27,7 @@ func TestAccWithSpark(t *testing.T) {
 	t.Parallel()
 	spark := startSpark(t)
 	for _, tc := range []sparkTable{
-		{"plain", "'delta.checkpoint.writeStatsAsJson' = 'false'", "*.checkpoint.0000000002.*.parquet", false},
+		{"plain", "'delta.checkpoint.writeStatsAsStruct' = 'true'", "*.checkpoint.0000000002.*.parquet", false},
 		{"mapped by id, with deletions", "'delta.columnMapping.mode' = 'id', 'delta.enableDeletionVectors' = 'true', " +
 			"'delta.checkpointPolicy' = 'v2', 'delta.enableInCommitTimestamps' = 'true'", "_sidecars/*.parquet", true},
 	} {
@@ -54,8 +55,7 @@ func (tc sparkTable) evolve(t *testing.T, spark *readers.SparkSession) {
 	if tc.deletes {
 		ids = append(ids, 7)
 	}
-	sql("CREATE TABLE t USING delta PARTITIONED BY (dt) TBLPROPERTIES ('delta.checkpoint.writeStatsAsStruct' = 'true', " + tc.properties + ") " +
-		"AS SELECT /*+ COALESCE(1) */ * FROM (" + writtenRows(ids...) + ")")
+	sql("CREATE TABLE t USING delta PARTITIONED BY (dt) TBLPROPERTIES (" + tc.properties + ") AS SELECT /*+ COALESCE(1) */ * FROM (" + writtenRows(ids...) + ")")
 	if tc.deletes {
 		sql("DELETE FROM t WHERE id = 7")
 		l.want("Spark has made a deletion vector", l.log().Files()[0].Deletions != nil || l.log().Files()[1].Deletions != nil, true)
@@ -70,7 +70,7 @@ spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, sy
 	l.apply(l.spec(written))
 	l.apply(l.evolved())
 	l.want("the protocol", l.log().Protocol, before.Protocol)
-	l.want("sneeze's checkpoint, from which the readers start", l.lastCheckpoint(), before.Version+1)
+	l.checkpoint()
 	tombstones := 2 // One for each file that was replaced.
 	if tc.deletes {
 		tombstones++ // The file as it was before the deletion.
@@ -86,6 +86,17 @@ spark._jvm.org.apache.spark.sql.delta.DeltaLog.forTable(spark._jsparkSession, sy
 
 	py.location = backup.Folder(l.evolved().Backup.Location, l.ID, l.lastBackup())
 	l.want("the backup", py.query(fmt.Sprintf(pastQuery, "")), pastRows)
+}
+
+// checkpoint has the readers start from a checkpoint of sneeze's. Delta 3.3 writes no typed statistics, so a retype of
+// its tables does not lead to one.
+func (l lake) checkpoint() {
+	l.T.Helper()
+	log, err := deltalog.ReadForCheckpoint(ctx, l.Store, l.Location())
+	l.Must(err)
+	l.Must(log.WriteCheckpoint(ctx))
+	l.Must(l.log().UpdateLastCheckpoint(ctx))
+	l.want("the last checkpoint", l.lastCheckpoint(), log.Version)
 }
 
 // evolveDeltalakes takes a table that deltalake writes through a change, an append, VACUUM and a restore.
