@@ -19,6 +19,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # A test builds an earlier release from its commit.
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
