@@ -100,6 +100,9 @@ type Table struct {
 	LakeFormation bool `json:"lake_formation,omitempty"`
 }
 
+// ResourceLink is the Foreign of an entry that is only another name for a table.
+const ResourceLink = "resource link"
+
 // Column is a column or a partition key, with its type as the catalog spells it.
 type Column struct {
 	Name       string            `json:"name"`

@@ -13,7 +13,7 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 )
 
-// Databases implements catalog.Catalog.
+// Databases implements catalog.Catalog. It leaves out federated ones, whose tables another system defines.
 func (c *Catalog) Databases(ctx context.Context, catalogID string) ([]catalog.Database, error) {
 	pages := awsglue.NewGetDatabasesPaginator(c.client, &awsglue.GetDatabasesInput{CatalogId: optional(catalogID), MaxResults: aws.Int32(100)})
 	var databases []catalog.Database
@@ -22,7 +22,11 @@ func (c *Catalog) Databases(ctx context.Context, catalogID string) ([]catalog.Da
 		if err != nil {
 			return nil, fmt.Errorf("listing databases: %w", classify(err))
 		}
-		databases = append(databases, convert(page.DatabaseList, fromDatabase)...)
+		for _, d := range page.DatabaseList {
+			if d.FederatedDatabase == nil {
+				databases = append(databases, fromDatabase(d))
+			}
+		}
 	}
 	slices.SortFunc(databases, func(a, b catalog.Database) int { return strings.Compare(a.Name, b.Name) })
 	return databases, nil

@@ -31,7 +31,7 @@ func fromTable(id catalog.ID, t *types.Table) catalog.Table {
 	}
 	switch {
 	case t.TargetTable != nil:
-		table.Foreign = "resource link"
+		table.Foreign = catalog.ResourceLink
 	case t.FederatedTable != nil:
 		table.Foreign = "federated table"
 	case t.ViewDefinition != nil || aws.ToBool(t.IsMultiDialectView) || aws.ToBool(t.IsMaterializedView):

@@ -1,42 +1,64 @@
 package table
 
 import (
+	"cmp"
 	"strings"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 )
 
-// FormatOf says what kind of table an entry is, and refuses one that is no table of Parquet files.
+// FormatOf says what kind of table an entry is, and refuses one that is no table of Parquet files with a definition of
+// its own. A resource link bears its target's properties, so it can look like a table of any format.
 func FormatOf(entry catalog.Table) (string, evolution.Refusals) {
-	provider := Parameter(entry, "spark.sql.sources.provider")
-	for _, name := range []string{Iceberg, Delta, Hudi} {
-		if strings.EqualFold(Parameter(entry, "table_type"), name) || strings.Contains(strings.ToLower(provider), name) {
-			return name, nil
-		}
-	}
-	input, serde := strings.ToLower(entry.Storage.InputFormat), strings.ToLower(entry.Storage.Serde.Library)
+	format := loggedFormat(entry)
 	var is string
 	switch {
-	case strings.Contains(input, "hoodie") || strings.Contains(input, Hudi):
-		return Hudi, nil
 	case entry.Foreign != "":
 		is = "a " + entry.Foreign
 	case strings.Contains(strings.ToUpper(entry.Type), "VIEW"):
 		is = "a view"
-	case strings.Contains(input, "symlink"):
-		is = "a table of symlink manifests"
-	case serde != "" && !strings.Contains(serde, Parquet) && !strings.EqualFold(provider, Parquet):
-		is = "read with " + entry.Storage.Serde.Library
-	case serde == "" && input != "" && !strings.Contains(input, Parquet):
-		is = "read with " + entry.Storage.InputFormat
-	case strings.EqualFold(Parameter(entry, "transactional"), "true"):
-		is = "a transactional Hive table"
-	default:
-		return Parquet, nil
+	case format == "":
+		is = notPlainParquet(entry)
 	}
-	return Parquet, evolution.Refusals{evolution.Refuse(evolution.UnsupportedTable, "name", "%s is %s, and sneeze manages "+
-		"only tables of Parquet files. Leave it to the tool that made it.", entry.ID, is)}
+	format = cmp.Or(format, Parquet)
+	if is == "" {
+		return format, nil
+	}
+	return format, evolution.Refusals{evolution.Refuse(evolution.UnsupportedTable, "name", "%s is %s, and sneeze manages "+
+		"only tables of Parquet files that have a definition of their own. Leave it to the tool that made it.", entry.ID, is)}
+}
+
+// loggedFormat is empty unless the entry is marked as Iceberg, Delta or Hudi.
+func loggedFormat(entry catalog.Table) string {
+	provider := strings.ToLower(Parameter(entry, "spark.sql.sources.provider"))
+	for _, name := range []string{Iceberg, Delta, Hudi} {
+		if strings.EqualFold(Parameter(entry, "table_type"), name) || strings.Contains(provider, name) {
+			return name
+		}
+	}
+	input := strings.ToLower(entry.Storage.InputFormat)
+	if strings.Contains(input, "hoodie") || strings.Contains(input, Hudi) {
+		return Hudi
+	}
+	return ""
+}
+
+// notPlainParquet says what a Hive-style entry is, if it is anything but folders of Parquet files.
+func notPlainParquet(entry catalog.Table) string {
+	provider := Parameter(entry, "spark.sql.sources.provider")
+	input, serde := strings.ToLower(entry.Storage.InputFormat), strings.ToLower(entry.Storage.Serde.Library)
+	switch {
+	case strings.Contains(input, "symlink"):
+		return "a table of symlink manifests"
+	case serde != "" && !strings.Contains(serde, Parquet) && !strings.EqualFold(provider, Parquet):
+		return "read with " + entry.Storage.Serde.Library
+	case serde == "" && input != "" && !strings.Contains(input, Parquet):
+		return "read with " + entry.Storage.InputFormat
+	case strings.EqualFold(Parameter(entry, "transactional"), "true"):
+		return "a transactional Hive table"
+	}
+	return ""
 }
 
 // Parameter returns a table parameter, whatever the case of its key.

@@ -11,6 +11,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
+	"terraform.local/sneeze/internal/table/footer"
 	"terraform.local/sneeze/internal/table/layout"
 )
 
@@ -58,6 +59,7 @@ func (f *Format) assess(ctx context.Context, s table.Spec, p evolution.Plan, fou
 			}
 		}
 	}
+	failures = append(failures, a.checkWorkLocation(s))
 	return a, together(failures...)
 }
 
@@ -72,7 +74,9 @@ func (f *Format) assignJobs(ctx context.Context, s table.Spec, a *assessment, fi
 	err := f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]
 		v, summary, err := e.examine(ctx, o, o.URL)
-		if err != nil {
+		_, unsound := footer.Refusal(o.URL, err)
+		removable := truncates && unsound && !o.Archived // A file need not be sound to be backed up and removed.
+		if err != nil && !removable {
 			return failures.note(i, o.URL, err)
 		}
 		if truncates {
@@ -218,6 +222,10 @@ func (a *assessment) notes(s table.Spec) (notes []string) {
 	}
 	if len(unread) > 0 && s.Discovery != evolution.Never {
 		notes = append(notes, fmt.Sprintf("Queries will not see files that are in no partition's folder: %s.", evolution.Some(unread, 3)))
+	}
+	if others := a.unread(a.listing); len(others) > 0 {
+		notes = append(notes, fmt.Sprintf("Files that are in no partition's folder are left alone, since queries do not read "+
+			"them. There are %d: %s.", len(others), evolution.Some(others, 3)))
 	}
 	if len(a.jobs) == 0 && a.plan.TouchesFiles() && !a.plan.Target.Creating {
 		notes = append(notes, fmt.Sprintf("No files were found in %s or in any partition, so only the catalog changes. If the "+

@@ -14,8 +14,9 @@ const templateParameter = "storage.location.template"
 
 // projection is the folders that Athena computes from a template, instead of asking for partitions.
 type projection struct {
-	prefix  string         // The folder before the first variable.
-	pattern *regexp.Regexp // Matches a projected folder and its slash.
+	template string
+	prefix   string         // The folder before the first variable.
+	pattern  *regexp.Regexp // Matches a projected folder and its slash.
 }
 
 var (
@@ -50,7 +51,7 @@ func (s *site) project() error {
 	if err != nil {
 		return unsupported(s.entry.ID, "its projection cannot be followed: %v", err)
 	}
-	s.projection = &projection{prefix: prefix, pattern: compiled}
+	s.projection = &projection{template: template, prefix: prefix, pattern: compiled}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/layout"
@@ -23,6 +24,9 @@ type site struct {
 	folders    folderSet // Of the partitions.
 	projection *projection
 	roots      folderSet // The outermost of all these.
+	// subdivided means that readers are sent to a subfolder of some key=value folder. The other subfolders of such
+	// folders may then be other tables'.
+	subdivided bool
 	// staged has the migrations that something points at, each with its work_location if that is where.
 	staged map[string]string
 }
@@ -31,15 +35,7 @@ type site struct {
 type folderSet map[string]bool
 
 // above yields the folders of the set that are url or hold it, innermost first.
-func (s folderSet) above(url string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for last := ""; url != last && len(s) > 0; last, url = url, store.Dir(url) {
-			if s[url] && !yield(url) {
-				return
-			}
-		}
-	}
-}
+func (s folderSet) above(url string) iter.Seq[string] { return layout.Folders(s).Above(url) }
 
 // nearest returns the innermost folder of the set that is url or holds it.
 func (s folderSet) nearest(url string) (string, bool) {
@@ -89,12 +85,14 @@ func newSite(entry catalog.Table, partitions []catalog.Partition) (*site, error)
 			return nil, unsupported(entry.ID, "its partition at %s is not registered as Parquet", folder)
 		}
 		s.folders[folder], all[folder] = true, true
+		s.subdivided = s.subdivided || s.belowKeyFolder(folder)
 	}
 	if err := s.project(); err != nil {
 		return nil, err
 	}
 	if s.projection != nil {
 		all[s.projection.prefix] = true
+		s.subdivided = s.subdivided || s.belowKeyFolder(s.projection.template)
 	}
 	for folder := range all {
 		if parent := store.Dir(folder); parent == folder || !all.covers(parent) {
@@ -119,7 +117,42 @@ func (s *site) readsLocation() bool {
 	return len(s.entry.PartitionKeys) == 0 || projected(s.entry) && s.projection == nil
 }
 
-// holds reports whether an object is one of the table's data files.
+// keyFolder returns the folder that a file lies in, if its path under the location starts with the table's keys.
+func (s *site) keyFolder(url string) (string, bool) {
+	keys := s.entry.PartitionKeys
+	relative, inside := store.Rel(s.location, url)
+	pairs := layout.Pairs(relative)
+	if !inside || len(pairs) < len(keys) {
+		return "", false
+	}
+	for i, key := range keys {
+		if !schema.SameName(pairs[i].Key, key.Name) {
+			return "", false
+		}
+	}
+	return store.Join(s.location, strings.Split(relative, "/")[:len(keys)]...), true
+}
+
+func (s *site) belowKeyFolder(folder string) bool {
+	_, below := s.keyFolder(folder)
+	return below
+}
+
+// owns reports whether an object is one of the table's data files: one that engines read through the catalog's entry,
+// or one in a key=value folder that matches the table's keys.
+func (s *site) owns(o store.Object) bool {
+	if !s.holds(o) {
+		return false
+	}
+	if folder, ok := s.folders.nearest(o.URL); ok && layout.Data(folder, o) || s.projection.holds(o) {
+		return true
+	}
+	folder, keyed := s.keyFolder(o.URL)
+	return keyed && (!s.subdivided || store.Dir(o.URL) == folder)
+}
+
+// holds reports whether an object is a data file in the table's folders, though it may be another table's. It bounds
+// the writes that a journal or a backup asks for, which can be in partitions that are no longer registered.
 func (s *site) holds(o store.Object) bool {
 	if _, id := workOf(o.URL); id != "" || s.roots[o.URL] { // In S3, an object with a folder's name lies beside it.
 		return false
@@ -146,11 +179,21 @@ func (s *site) readThrough(url string) []string {
 func (s *site) files(listing []store.Object) []store.Object {
 	var files []store.Object
 	for _, o := range listing {
-		if s.holds(o) {
+		if s.owns(o) {
 			files = append(files, o)
 		}
 	}
 	return files
+}
+
+// unread picks the files in the table's folders that are not its own.
+func (s *site) unread(listing []store.Object) (urls []string) {
+	for _, o := range listing {
+		if s.holds(o) && !s.owns(o) {
+			urls = append(urls, o.URL)
+		}
+	}
+	return urls
 }
 
 // checkOwner refuses a location, or any other folder with files of the table, that some other format keeps a log in.
@@ -160,7 +203,7 @@ func (s *site) checkOwner(listing []store.Object) error {
 		owner, folder := layout.OwnerAbove(o.URL)
 		switch {
 		case owner == "" || cleared[folder]:
-		case folder != s.location && !slices.ContainsFunc(store.From(listing, folder+"/"), s.holds):
+		case folder != s.location && !slices.ContainsFunc(store.From(listing, folder+"/"), s.owns):
 			cleared[folder] = true
 		case owner == table.Delta || owner == table.Iceberg || owner == table.Hudi:
 			return evolution.Refuse(evolution.FormatMismatch, "format", "%s holds a table of format %q (see %s), and changing "+

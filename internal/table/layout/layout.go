@@ -57,6 +57,9 @@ func unescape(text string) string {
 	return text
 }
 
+// MetadataFolders are the subfolders in which Owner knows a system's metadata.
+var MetadataFolders = []string{"_delta_log", ".hoodie", "metadata", "_spark_metadata"}
+
 // Owner names the system whose own metadata a path is part of: "delta", "hudi", "iceberg" or "spark streaming".
 func Owner(relative string) (string, bool) {
 	first, rest, _ := strings.Cut(relative, "/")
@@ -68,7 +71,8 @@ func Owner(relative string) (string, bool) {
 		return "delta", true
 	case first == ".hoodie":
 		return "hudi", true
-	case first == "metadata" && (strings.HasSuffix(rest, ".metadata.json") || strings.HasSuffix(rest, ".metadata.json.gz")):
+	case first == "metadata" && !strings.Contains(rest, "/") &&
+		(strings.HasSuffix(rest, ".metadata.json") || strings.HasSuffix(rest, ".metadata.json.gz")):
 		return "iceberg", true
 	case first == "_spark_metadata":
 		return "spark streaming", true
