@@ -69,7 +69,10 @@ func (f *Format) assignJobs(ctx context.Context, s table.Spec, a *assessment, fi
 		(!p.Has(evolution.Add) || s.Policy.Backfill == evolution.Never) {
 		files = slices.DeleteFunc(slices.Clone(files), func(o store.Object) bool { return o.Archived })
 	}
-	e, truncates := f.examiner(&p.Target, a.location), p.Has(evolution.Truncate)
+	if err := f.chooseSpellings(ctx, &a.plan.Target, a.location, files); err != nil {
+		return err
+	}
+	e, truncates := f.examiner(&a.plan.Target, a.location), p.Has(evolution.Truncate)
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
 	err := f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]

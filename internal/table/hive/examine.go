@@ -3,11 +3,11 @@ package hive
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table/footer"
@@ -28,6 +28,8 @@ type verdict struct {
 	key      string
 	variant  evolution.Variant
 	misreads bool
+	// oldCalendar means that even a widening or a fill can fail.
+	oldCalendar bool
 }
 
 func (f *Format) examiner(t *evolution.Target, location string) *examiner {
@@ -45,37 +47,21 @@ func (e *examiner) examine(ctx context.Context, o store.Object, home string) (*v
 		relative = home
 	}
 	v := &verdict{variant: evolution.Variant{Fields: summary.Fields, Globs: evolution.Matching(e.globs, relative)}}
-	v.key = summary.Shape + strings.Join(v.variant.Globs, "\x00")
+	v.oldCalendar = summary.OldCalendar
+	v.key = summary.Shape + strconv.FormatBool(v.oldCalendar) + strings.Join(v.variant.Globs, "\x00")
 	if known, ok := e.verdicts.Load(v.key); ok {
 		v, _ = known.(*verdict)
 		return v, summary, nil
 	}
-	asked, err := e.judge(ctx, o, v)
-	if !asked {
+	probe := footer.Probe{Variant: &v.variant}
+	v.Work, err = e.files.Work(ctx, o, e.target, summary.Fields, &probe)
+	v.misreads = e.target.Misreads(v.Work)
+	if probe.Asked {
+		v.key += evolution.Digest(v.variant)
+	} else {
 		e.verdicts.Store(v.key, v)
-	} else if len(v.variant.Nulls) > 0 {
-		v.key += evolution.Digest(v.variant.Nulls)
 	}
 	return v, summary, err
-}
-
-// judge reports whether the verdict rests on this file's own statistics.
-func (e *examiner) judge(ctx context.Context, o store.Object, v *verdict) (asked bool, err error) {
-	open := sync.OnceValues(func() (*splice.File, error) { return e.files.Open(ctx, o) })
-	v.Work = e.target.Work(evolution.File{Fields: v.variant.Fields, Globs: v.variant.Globs, OnlyNulls: func(p schema.Path) bool {
-		var file *splice.File
-		asked = true
-		if file, err = open(); err != nil || !file.OnlyNulls(p) {
-			return false
-		}
-		if v.variant.Nulls == nil {
-			v.variant.Nulls = evolution.PathSet{}
-		}
-		v.variant.Nulls.Add(p)
-		return true
-	}})
-	v.misreads = e.target.Misreads(v.Work)
-	return asked, err
 }
 
 // refusals says why the file cannot be given its work, if it cannot.

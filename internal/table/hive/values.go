@@ -33,14 +33,16 @@ func (v *verdict) narrows() bool {
 	return slices.ContainsFunc(v.Findings, func(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing })
 }
 
-// checkValues tries the narrowings on as much of the data as a plan may read.
+func (v *verdict) mayFail() bool { return v.narrows() || v.oldCalendar && v.Recipe != nil }
+
+// checkValues tries the casts that may fail on as much of the data as a plan may read.
 func (f *Format) checkValues(ctx context.Context, a *assessment) (notes []string, err error) {
 	var spent, skipped atomic.Int64
 	var nulled tally
 	failures := make(problems, len(a.jobs))
 	err = f.lake.Each(ctx, len(a.jobs), func(ctx context.Context, i int) error {
 		j := a.jobs[i]
-		if !j.narrows() || !j.restored() && len(j.refusals(&a.plan.Target, "")) > 0 {
+		if !j.mayFail() || !j.restored() && len(j.refusals(&a.plan.Target, "")) > 0 {
 			return nil
 		}
 		file, err := f.lake.Files.Open(ctx, j.source)
