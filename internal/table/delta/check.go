@@ -43,7 +43,7 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 // checkValues tries the narrowings, as far as the budget goes.
 func (c *change) checkValues(ctx context.Context, jobs []*job) (notes []string, err error) {
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
-		return !slices.ContainsFunc(j.Findings, func(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing })
+		return !j.summary.OldCalendar && !slices.ContainsFunc(j.Findings, func(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing })
 	})
 	var spent, nulled atomic.Int64
 	err = c.each(ctx, len(jobs), func(ctx context.Context, i int) error {

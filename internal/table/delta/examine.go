@@ -7,7 +7,6 @@ import (
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
-	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/table/footer"
 )
 
@@ -38,23 +37,11 @@ func (e *examiner) examine(ctx context.Context, f dataFile) (*verdict, error) {
 	}
 	seen := e.from.view(e.from.root, f.summary.Fields, f.summary.IDs, e.widened)
 	v := &verdict{variant: evolution.Variant{Fields: visible(seen), Globs: globs}}
-	open := sync.OnceValues(func() (*splice.File, error) { return e.files.Open(ctx, f.object) })
+	probe := footer.Probe{Variant: &v.variant, StoredPath: func(p schema.Path) schema.Path { return storedPath(seen, f.summary.Fields, p) }}
 	var err error
-	asked := false
-	v.Work = e.target.Work(evolution.File{Fields: seen, Globs: globs, OnlyNulls: func(p schema.Path) bool {
-		var file *splice.File
-		asked = true
-		if file, err = open(); err != nil || !file.OnlyNulls(storedPath(seen, f.summary.Fields, p)) {
-			return false
-		}
-		if v.variant.Nulls == nil {
-			v.variant.Nulls = evolution.PathSet{}
-		}
-		v.variant.Nulls.Add(p)
-		return true
-	}})
+	v.Work, err = e.files.Work(ctx, f.object, e.target, seen, &probe)
 	v.translation, v.key = e.translate(v.Recipe, seen, f.summary), evolution.Digest(v.variant)
-	if !asked { // Otherwise it rests on this file's own statistics.
+	if !probe.Asked {
 		e.verdicts.Store(key, v)
 	}
 	return v, refuseFile(f, err)
