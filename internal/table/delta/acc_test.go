@@ -172,7 +172,7 @@ func (l lake) retypeTrinos(trino *readers.TrinoServer, py deltalake) {
 	l.apply(l.spec("id bigint, n int, price string, f float"))
 	py.do("stream", "SELECT CAST(1 AS BIGINT) id, CAST(9 AS INT) n, '12345678901234567890.5' price, CAST(2 AS FLOAT) f", "job", "7")
 	l.apply(l.spec("id bigint, n int, price string, f float", every))
-	sql("INSERT INTO t VALUES (2, 10, '0.1', 2.5)")
+	sql("INSERT INTO t VALUES (2, 10, NULL, 3)") // Trino 434 cannot checkpoint a decimal's bounds unless it wrote them.
 	l.want("Trino's checkpoint", l.lastCheckpoint(), int64(3))
 
 	l.apply(l.spec("id bigint, n string, price decimal(38,1), f double", every))
@@ -185,4 +185,5 @@ func (l lake) retypeTrinos(trino *readers.TrinoServer, py deltalake) {
 	sql("INSERT INTO t VALUES (3, 'x', 1, 1)")
 	l.want("Trino's next checkpoint", l.lastCheckpoint(), int64(5))
 	l.want("Trino's filter after it", sql("SELECT id FROM t WHERE price > 1"), "[[1]]")
+	l.want("the stream's progress after it", py.do("progress", "job"), "7")
 }

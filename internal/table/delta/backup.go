@@ -16,11 +16,7 @@ import (
 	"terraform.local/sneeze/internal/table/delta/deltalog"
 )
 
-const (
-	detailsVersion = 1
-	// backupOfParameter marks the entry of backup.table, which the table's next backup takes over.
-	backupOfParameter = table.ParameterPrefix + "backup_of"
-)
+const detailsVersion = 1
 
 // details is what a backup's manifest keeps of the log: the version just before the change.
 type details struct {
@@ -59,7 +55,7 @@ func (c *change) checkBackup(ctx context.Context, p proposal) error {
 }
 
 func checkBackupEntry(s table.Spec, entry catalog.Table) error {
-	if strings.EqualFold(entry.Parameters[backupOfParameter], s.ID.String()) {
+	if strings.EqualFold(entry.Parameters[table.BackupOfParameter], s.ID.String()) {
 		return nil
 	}
 	return evolution.Refuse(evolution.TableExists, "backup.table", "%s is in the catalog already, and is not a backup of "+
@@ -194,7 +190,7 @@ func (c *change) publish(ctx context.Context, k *kept) error {
 
 func (c *change) register(ctx context.Context, k *kept) error {
 	entry := catalog.Table{ID: c.spec.BackupTable(), Type: "EXTERNAL_TABLE",
-		Parameters: map[string]string{"EXTERNAL": "TRUE", backupOfParameter: c.spec.ID.String()}}
+		Parameters: map[string]string{"EXTERNAL": "TRUE", table.BackupOfParameter: c.spec.ID.String()}}
 	k.definition.asDelta(&entry, k.Folder)
 	if err := c.lake.Catalog.CreateTable(ctx, entry, nil); !errors.Is(err, catalog.ErrExists) {
 		return err

@@ -40,6 +40,7 @@ func TestCreateRegistersATableAsItIs(t *testing.T) {
 	l.want("the version", l.log().Version, int64(1))
 	l.want("the entry", []string{entry.Description, table.Fields(entry.Storage.Columns).String(), entry.Parameters[table.CreatingParameter]},
 		[]string{"Orders", "struct<id:int,note:string>", ""})
+	l.want("Spark's placeholder", entry.Parameters["spark.sql.sources.schema"], `{"type":"struct","fields":[]}`)
 }
 
 func TestCreateWidensAndAddsButNeverNarrows(t *testing.T) {

@@ -44,6 +44,10 @@ func point(entry *catalog.Table, location string) {
 func (d *definition) asDelta(entry *catalog.Table, location string) {
 	entry.Parameters["table_type"], entry.Parameters["spark.sql.sources.provider"] = table.Delta, table.Delta
 	entry.Parameters["spark.sql.partitionProvider"] = "catalog"
+	if _, found, _ := sparkschema.FromParameters(entry.Parameters); !found {
+		// Spark writes this placeholder too. An entry without one looks as if Lake Formation had withheld it.
+		sparkschema.ToParameters(entry.Parameters, `{"type":"struct","fields":[]}`)
+	}
 	entry.Storage.InputFormat = "org.apache.hadoop.mapred.SequenceFileInputFormat"
 	entry.Storage.OutputFormat = "org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat"
 	entry.Storage.Serde.Library = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"

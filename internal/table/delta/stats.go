@@ -60,7 +60,7 @@ func (d *definition) measure(old string, written *splice.File, leaves []leaf) st
 		known := carriedOver(was, l)
 		s, scalar := measured[l.stored.String()]
 		if scalar && indexed[l.node] {
-			addFromFooter(known, l, s)
+			addFromFooter(known, l, s, written.Summary)
 			complete = complete && (!needsBounds(l, s) || len(known) == len(fieldStatistics))
 		}
 		for kind, value := range known {
@@ -105,14 +105,17 @@ func carriedOver(was object, l leaf) object {
 	return known
 }
 
-func addFromFooter(known object, l leaf, s splice.LeafStatistics) {
+func addFromFooter(known object, l leaf, s splice.LeafStatistics, file splice.Summary) {
 	if known[nullCount] == nil && s.Nulls >= 0 {
 		known[nullCount] = s.Nulls
 	}
 	if known[minValues] != nil && known[maxValues] != nil {
 		return
 	}
-	if low, high, ok := bounds(l, s); ok {
+	low, high, ok := bounds(l, s)
+	isTime := l.Type.Kind == schema.Date || l.Type.Kind == schema.Timestamp
+	shifted := file.OldCalendar && isTime && as[string](low) < "1900" // Spark reads such a value as another day.
+	if ok && !shifted {
 		known[minValues], known[maxValues] = low, high
 	}
 }

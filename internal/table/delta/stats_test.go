@@ -7,6 +7,8 @@ import (
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table/delta/deltalog"
+	"terraform.local/sneeze/internal/testkit/formatkit"
+	"terraform.local/sneeze/internal/testkit/parquetkit"
 )
 
 func TestStatistics(t *testing.T) {
@@ -61,6 +63,15 @@ func TestAColumnThatAFileLacksIsCountedAsNull(t *testing.T) {
 	l.apply(l.spec("a int, b int"))
 	l.apply(l.spec("a bigint, b int"))
 	l.want("the statistics", l.log().Files()[0].Stats, `{"maxValues":{"a":2},"minValues":{"a":1},"nullCount":{"a":0,"b":2},"numRecords":2}`)
+}
+
+func TestEarlyDatesInSparksOldCalendarGetNoBounds(t *testing.T) {
+	l := newLake(t)
+	l.apply(l.spec("a int, d date"))
+	formatkit.Delta{Lake: l.Lake}.Append(`[[1,"1000-01-06"]]`, nil,
+		parquetkit.KeyValue("org.apache.spark.version", "3.5.0"), parquetkit.KeyValue("org.apache.spark.legacyDateTime", ""))
+	l.apply(l.spec("a bigint, d date"))
+	l.want("the statistics", l.log().Files()[0].Stats, `{"nullCount":{"a":0,"d":0},"numRecords":1}`)
 }
 
 func TestCopiedFieldsGetTheirIDsUnderColumnMapping(t *testing.T) {
