@@ -67,8 +67,6 @@ func TestAccChangesReadBySpark(t *testing.T) {
 		"spark.sql.catalog.ice.type":                "hadoop",
 		"spark.sql.catalog.ice.warehouse":           "file:" + t.TempDir(),
 	}})
-	// Iceberg's own reader gives null for a column of which a file has no field left.
-	misread := map[string][]string{table.Iceberg: {"replace every field of a struct"}}
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		g.readBy(t, func(l lake) [][]any {
 			if g.format == table.Delta {
@@ -80,6 +78,6 @@ func TestAccChangesReadBySpark(t *testing.T) {
 			name := "shown.t" + evolution.Digest(metadata)
 			spark.SQL(l.T, fmt.Sprintf("CALL ice.system.register_table('%s', '%s')", name, metadata))
 			return spark.SQL(l.T, "SELECT * FROM ice."+name)
-		}, misread[g.format]...)
+		})
 	}
 }

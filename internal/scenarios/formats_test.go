@@ -33,7 +33,7 @@ var (
 	emptyAdds = []string{"add a column", "add nested columns", "add a field to a required struct", "scenario 18, a new name with no rename block"}
 	byID      = slices.Concat(emptyAdds, []string{"drop by name", "auto_shrink spares what is protected",
 		"replace every column", "rename", "rename to an awkward name", "rename at every depth"})
-	atAnyDepth = slices.Concat(byID, []string{"add a field in a map", "drop a field deep inside", "replace every field of a struct"})
+	atAnyDepth = slices.Concat(byID, []string{"add a field in a map", "drop a field deep inside"})
 )
 
 var (

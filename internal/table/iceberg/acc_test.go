@@ -21,6 +21,7 @@ func TestAccSpark(t *testing.T) {
 	t.Run("made by sneeze", func(t *testing.T) { sparkOnOurTable(t, spark) })
 	t.Run("upgraded from version 1", func(t *testing.T) { sparkUpgraded(t, spark) })
 	t.Run("version 3", func(t *testing.T) { sparkVersion3(t, spark) })
+	t.Run("staged snapshots, new struct fields and late deletes", func(t *testing.T) { sparkAroundARetype(t, spark) })
 }
 
 func sparkWithDeletes(t *testing.T, spark *sparkLake) {
@@ -127,12 +128,95 @@ func sparkVersion3(t *testing.T, spark *sparkLake) {
 	wantAll(t, spark.engines(w), "id, m, extra", "m > 5", "", `[[2,20,null],[3,30,"c"]]`)
 }
 
+func sparkAroundARetype(t *testing.T, spark *sparkLake) {
+	spark.SQL(t, `CREATE TABLE ice.sales.audited (id int, s struct<a:int>) USING iceberg TBLPROPERTIES ('write.wap.enabled'='true')`)
+	spark.SQL(t, "INSERT INTO ice.sales.audited VALUES (1, named_struct('a', 1)), (2, null)")
+	spark.SQL(t, "SET spark.wap.id=audit")
+	spark.SQL(t, "INSERT INTO ice.sales.audited VALUES (3, named_struct('a', 3))")
+	spark.SQL(t, "RESET spark.wap.id")
+	w := spark.world(t, "audited", "id int, s struct<a:int>")
+	w.create()
+	old := w.metadata().schema.Fields
+
+	w.spec.Columns, w.spec.Policy.Drop = cols("id string, s struct<b:string>"), paths("s.a")
+	_, _, err := w.plan()
+	w.wantRefusal(err, evolution.UnsafeWriters, "staged snapshots")
+	spark.commit(w, "CALL ice.system.publish_changes('$TABLE', 'audit')")
+	w.apply()
+	wantAll(t, spark.engines(w), "id, s", "id > '0'", "", `[["1",{"b":null}],["2",null],["3",{"b":null}]]`)
+
+	w.upsertAs(old[:1], `[[1],[2]]`, `[[2]]`)
+	w.apply()
+	wantAll(t, map[string]engine{"Spark": spark.engines(w)["Spark"]}, "id", "id > '0'", "", `[["2"],["3"]]`)
+}
+
+// pyicebergWorld is a new table on Glue and S3, with a way to run pyiceberg's commands on it.
+func pyicebergWorld(t *testing.T, s3 *s3fake.Server, glue *gluefake.Server, name, columns string) (*world, func(command string, args ...string), map[string]engine) {
+	py := readers.Python(t).S3(s3.URL)
+	w := &world{t: t, store: s3.Store(), catalog: glue.Catalog(), spec: specOf(name, "s3://lake/sales/"+name, columns)}
+	w.create()
+	run := func(command string, args ...string) {
+		py.Run(t, withPyiceberg, append([]string{command, glue.URL, w.spec.Table}, args...)...)
+	}
+	return w, run, map[string]engine{"pyiceberg": pyiceberg(t, py, glue.URL, func() string { return w.spec.Table })}
+}
+
+func TestAccPyicebergAroundARetype(t *testing.T) {
+	t.Parallel()
+	s3, glue := s3fake.Start(t), gluefake.Start(t)
+	glue.CreateDatabase("sales")
+	t.Run("files without ids", func(t *testing.T) {
+		w, run, engines := pyicebergWorld(t, s3, glue, "imports", "id bigint, v bigint")
+		run("add_file", `[{"id": 1, "v": 10}]`)
+		w.become("id bigint, v string")
+		run("add_file", `[{"id": 2, "v": "twenty"}]`)
+		w.wantPlan()
+		wantAll(t, engines, "id, v", "id > 0", "", `[[1,"10"],[2,"twenty"]]`)
+		wantAll(t, engines, "id", "v = 'twenty'", "", `[[2]]`)
+	})
+	t.Run("a writer that loaded the table before", func(t *testing.T) {
+		w, run, engines := pyicebergWorld(t, s3, glue, "stale", "id bigint, v bigint")
+		loaded := theMetadata(w)
+		w.spec.Columns, w.spec.Policy.WritersPausedFor = cols("id bigint, v string"), nil
+		w.wantRefused(evolution.UnsafeWriters, "writers_paused_for")
+		run("append", `[{"id": 1, "v": 10}, {"id": 2, "v": 20}]`, loaded)
+		run("delete", "id = 2")
+		wantAll(t, engines, "id, v", "v > 0", "", `[[1,10]]`)
+
+		loaded, w.spec.Policy.WritersPausedFor = theMetadata(w), paths("v")
+		w.apply()
+		run("append", `[{"id": 3, "v": 30}, {"id": 4, "v": 40}]`, loaded)
+		w.wantPlan("repair v: widen bigint -> string")
+		w.apply()
+		run("delete", "id = 4")
+		wantAll(t, engines, "id, v", "v > '0'", "", `[[1,"10"],[3,"30"]]`)
+	})
+}
+
+// trinoOnAMigratedTable has a file whose names differ in case from the mapping's, which only Trino reads as it stands.
+func trinoOnAMigratedTable(t *testing.T, w *world, query func(sql string) [][]any) {
+	w.create()
+	w.setProperty(mappingProperty, `[{"field-id":1,"names":["orderid"]},{"field-id":2,"names":["n"]}]`)
+	w.addFile("OrderId int, n int", `[[7,1]]`)
+	w.spec.Policy.OnFileDrift = evolution.WarnDrift
+	for _, columns := range []string{"orderid int, n int", "orderid int, n string"} {
+		w.become(columns)
+		if got := string(encode(query("SELECT orderid FROM iceberg." + w.spec.Table + " WHERE orderid = 7"))); got != "[[7]]" {
+			t.Errorf("under %s, Trino reads %s", columns, got)
+		}
+	}
+}
+
 func TestAccPyicebergAndTrino(t *testing.T) {
 	t.Parallel()
 	s3, glue := s3fake.New(), gluefake.Start(t)
 	t.Cleanup(s3.Close)
 	glue.CreateDatabase("sales")
 	py, trino := readers.Python(t).S3(s3.URL), readers.Trino(t, glue.URL, s3.URL, "iceberg")
+	t.Run("migrated", func(t *testing.T) {
+		w := &world{t: t, store: s3.Store(), catalog: glue.Catalog(), spec: specOf("migrated", home+"-migrated", "orderid int, n int")}
+		trinoOnAMigratedTable(t, w, func(sql string) [][]any { return trino.SQL(t, sql) })
+	})
 	for _, version := range []string{"1", "2"} {
 		t.Run("version "+version, func(t *testing.T) {
 			w := &world{t: t, store: s3.Store(), catalog: glue.Catalog(), spec: specOf("v"+version, home+version,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -20,10 +21,12 @@ import (
 // works only on what the winner added.
 type run struct {
 	lake      *table.Lake
+	sleep     func(context.Context, time.Duration) error
 	spec      table.Spec
 	live      *source
 	examiners map[string]*examiner
-	truncated *contents // As the first attempt of a truncate found them.
+	truncated *contents       // As the first attempt of a truncate found them.
+	lost      map[string]bool // The data files that a truncate found missing, and that its backup therefore lacks.
 	restoring *archive
 	backup    *backup.Backup
 	out       *output
@@ -36,7 +39,8 @@ type run struct {
 
 func (f *Format) newRun(s table.Spec) *run {
 	out := newOutput(f.lake.Store)
-	return &run{lake: f.lake, spec: s, live: f.live(), examiners: map[string]*examiner{}, out: out, deletes: &remapper{out: out}}
+	return &run{lake: f.lake, sleep: f.Sleep, spec: s, live: f.live(), lost: map[string]bool{},
+		examiners: map[string]*examiner{}, out: out, deletes: &remapper{out: out}}
 }
 
 // start is the table as one attempt finds it, and what is to be done to it.
@@ -74,7 +78,10 @@ func (r *run) assess(ctx context.Context, at start) (_ *work, err error) {
 	if err := catalog.Writable(r.entry(at, &metadata{Location: r.spec.Location, schema: w.schema})); err != nil {
 		return nil, err
 	}
-	e := r.examiner(r.live, w.base, w.schema, w.history.Successors, &w.plan.Target)
+	if err := r.live.checkDestination(ctx, at.base, r.spec.Location); err != nil {
+		return nil, err
+	}
+	e := r.examiner(r.live, w.base, w.draft, w.history.Successors, &w.plan.Target)
 	if !w.plan.Destructive() && (e.idle() || !w.plan.TouchesFiles() && len(e.tightened) == 0) {
 		return w, nil
 	}
@@ -95,10 +102,15 @@ func (r *run) assess(ctx context.Context, at start) (_ *work, err error) {
 	return w, refusals.Err()
 }
 
-func (r *run) examiner(from *source, m *metadata, to *tableSchema, successors map[int]int, t *evolution.Target) *examiner {
-	key := evolution.Digest([]any{from == r.live, m.schema.encode(), m.Properties[mappingProperty], m.Specs, to.encode(), successors, t})
+// examiner gives the one that brings the files of m, which is the table or a backup, to a draft.
+func (r *run) examiner(from *source, m *metadata, to *draft, successors map[int]int, t *evolution.Target) *examiner {
+	names := to.mappings
+	if from != r.live {
+		names.before, _ = parseMapping(m.Properties) // Without one, a file that needs it is refused.
+	}
+	key := evolution.Digest([]any{from == r.live, m.schema.encode(), names.before, names.after, m.Specs, to.schema.encode(), successors, t})
 	if r.examiners[key] == nil {
-		r.examiners[key] = newExaminer(from, m, to, successors, t)
+		r.examiners[key] = newExaminer(from, m, to.schema, successors, names, t)
 	}
 	return r.examiners[key]
 }
@@ -117,8 +129,11 @@ func (r *run) findTasks(ctx context.Context, w *work, e *examiner) (err error) {
 	for _, t := range tasks {
 		t.replaces = pathOf(t.entry)
 	}
+	if err != nil {
+		return err
+	}
 	w.tasks = append(w.tasks, tasks...)
-	return err
+	return w.findLateDeletes(ctx, e)
 }
 
 // rewrites gives the tasks of the files that need one, or of all, and refuses if any cannot be done.
@@ -175,11 +190,9 @@ func (w *work) checkDeletes() error {
 				return err
 			}
 		}
-		for _, id := range f.EqualityFieldIDs() {
-			if !w.schema.has(id) && (w.base.schema.has(id) || len(w.tasks) > 0) {
-				return evolution.Refuse(evolution.PinnedColumn, "columns", "%s deletes rows by the value of field %d (%s), "+
-					"which would no longer be in the table as it is. Apply the deletes first (in Spark: rewrite_data_files "+
-					"with remove-dangling-deletes).", f.FilePath(), id, w.base.schema.byID[id].Path).Err()
+		if f.ContentType() == ice.EntryContentEqDeletes {
+			if err := w.checkEqualityDelete(f); err != nil {
+				return err
 			}
 		}
 	}
@@ -214,6 +227,9 @@ func (w *work) forecast() table.Forecast {
 	note(len(w.retypes()) > 0, "A retyped column gets a new field id. Start each writer afresh after the apply. What is "+
 		"committed under the old id, also by a rollback to an earlier snapshot, reads as null until the next apply repairs "+
 		"it, and is lost if it is compacted before then.")
+	note(slices.ContainsFunc(w.tasks, func(t *task) bool { return t.urgent }), "Some files have no field ids, and are "+
+		"rewritten with them. A table has one name mapping for all its snapshots, so time travel no longer reads the changed "+
+		"columns rightly in those files.")
 	note(w.plan.Destructive() && w.base.Version > 2, "The backup is a whole copy, but restore_from does not work on a table "+
 		"in format version 3.")
 	if location, _ := locate(w.base.Location); location != w.spec.Location {

@@ -2,10 +2,12 @@ package iceberg
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
 )
@@ -96,10 +98,33 @@ func (r *run) backupFiles(ctx context.Context, w *work) ([]backup.File, error) {
 		held := copies(r.backup)
 		paths = slices.DeleteFunc(paths, func(path string) bool { _, err := held(path); return err == nil })
 	}
+	return r.statFiles(ctx, w, paths)
+}
+
+// statFiles leaves out, and notes as lost, a missing data file that a truncate removes: that is how such a table is mended.
+func (r *run) statFiles(ctx context.Context, w *work, paths []string) ([]backup.File, error) {
+	truncated := map[string]bool{}
+	for _, e := range w.contents.data() {
+		truncated[pathOf(e)] = w.emptied[pathOf(e)]
+	}
 	files := make([]backup.File, len(paths))
-	return files, r.lake.Each(ctx, len(paths), func(ctx context.Context, i int) error {
-		o, err := r.live.stat(ctx, paths[i])
+	err := r.lake.Each(ctx, len(paths), func(ctx context.Context, i int) error {
+		url, err := locate(paths[i])
+		if err != nil {
+			return err
+		}
+		o, err := r.lake.Store.Stat(ctx, url)
+		if errors.Is(err, store.ErrNotFound) && truncated[paths[i]] {
+			return nil
+		}
 		files[i] = backup.File{URL: o.URL, Version: o.Version, Size: o.Size}
-		return err
+		return explain(url, err)
 	})
+	if err != nil {
+		return nil, err
+	}
+	for i, f := range files {
+		r.lost[paths[i]] = f.URL == ""
+	}
+	return slices.DeleteFunc(files, func(f backup.File) bool { return f.URL == "" }), nil
 }

@@ -55,6 +55,8 @@ var changeCases = []changeCase{
 		to: "l array<string>, m map<bigint,struct<a:string>>", want: `[[["1",null],{"5":{"a":"6"}}]]`, rewrites: true},
 	{name: "nulls to anything", from: "id int, a date, b string", rows: `[[1,null,null]]`, to: "id int, a boolean, b array<int>",
 		want: `[[1,null,null]]`, rewrites: true},
+	{name: "replace every field of a struct", from: "id int, s struct<a:int>", rows: `[[1,{"a":1}],[2,null]]`, to: "id int, s struct<l:array<int>,b:string>",
+		with: dropping("s.a"), want: `[[1,{"l":null,"b":null}],[2,null]]`, rewrites: true},
 	{name: "fill", from: "id int", rows: `[[1]]`, to: "id int, p int, q int", with: filling("p", "3"), want: `[[1,3,null]]`, rewrites: true},
 	{name: "fill a new struct", from: "id int", rows: `[[1]]`, to: "id int, s struct<a:array<int>,b:string>", with: filling("s.b", "x"),
 		want: `[[1,{"a":null,"b":"x"}]]`, rewrites: true},

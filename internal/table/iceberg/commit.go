@@ -86,7 +86,10 @@ func (r *run) attempt(ctx context.Context, at start) (outcome table.Outcome, err
 			return outcome, err
 		}
 	}
-	return outcome, r.swap(ctx, at, next)
+	if err := r.swap(ctx, at, next); err != nil || at.creates || next == at.base {
+		return outcome, err
+	}
+	return outcome, r.verifySwap(ctx, at.base, next)
 }
 
 // prepare writes the data, then the backup, then the metadata. A value that does not convert thus costs no backup.

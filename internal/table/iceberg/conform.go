@@ -9,10 +9,12 @@ import (
 
 // verdict is what one data file needs.
 type verdict struct {
-	recipe   schema.Recipe
-	edits    []edit       // None if engines read the file rightly as it is.
-	fresh    map[int]bool // The ids that are new to the file.
-	narrows  bool
+	recipe  schema.Recipe
+	edits   []edit       // None if engines read the file rightly as it is.
+	fresh   map[int]bool // The ids that are new to the file.
+	narrows bool
+	// urgent means that the commit itself would make engines misread the file, whatever on_file_drift says.
+	urgent   bool
 	refusals evolution.Refusals
 }
 
@@ -66,6 +68,9 @@ func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	if m.parts != nil {
 		step.Fields = v.steps(p, m.parts, work.Fields, m.to)
 	}
+	if m.parts != nil && len(m.parts)+len(step.Fields) == 0 {
+		step.Fields = v.nullPart(p, m.to)
+	}
 	if !m.stale {
 		return step
 	}
@@ -81,6 +86,23 @@ func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	}
 	v.edits, v.fresh[m.to.ID] = append(v.edits, edit{p, &stored}), true
 	return step
+}
+
+// nullPart gives one field of nulls to a struct of which a file has none left. Spark would read the struct itself, or
+// the whole column around it, as null.
+func (v *verdict) nullPart(p schema.Path, parent field) schema.Recipe {
+	for _, part := range parent.Parts {
+		typ, zoned := part.lake(), part.Type == "timestamptz"
+		if part.Required || part.nested() || part.hasDefault() || spell(typ) != part.Type && typ.Kind != schema.Decimal && !zoned {
+			continue
+		}
+		v.edits, v.fresh[part.ID] = append(v.edits, edit{Path: p.Child(part.Name)}), true
+		return schema.Recipe{{Name: part.Name, Source: schema.New, ID: int32(part.ID), Type: typ, UTC: zoned}}
+	}
+	v.urgent = true
+	v.refusals.Add(evolution.IncompatibleType, "columns", "Some files would hold none of the fields of %s, and Spark would "+
+		"read it as null. Keep one of its old fields, or give it a scalar one.", p)
+	return nil
 }
 
 // fill gives ids to a new field, and is not ok if it would hold only nulls.

@@ -18,15 +18,6 @@ import (
 // backupOfParameter marks an entry that backup.table made, which a later backup may replace.
 const backupOfParameter = table.ParameterPrefix + "backup_of"
 
-func (r *run) copyID() catalog.ID {
-	id := r.spec.ID
-	id.Name = strings.ToLower(strings.TrimSpace(r.spec.Backup.Table))
-	if database, name, qualified := strings.Cut(id.Name, "."); qualified {
-		id.Database, id.Name = database, name
-	}
-	return id
-}
-
 func (r *run) checkCopy(ctx context.Context, w *work) error {
 	if w.base.Version > 2 {
 		return evolution.Refuse(evolution.UnsupportedTable, "backup.table", "The backup of a table in format version 3 "+
@@ -48,7 +39,7 @@ func (r *run) checkCopy(ctx context.Context, w *work) error {
 
 // earlierCopy gives the entry that the copy replaces, or nil, and refuses to replace any other table.
 func (r *run) earlierCopy(ctx context.Context) (*catalog.Table, error) {
-	entry, err := r.lake.Catalog.Table(ctx, r.copyID())
+	entry, err := r.lake.Catalog.Table(ctx, r.spec.BackupTable())
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return nil, nil
@@ -69,7 +60,7 @@ func (r *run) registerCopy(ctx context.Context, w *work) error {
 	if err != nil {
 		return err
 	}
-	entry := point(catalog.Table{ID: r.copyID(), Type: "EXTERNAL_TABLE", Description: r.backup.Table.Description,
+	entry := point(catalog.Table{ID: r.spec.BackupTable(), Type: "EXTERNAL_TABLE", Description: r.backup.Table.Description,
 		Parameters: map[string]string{backupOfParameter: r.spec.ID.String()}}, m)
 	if earlier == nil {
 		err = r.lake.Catalog.CreateTable(ctx, entry, nil)
@@ -95,6 +86,9 @@ func (r *run) writeCopy(ctx context.Context, w *work) (*metadata, error) {
 	out, copyOf := newOutput(r.lake.Store), copies(r.backup)
 	c, moves := change{operation: "overwrite"}, map[string]string{}
 	for _, e := range w.contents.data() {
+		if r.lost[pathOf(e)] {
+			continue
+		}
 		if moves[pathOf(e)], err = copyOf(pathOf(e)); err != nil {
 			return nil, err
 		}

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/layout"
 )
 
 // resumeCreate goes on from the entry that an interrupted Create left, which writers may have used since.
@@ -24,7 +20,7 @@ func (r *run) resumeCreate(ctx context.Context, p evolution.Plan) (start, error)
 	if err != nil {
 		return start{}, err
 	}
-	if mine := table.NewEntry(r.spec, p); entry.Parameters[table.CreatingParameter] != mine.Parameters[table.CreatingParameter] {
+	if !r.began(entry, p) {
 		return start{}, evolution.Refuse(evolution.TableExists, "name", "%s has just been created by someone else. To "+
 			"manage it, import it.", r.spec.ID).Err()
 	}
@@ -33,6 +29,20 @@ func (r *run) resumeCreate(ctx context.Context, p evolution.Plan) (start, error)
 		return at, err
 	}
 	return r.adopt(ctx, at)
+}
+
+// previewCreate gives what resumeCreate would start from. Any entry but an interrupted Create's is about to be replaced.
+func (r *run) previewCreate(ctx context.Context, p evolution.Plan) (start, error) {
+	entry, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	if err == nil && r.began(entry, p) {
+		return r.resumeCreate(ctx, p)
+	}
+	return r.beginCreate(ctx, p)
+}
+
+// began reports whether an entry is that of an interrupted Create of this configuration.
+func (r *run) began(entry catalog.Table, p evolution.Plan) bool {
+	return entry.Parameters[table.CreatingParameter] == table.NewEntry(r.spec, p).Parameters[table.CreatingParameter]
 }
 
 // beginCreate starts from the table that is at the location, or else from nothing.
@@ -71,88 +81,4 @@ func (r *run) adopt(ctx context.Context, at start) (start, error) {
 		}
 	}
 	return at, at.plan.Refusals.Err()
-}
-
-// CheckReplacement implements table.Replacer. Only the entry says which metadata is current, and a creation goes by
-// what it finds at the location.
-func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, old catalog.Table) error {
-	live := f.live()
-	current, err := live.load(ctx, old)
-	if errors.As(err, new(evolution.Refusals)) {
-		return nil // A table that cannot be read has no rows to lose.
-	}
-	if err != nil {
-		return err
-	}
-	if location, _ := store.Clean(current.Location); location != s.Location {
-		return nil
-	}
-	found, err := live.discover(ctx, s.Location)
-	if err != nil || found != nil && found.object.URL == current.object.URL {
-		return err
-	}
-	return evolution.Refuse(evolution.UnsupportedTable, "name", "%s is at %s, which is not the newest metadata in %s, so a "+
-		"new entry would show other rows. Keep the name; or register that file under the new name with an Iceberg client, "+
-		"and import that table.", old.ID, current.path, store.Join(s.Location, "metadata")).Err()
-}
-
-var metadataName = regexp.MustCompile(`^(?:v(\d{1,9})|(\d{1,9})-[^.]+)(?:\.gz)?\.metadata\.json(?:\.gz)?$`)
-
-// generation is the number in a metadata file's name, or -1.
-func generation(path string) int {
-	if m := metadataName.FindStringSubmatch(store.Base(path)); m != nil {
-		n, _ := strconv.Atoi(m[1] + m[2]) // At most nine digits.
-		return n
-	}
-	return -1
-}
-
-// discover finds the newest metadata at a location, or nil if the location is free.
-func (s *source) discover(ctx context.Context, location string) (*metadata, error) {
-	listing, err := s.store.List(ctx, store.Join(location, "metadata"))
-	if err != nil {
-		return nil, explain(location, err)
-	}
-	listing = slices.DeleteFunc(listing, func(o store.Object) bool { return generation(o.URL) < 0 })
-	if len(listing) == 0 {
-		return nil, s.checkFree(ctx, location)
-	}
-	slices.SortStableFunc(listing, func(a, b store.Object) int { return generation(b.URL) - generation(a.URL) })
-	m, err := s.metadata(ctx, listing[0].URL)
-	if err != nil {
-		return nil, err
-	}
-	if len(listing) > 1 && generation(listing[1].URL) == generation(m.path) {
-		return nil, ambiguous(m.path, listing[1].URL)
-	}
-	// A table that was dropped can leave higher numbers than those of one that was made in its place.
-	latest := slices.MaxFunc(listing, func(a, b store.Object) int { return a.Modified.Compare(b.Modified) })
-	if latest.URL != m.path {
-		other, err := s.metadata(ctx, latest.URL)
-		if err != nil {
-			return nil, err
-		}
-		if other.UUID != m.UUID {
-			return nil, ambiguous(m.path, other.path)
-		}
-	}
-	return m, nil
-}
-
-func ambiguous(a, b string) error {
-	return evolution.Refuse(evolution.UnsupportedTable, "location", "Either %s or %s could be the table's current metadata. "+
-		"Register the right one with an Iceberg client and import the table, or move the wrong one away.", a, b).Err()
-}
-
-// checkFree refuses to put a new table among other data, which Iceberg's removal of orphan files would delete.
-func (s *source) checkFree(ctx context.Context, location string) error {
-	listing, err := s.store.List(ctx, location)
-	for _, o := range listing {
-		relative, _ := store.Rel(location, o.URL)
-		if _, owned := layout.Owner(relative); owned || layout.Data(location, o) {
-			return evolution.Refuse(evolution.FormatMismatch, "location", "%s holds files, such as %s, and no Iceberg metadata. "+
-				"A table is never converted: declare the format that they have, or choose an empty location.", location, relative).Err()
-		}
-	}
-	return explain(location, err)
 }

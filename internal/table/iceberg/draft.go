@@ -24,6 +24,7 @@ type draft struct {
 	schema     *tableSchema
 	history    history
 	properties map[string]string
+	mappings   mappings
 	document   document
 	refusals   evolution.Refusals
 }
@@ -44,6 +45,7 @@ func newDraft(s table.Spec, p evolution.Plan, base *metadata, restored fields) (
 	d.repartition()
 	d.followColumns()
 	d.setProperties()
+	d.updateMapping()
 	if location, err := store.Clean(base.Location); err != nil || location != s.Location {
 		d.document.set("location", s.Location)
 	}

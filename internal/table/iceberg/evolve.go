@@ -120,6 +120,9 @@ func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) fi
 	case !f.convertible():
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, which sneeze does not convert. "+
 			"Keep it as it is, or add a new column.", p, f.Type)
+	case f.hasDefault():
+		e.refusals.Add(evolution.IncompatibleType, "columns", "%s has a default value, which a retype beyond what Iceberg "+
+			"promotes would discard. Keep its type, or add a new column.", p)
 	default:
 		next := e.create(p, to)
 		next.Name, next.Doc = f.Name, f.Doc

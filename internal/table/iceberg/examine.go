@@ -18,13 +18,17 @@ import (
 type examiner struct {
 	matcher
 	source *source
+	base   *metadata // That of the table or the backup whose files these are.
+	names  mappings
 	scope  *evolution.Target // Says which paths are worth a rewrite.
 	target evolution.Target  // Says how to rewrite. A file that is rewritten is mended everywhere.
 	// watched are the ids that a file needs rewriting for if it lacks them. Files that have them all are not opened.
 	watched []int
 	// tightened are the ids that become required.
 	tightened []int
-	tasks     sync.Map // From a path to its task.
+	// movedNames are the ids that take their name from another id in the mapping.
+	movedNames []int
+	tasks      sync.Map // From a path to its task.
 }
 
 // task is one data file to write.
@@ -37,9 +41,9 @@ type task struct {
 }
 
 // newExaminer judges files that were written for the schema of m.
-func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]int, t *evolution.Target) *examiner {
-	mapping, _ := m.nameMapping()
-	e := &examiner{matcher: matcher{to, successors, mapping}, source: from, scope: t, target: *t}
+func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]int, names mappings, t *evolution.Target) *examiner {
+	e := &examiner{matcher: matcher{schema: to, successors: successors}, source: from, base: m, names: names, scope: t, target: *t}
+	e.movedNames = names.moved(to.Fields)
 	e.target.Columns, e.target.Repair, e.target.Fills = to.Fields.lake(), true, map[string]string{}
 	e.target.PartitionKeys, e.target.Renames, e.target.Drops, e.target.Keys = nil, nil, nil, nil
 	if t.Backfill == evolution.Always && !t.Repair {
@@ -60,8 +64,30 @@ func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]
 		if filled && !insideNew(to, t, p) || retyped[f.ID] && e.inScope(p) {
 			e.watched = append(e.watched, f.ID)
 		}
+		if f.Type == structType && e.losesPart(f) {
+			e.watched = append(e.watched, e.oldLeaf(f))
+		}
 	})
 	return e
+}
+
+// losesPart reports whether one of a struct's fields is dropped, which may leave a file with none of them.
+func (e *examiner) losesPart(f field) bool {
+	return slices.ContainsFunc(e.base.schema.byID[f.ID].Parts, func(part field) bool {
+		_, lives := successor(e.successors, part.ID, e.schema)
+		return !lives
+	})
+}
+
+// oldLeaf gives the id of a scalar in a struct that files may hold already, or else the struct's, which has no metrics.
+func (e *examiner) oldLeaf(f field) int {
+	id := f.ID
+	f.Parts.walk(nil, func(part field, _ schema.Path) {
+		if id == f.ID && !part.nested() && e.base.schema.has(part.ID) {
+			id = part.ID
+		}
+	})
+	return id
 }
 
 // insideNew reports whether a path lies in an array or a map that is being added, and so is never filled.
@@ -79,18 +105,20 @@ func (e *examiner) inScope(p schema.Path) bool {
 }
 
 // idle reports whether no file can need anything.
-func (e *examiner) idle() bool { return len(e.watched)+len(e.tightened) == 0 }
+func (e *examiner) idle() bool {
+	return len(e.watched)+len(e.tightened) == 0 && e.names.before == nil
+}
 
 // needs reports whether a file has to be rewritten.
 func (e *examiner) needs(t *task) bool {
-	return t != nil && slices.ContainsFunc(t.edits, func(edit edit) bool { return e.inScope(edit.Path) })
+	return t != nil && (t.urgent || slices.ContainsFunc(t.edits, func(edit edit) bool { return e.inScope(edit.Path) }))
 }
 
 // survey gives a task for each entry, or nil where the manifest shows that there is nothing to do and all is unset.
 func (e *examiner) survey(ctx context.Context, entries []ice.ManifestEntry, all bool) ([]*task, problems, error) {
 	tasks, found := make([]*task, len(entries)), make(problems, len(entries))
 	err := e.source.lake.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
-		if all || !e.sound(entries[i].DataFile()) {
+		if all || !e.sound(entries[i]) {
 			tasks[i], err = e.examine(ctx, entries[i])
 		}
 		return found.note(i, err)
@@ -98,10 +126,23 @@ func (e *examiner) survey(ctx context.Context, entries []ice.ManifestEntry, all 
 	return tasks, found, err
 }
 
-func (e *examiner) sound(f ice.DataFile) bool {
-	sizes, counts, nulls := f.ColumnSizes(), f.ValueCounts(), f.NullValueCounts()
-	return !slices.ContainsFunc(e.watched, func(id int) bool { return sizes[id] == 0 && counts[id] == 0 }) &&
+// sound reports whether the manifest shows that a file needs nothing. It does not say which files have no ids, so in a
+// table with a name mapping only the footer can tell.
+func (e *examiner) sound(entry ice.ManifestEntry) bool {
+	f := entry.DataFile()
+	if f.ContentType() != ice.EntryContentData {
+		return !e.base.deletesByOldID(entry)
+	}
+	if len(e.movedNames) > 0 || e.names.before != nil && checkPlain(f) == nil {
+		return false
+	}
+	nulls := f.NullValueCounts()
+	return !slices.ContainsFunc(e.watched, func(id int) bool { return !hasMetrics(f, id) }) &&
 		!slices.ContainsFunc(e.tightened, func(id int) bool { n, known := nulls[id]; return !known || n > 0 })
+}
+
+func hasMetrics(f ice.DataFile, id int) bool {
+	return f.ColumnSizes()[id] > 0 || f.ValueCounts()[id] > 0
 }
 
 func (e *examiner) examine(ctx context.Context, entry ice.ManifestEntry) (*task, error) {
@@ -110,7 +151,7 @@ func (e *examiner) examine(ctx context.Context, entry ice.ManifestEntry) (*task,
 		t, _ := known.(task)
 		return &t, nil
 	}
-	if err := checkPlain(f); err != nil {
+	if err := e.checkFormat(f); err != nil {
 		return nil, err
 	}
 	o, err := e.source.stat(ctx, f.FilePath())
@@ -118,11 +159,26 @@ func (e *examiner) examine(ctx context.Context, entry ice.ManifestEntry) (*task,
 		return nil, err
 	}
 	t := task{entry: entry, object: o}
-	if t.verdict, err = e.judge(ctx, o, f.Count()); err != nil {
+	if t.verdict, err = e.judge(ctx, o, f); err != nil {
 		return nil, explain(o.URL, err)
 	}
 	e.tasks.Store(f.FilePath(), t)
 	return &t, nil
+}
+
+// checkFormat is checkPlain, but does not advise a compaction for a file whose values that would lose.
+func (e *examiner) checkFormat(f ice.DataFile) error {
+	err := checkPlain(f)
+	if err == nil {
+		return nil
+	}
+	for id := range e.base.history.Successors {
+		if e.base.retyped(id) && (hasMetrics(f, id) || slices.Contains(f.EqualityFieldIDs(), id)) {
+			return unsupported("%s holds a column as it was before a retype, and sneeze converts only plain Parquet. Do not "+
+				"compact the table. Roll it back to before that file's commit, and have its rows written again.", f.FilePath())
+		}
+	}
+	return err
 }
 
 func checkPlain(f ice.DataFile) error {
@@ -133,28 +189,45 @@ func checkPlain(f ice.DataFile) error {
 	return nil
 }
 
-func (e *examiner) judge(ctx context.Context, o store.Object, rows int64) (verdict, error) {
+func (e *examiner) judge(ctx context.Context, o store.Object, f ice.DataFile) (verdict, error) {
 	files := e.source.lake.Files
 	summary, err := files.Summary(ctx, o)
 	if err != nil {
 		return verdict{}, err
 	}
-	matches, ok := e.file(summary)
-	switch {
-	case !ok:
-		return verdict{}, unsupported("%s has no field ids, and the table has no name mapping. Set its property %s.", o.URL, mappingProperty)
-	case summary.Rows != rows:
+	if summary.Rows != f.Count() {
 		return verdict{}, evolution.Refuse(evolution.UnreadableFile, "location", "%s holds %d rows, and the table's manifest "+
-			"says %d. Put back the file that was committed.", o.URL, summary.Rows, rows).Err()
+			"says %d. Put back the file that was committed.", o.URL, summary.Rows, f.Count()).Err()
+	}
+	ids, byName := summary.IDs, imported{matcher: e.matcher, entry: f}
+	m := e.matcher
+	if !anyID(summary.IDs) {
+		if e.names.before == nil {
+			return verdict{}, unsupported("%s has no field ids, and the table has no name mapping. Set its property %s.", o.URL, mappingProperty)
+		}
+		ids, m.checkTypes = byName.ids(nil, summary.Fields, e.names), true
+	}
+	matches, target := m.fields(nil, summary.Fields, ids, e.schema.Fields), e.target
+	if f.ContentType() != ice.EntryContentData { // A fill or a null would change which rows it deletes.
+		target.Backfill, target.NullOnError = evolution.Never, nil
 	}
 	open := sync.OnceValues(func() (*splice.File, error) { return files.Open(ctx, o) })
-	v := judge(&e.target, e.schema.Fields, matches, func(p schema.Path) bool {
+	v := judge(&target, e.schema.Fields, matches, func(p schema.Path) bool {
 		var file *splice.File
 		file, err = open()
 		return err == nil && file.OnlyNulls(p)
 	}, o.URL)
-	if err != nil || len(e.tightened) == 0 || rows == 0 {
+	v.narrows = v.narrows || summary.OldCalendar
+	if !anyID(summary.IDs) {
+		byName.amend(&v, o.URL)
+	}
+	switch {
+	case err != nil:
 		return v, err
+	case f.ContentType() != ice.EntryContentData:
+		return v, checkLateDelete(v, o.URL)
+	case len(e.tightened) == 0 || f.Count() == 0:
+		return v, nil
 	}
 	file, err := open()
 	if err != nil {

@@ -93,6 +93,11 @@ func (fs fields) find(p schema.Path) (field, bool) {
 
 func (f field) nested() bool { return f.Type == structType || f.Type == listType || f.Type == mapType }
 
+// hasDefault reports whether the field, or one inside it, has a default value, as in format version 3.
+func (f field) hasDefault() bool {
+	return f.stored["initial-default"] != nil || f.stored["write-default"] != nil || slices.ContainsFunc(f.Parts, field.hasDefault)
+}
+
 func parseSchema(data []byte) (*tableSchema, error) {
 	var stored struct {
 		ID          int   `json:"schema-id"`

@@ -9,18 +9,24 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
+	"terraform.local/sneeze/internal/table/lease"
 )
 
 // Format implements table.Format.
-type Format struct{ lake *table.Lake }
+type Format struct {
+	lake *table.Lake
+	// Sleep waits before a commit is read back.
+	Sleep func(context.Context, time.Duration) error
+}
 
 // New returns the Iceberg format.
-func New(lake *table.Lake) *Format { return &Format{lake: lake} }
+func New(lake *table.Lake) *Format { return &Format{lake: lake, Sleep: lease.Sleep} }
 
 func (f *Format) live() *source {
 	return &source{lake: f.lake, reader: reader{f.lake.Store, locate}}
@@ -42,7 +48,7 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		err error
 	)
 	if entry == nil {
-		at, err = r.beginCreate(ctx, p)
+		at, err = r.previewCreate(ctx, p)
 	} else {
 		at = start{entry: *entry, plan: p}
 		at.base, err = r.live.load(ctx, *entry)
@@ -55,6 +61,9 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		return table.Forecast{}, err
 	}
 	forecast := w.forecast()
+	if entry == nil && at.base.path != "" {
+		forecast.Changes = at.plan.Changes
+	}
 	notes, err := r.checkValues(ctx, w.tasks)
 	forecast.Notes = slices.Concat(f.lake.Venue(forecast), forecast.Notes, notes)
 	var badValues evolution.Refusals
@@ -67,7 +76,11 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 // Create implements table.Format.
 func (f *Format) Create(ctx context.Context, s table.Spec, p evolution.Plan) (table.Outcome, error) {
 	r := f.newRun(s)
-	return r.apply(ctx, func(ctx context.Context) (start, error) { return r.resumeCreate(ctx, p) })
+	outcome, err := r.apply(ctx, func(ctx context.Context) (start, error) { return r.resumeCreate(ctx, p) })
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, r.live.removePointer(ctx, s.Location)
 }
 
 // Update implements table.Format.

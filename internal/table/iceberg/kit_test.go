@@ -255,7 +255,7 @@ func (w *world) commitFiles(removed []string, added ...*ice.DataFileBuilder) {
 
 // file stores a file whose partition values, if the table has any, are null.
 func (w *world) file(content ice.ManifestEntryContent, data []byte, rows int) *ice.DataFileBuilder {
-	m, path := w.metadata(), home+"/data/"+uuid.NewString()+".parquet"
+	m, path := w.metadata(), w.spec.Location+"/data/"+uuid.NewString()+".parquet"
 	w.put(path, data)
 	return must(ice.NewDataFileBuilder(must(m.librarySpec(int32(m.SpecID))), content, path, ice.ParquetFile, nil, nil, nil, int64(rows), int64(len(data))))
 }

@@ -3,8 +3,6 @@ package iceberg
 import (
 	"slices"
 
-	ice "github.com/apache/iceberg-go"
-
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 )
@@ -15,43 +13,21 @@ type match struct {
 	path   schema.Path // By the file's own names.
 	stored schema.Type
 	to     field
-	// stale means that it is stored under an id that the table has moved on from, so that engines do not see it.
+	// stale means that engines do not get its values: the table has moved on from its id, or its type is not the table's.
 	stale bool
 	parts []match // Nil unless both are of the same nested kind.
 }
 
-// matcher finds the table's fields in files, as engines do: by id, and by the name mapping in a file that has none.
+// matcher finds the table's fields in files by their ids, as engines do.
 type matcher struct {
 	schema     *tableSchema
 	successors map[int]int
-	mapping    ice.NameMapping
-}
-
-// file is not ok if there is no telling which field is which.
-func (m matcher) file(s splice.Summary) (matches []match, ok bool) {
-	ids := s.IDs
-	if !anyID(ids) {
-		if ids = mappedIDs(s.Fields, m.mapping); m.mapping == nil {
-			return nil, false
-		}
-	}
-	return m.fields(nil, s.Fields, ids, m.schema.Fields), true
+	// checkTypes is for files that were not written for the table, and so may hold any type under any name.
+	checkTypes bool
 }
 
 func anyID(ids []splice.FieldID) bool {
 	return slices.ContainsFunc(ids, func(id splice.FieldID) bool { return id.ID != 0 || anyID(id.Parts) })
-}
-
-func mappedIDs(stored schema.Fields, mapping []ice.MappedField) []splice.FieldID {
-	ids := make([]splice.FieldID, len(stored))
-	for i, f := range stored {
-		var inner []ice.MappedField
-		if mapped := mappedAs(mapping, f.Name); mapped != nil {
-			ids[i].ID, inner = int32(mapped.ID()), mapped.Fields
-		}
-		ids[i].Parts = mappedIDs(f.Type.Fields, inner)
-	}
-	return ids
 }
 
 // fields leaves out what the table has dropped, and an old id beside which the file has the new one.
@@ -68,7 +44,8 @@ func (m matcher) fields(parent schema.Path, stored schema.Fields, ids []splice.F
 }
 
 func (m matcher) field(source int, p schema.Path, stored schema.Type, id splice.FieldID, to field) match {
-	found := match{source: source, path: p, stored: stored, to: to, stale: int(id.ID) != to.ID}
+	mistyped := (m.checkTypes || stored.Kind == schema.Opaque) && !readsAs(stored, to)
+	found := match{source: source, path: p, stored: stored, to: to, stale: int(id.ID) != to.ID || mistyped}
 	switch {
 	case !stored.Nested() || ownTypes[stored.Kind] != to.Type:
 	case stored.Kind == schema.Struct:

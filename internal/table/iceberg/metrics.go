@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -21,16 +22,18 @@ type metrics struct {
 	rows                       int64
 	sizes, values, nulls, nans map[int]int64
 	lower, upper               map[int][]byte
+	offsets                    []int64 // Of the row groups, at which engines split the file.
 }
 
 func metricsOf(f ice.DataFile) metrics {
 	return metrics{f.Count(), copyOf(f.ColumnSizes()), copyOf(f.ValueCounts()), copyOf(f.NullValueCounts()),
-		copyOf(f.NaNValueCounts()), copyOf(f.LowerBoundValues()), copyOf(f.UpperBoundValues())}
+		copyOf(f.NaNValueCounts()), copyOf(f.LowerBoundValues()), copyOf(f.UpperBoundValues()), f.SplitOffsets()}
 }
 
 // measure keeps the metrics of the columns that were copied, and takes those of the others from the new footer.
-func measure(m *metadata, t *task, leaves []splice.LeafStatistics) metrics {
+func measure(m *metadata, t *task, written replacement) metrics {
 	stats := metricsOf(t.entry.DataFile())
+	stats.offsets = written.offsets
 	gone := func(id int) bool { return !m.schema.has(id) || t.fresh[id] }
 	for _, counts := range []map[int]int64{stats.sizes, stats.values, stats.nulls, stats.nans} {
 		maps.DeleteFunc(counts, func(id int, _ int64) bool { return gone(id) })
@@ -38,7 +41,7 @@ func measure(m *metadata, t *task, leaves []splice.LeafStatistics) metrics {
 	for _, bounds := range []map[int][]byte{stats.lower, stats.upper} {
 		maps.DeleteFunc(bounds, func(id int, _ []byte) bool { return gone(id) })
 	}
-	for _, leaf := range leaves {
+	for _, leaf := range written.leaves {
 		stats.add(m, leaf)
 	}
 	return stats
@@ -48,8 +51,7 @@ func measure(m *metadata, t *task, leaves []splice.LeafStatistics) metrics {
 func (s metrics) add(m *metadata, leaf splice.LeafStatistics) {
 	id := int(leaf.ID)
 	to := m.schema.byID[id]
-	mode := strings.ToLower(strings.TrimSpace(cmp.Or(m.Properties[metricsProperty+"column."+dotted(to.Path)],
-		m.Properties[metricsProperty+"default"], "truncate(16)")))
+	mode := m.metricsMode(to)
 	if s.sizes[id] = leaf.Stored; mode == "none" || leaf.Repeated {
 		return
 	}
@@ -63,6 +65,38 @@ func (s metrics) add(m *metadata, leaf splice.LeafStatistics) {
 	if lower, upper := bounds(leaf, to.field, length); lower != nil && upper != nil {
 		s.lower[id], s.upper[id] = lower, upper
 	}
+}
+
+// defaultMeasured is how many columns have metrics in a table that does not say.
+const defaultMeasured = 100
+
+// metricsMode gives a field's own mode, or the table's. If neither is set, only the first columns have metrics.
+func (m *metadata) metricsMode(f placed) string {
+	mode := cmp.Or(m.Properties[metricsProperty+"column."+dotted(f.Path)], m.Properties[metricsProperty+"default"])
+	if mode != "" {
+		return strings.ToLower(strings.TrimSpace(mode))
+	}
+	limit, err := strconv.Atoi(m.Properties[metricsProperty+"max-inferred-column-defaults"])
+	if err != nil || limit < 0 {
+		limit = defaultMeasured
+	}
+	if slices.Index(scalarIDs(m.schema.Fields), f.ID) >= limit {
+		return "none"
+	}
+	return "truncate(16)"
+}
+
+// scalarIDs lists the scalars in the order in which Iceberg counts them: those of each level before those inside it.
+func scalarIDs(fs fields) []int {
+	var own, inner []int
+	for _, f := range fs {
+		if f.nested() {
+			inner = append(inner, scalarIDs(f.Parts)...)
+		} else {
+			own = append(own, f.ID)
+		}
+	}
+	return append(own, inner...)
 }
 
 // bounds turns Parquet's bounds into Iceberg's. Floats get none, since the footer does not count their NaNs.

@@ -2,18 +2,14 @@ package iceberg
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	ice "github.com/apache/iceberg-go"
-
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -85,72 +81,4 @@ func parameters(entry catalog.Table, m *metadata) map[string]string {
 		}
 	}
 	return digests
-}
-
-// cleanManifests is a Snapshot's Seen: the manifests, which never change, in which no file had drifted.
-type cleanManifests struct {
-	Version int             `json:"version"`
-	Under   string          `json:"under"` // A digest of what they were judged by.
-	Paths   map[string]bool `json:"paths"` // By their digests.
-}
-
-const seenVersion = 1
-
-// findDrift looks for files that engines read as null where they hold values or are to be filled. A writer that
-// loaded the table before a retype commits such files, and so does a rollback to a snapshot from before it.
-func (s *source) findDrift(ctx context.Context, spec table.Spec, m *metadata, now *table.Snapshot, seen []byte) error {
-	target := evolution.Steady(spec.Spec, now.Observed.Columns)
-	e := newExaminer(s, m, m.schema, m.history.Successors, &target)
-	if e.idle() {
-		return nil
-	}
-	list, err := s.manifests(ctx, m)
-	if err != nil {
-		return err
-	}
-	clean := cleanManifests{seenVersion, evolution.Digest([]any{m.schema.encode(), e.watched, e.successors, e.mapping}), map[string]bool{}}
-	var before cleanManifests
-	if json.Unmarshal(seen, &before) != nil || before.Version != clean.Version || before.Under != clean.Under {
-		before.Paths = nil
-	}
-	for _, listed := range list {
-		clean.Paths[evolution.Digest(listed.FilePath())] = true
-	}
-	c, err := s.read(ctx, slices.DeleteFunc(list, func(listed ice.ManifestFile) bool {
-		return listed.ManifestContent() != ice.ManifestContentData || before.Paths[evolution.Digest(listed.FilePath())]
-	}))
-	if err != nil {
-		return err
-	}
-	tasks, found, err := e.survey(ctx, c.all(), false)
-	if err != nil {
-		return err
-	}
-	i := 0
-	for _, listed := range c {
-		for range listed.entries {
-			if e.needs(tasks[i]) || len(found[i]) > 0 {
-				delete(clean.Paths, evolution.Digest(listed.FilePath()))
-			}
-			i++
-		}
-	}
-	now.Observed.Files, now.Seen = variants(now.Observed.Columns, tasks), encode(clean)
-	return found.report().Err()
-}
-
-func variants(columns schema.Fields, tasks []*task) (out []evolution.Variant) {
-	examples := map[string]*task{}
-	for _, t := range tasks {
-		if t == nil || len(t.edits) == 0 {
-			continue
-		}
-		if key := evolution.Digest(t.edits); examples[key] == nil || t.object.URL < examples[key].object.URL {
-			examples[key] = t
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(examples)) {
-		out = append(out, evolution.Variant{Fields: variant(columns, nil, examples[key].edits), Example: examples[key].object.URL})
-	}
-	return out
 }

@@ -93,14 +93,14 @@ func origin(path string) string {
 	return digest
 }
 
-// successorPath names the file that takes another's place: in its folder, unless that is not one of the table's own.
+// successorPath names the file that takes another's place. It goes in the same folder only if that lies in the table's
+// data folder. Any other may be one that add_files took files from, and that another table reads by listing it.
 func successorPath(m *metadata, path string) string {
 	folder := m.folder("data")
 	url, _ := locate(path)
-	for _, own := range []string{m.Location, m.folder("data")} {
-		if root, err := locate(own); err == nil && url != root && store.Within(url, root) && strings.Contains(path, "/") {
-			folder = path[:strings.LastIndexByte(path, '/')]
-		}
+	root, err := locate(folder)
+	if err == nil && url != root && store.Within(url, root) && strings.Contains(path, "/") {
+		folder = path[:strings.LastIndexByte(path, '/')]
 	}
 	return folder + "/" + namePrefix + origin(path) + "-" + uuid.NewString() + ".parquet"
 }

@@ -1,14 +1,9 @@
 package iceberg
 
 import (
-	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
-	ice "github.com/apache/iceberg-go"
-
-	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 )
 
@@ -16,7 +11,6 @@ import (
 const (
 	versionProperty = "format-version"
 	commentProperty = "comment"
-	mappingProperty = "schema.name-mapping.default"
 	metricsProperty = "write.metadata.metrics."
 )
 
@@ -57,42 +51,6 @@ func (d *draft) followColumns() {
 		}
 	}
 	maps.Copy(d.properties, moved)
-	if mapping, ok := d.base.nameMapping(); !ok {
-		d.refusals.Add(evolution.UnsupportedTable, "format", "The table's property %s is not a name mapping. Correct it.", mappingProperty)
-	} else if mapping != nil {
-		d.properties[mappingProperty] = string(encode(extendMapping(mapping, d.schema.Fields)))
-	}
 }
 
 func dotted(p schema.Path) string { return strings.Join(p, ".") }
-
-// nameMapping gives ids to the fields of files that were brought in without any. It is nil if there is none.
-func (m *metadata) nameMapping() (mapping ice.NameMapping, ok bool) {
-	text := m.Properties[mappingProperty]
-	ok = text == "" || json.Unmarshal([]byte(text), &mapping) == nil
-	return mapping, ok
-}
-
-// extendMapping adds new names, and never gives an old name to another id: the values of a dropped column would come back.
-func extendMapping(mapping []ice.MappedField, fs fields) []ice.MappedField {
-	for _, f := range fs {
-		i := slices.IndexFunc(mapping, func(m ice.MappedField) bool { return m.ID() == f.ID })
-		if mappedAs(mapping, f.Name) == nil {
-			if i < 0 {
-				i, mapping = len(mapping), append(mapping, ice.MappedField{FieldID: &f.ID})
-			}
-			mapping[i].Names = append(mapping[i].Names, f.Name)
-		}
-		if i >= 0 {
-			mapping[i].Fields = extendMapping(mapping[i].Fields, f.Parts)
-		}
-	}
-	return mapping
-}
-
-func mappedAs(mapping []ice.MappedField, name string) *ice.MappedField {
-	if i := slices.IndexFunc(mapping, func(m ice.MappedField) bool { return slices.Contains(m.Names, name) }); i >= 0 {
-		return &mapping[i]
-	}
-	return nil
-}

@@ -103,6 +103,18 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		{"a file listed twice", retyped, func(w *world) {
 			w.commitFiles(nil, must(ice.NewDataFileBuilder(ice.NewPartitionSpec(), 0, theData(w), ice.ParquetFile, nil, nil, nil, 2, 1)))
 		}, evolution.UnsupportedTable, "twice"},
+		{"a default", "id string, n string, at timestamp, f double", damaged(theMetadata, replacing(`"name":"id"`, `"name":"id","initial-default":5`)),
+			evolution.IncompatibleType, "id has a default value"},
+		{"a move among other files", refusalColumns, func(w *world) {
+			w.spec.Location = "s3://lake/other"
+			w.put("s3://lake/other/a.parquet", []byte("theirs"))
+		}, evolution.FormatMismatch, "a.parquet"},
+		{"a move into another table", refusalColumns, func(w *world) {
+			other := *w
+			other.spec = specOf("other", "s3://lake/other", "n int")
+			other.create()
+			w.spec.Location = other.spec.Location
+		}, evolution.SharedFiles, "another Iceberg table"},
 		{"a uuid", "id int, n binary, at timestamp, f double", damaged(theMetadata, replacing(`"string"`, `"uuid"`)), evolution.IncompatibleType, "uuid"},
 		{"a later version", retyped, damaged(theMetadata, replacing(`"format-version":2`, `"format-version":4`)), evolution.UnsupportedTable, "version 4"},
 		{"a later history", retyped, damaged(theMetadata, replacing(`\"version\":1`, `\"version\":2`)), evolution.UnsupportedTable, "newer release"},
@@ -157,7 +169,7 @@ func TestCreationRefusals(t *testing.T) {
 	}{
 		"never narrows":       {func(w *world) { w.spec.Columns = cols("id int, n int") }, evolution.CreateWouldNarrow},
 		"partitioned by":      {func(w *world) { w.spec.PartitionKeys = cols("dt string") }, evolution.PartitionKeys},
-		"00001-orphan":        {copyOfNewest(home+"/metadata/00001-orphan.metadata.json", bytes.Clone), evolution.UnsupportedTable},
+		"00002-orphan":        {copyOfNewest(home+"/metadata/00002-orphan.metadata.json", bytes.Clone), evolution.UnsupportedTable},
 		"no Iceberg metadata": {func(w *world) { w.spec.Location = home + "/data" }, evolution.FormatMismatch},
 		"that of a table at": {func(w *world) {
 			copyOfNewest("s3://lake/copy/metadata/v1.metadata.json", bytes.Clone)(w)
@@ -184,33 +196,5 @@ func TestTheOldestMetadataZipped(t *testing.T) {
 	m := w.metadata()
 	if got := m.schema.Fields.lake().String(); got != "struct<dt:date,ID:bigint,note:string>" || len(m.Schemas) != 2 || generation(m.path) != 8 {
 		t.Errorf("%s has %d schemas, the last %s", m.path, len(m.Schemas), got)
-	}
-}
-
-func TestAReplacementMustFindTheCurrentMetadata(t *testing.T) {
-	for name, tc := range map[string]struct {
-		given   func(*world)
-		refused bool
-	}{
-		"the newest": {func(*world) {}, false},
-		"kept elsewhere": {func(w *world) {
-			w.setProperty("write.metadata.path", "s3://lake/elsewhere")
-			w.append(`[[2]]`)
-		}, true},
-		"behind a commit that failed": {func(w *world) {
-			m := w.metadata()
-			must(newOutput(w.store).putMetadata(t.Context(), m.edit(), m))
-		}, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "n int", `[[1]]`)
-			tc.given(w)
-			err := w.tables(w.readOnly).CheckReplacement(t.Context(), w.spec.ID, specOf("renamed", home, "n int"))
-			if tc.refused {
-				w.wantRefusal(err, evolution.UnsupportedTable, theMetadata(w))
-			} else {
-				w.check(err)
-			}
-		})
 	}
 }

@@ -116,7 +116,7 @@ func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntr
 	if err := r.checkTruncated(ctx, w.base, missing); err != nil {
 		return nil, err
 	}
-	w.tasks, err = r.examiner(a.source, a.metadata, w.schema, successors, &target).rewrites(ctx, a.contents.data(), true)
+	w.tasks, err = r.examiner(a.source, a.metadata, w.draft, successors, &target).rewrites(ctx, a.contents.data(), true)
 	for _, t := range w.tasks {
 		t.restored, t.replaces = true, descendants[origin(pathOf(t.entry))]
 	}

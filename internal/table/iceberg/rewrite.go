@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"slices"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -13,10 +14,11 @@ import (
 
 // replacement is a data file that has been written.
 type replacement struct {
-	path   string
-	size   int64
-	leaves []splice.LeafStatistics // Of the fields that are new to the file.
-	nulled map[string]int64
+	path    string
+	size    int64
+	leaves  []splice.LeafStatistics // Of the fields that are new to the file.
+	offsets []int64                 // Of its row groups.
+	nulled  map[string]int64
 }
 
 // change is what a snapshot does to the files of the one before.
@@ -39,7 +41,7 @@ func (r *run) writeData(ctx context.Context, w *work, next *metadata) (c change,
 	}
 	moved, revived := map[string]string{}, map[string]string{}
 	for i, t := range w.tasks {
-		entry, err := relocate(next, t.entry, written[i].path, written[i].size, measure(next, t, written[i].leaves))
+		entry, err := relocate(next, t.entry, written[i].path, written[i].size, measure(next, t, written[i]))
 		if err != nil {
 			return c, nil, err
 		}
@@ -52,7 +54,8 @@ func (r *run) writeData(ctx context.Context, w *work, next *metadata) (c change,
 		for path, count := range written[i].nulled {
 			nulled[path] += count
 		}
-		if len(w.emptied) > 0 || t.restored || t.fills() || len(written[i].nulled) > 0 { // Readers of increments may skip a replace.
+		// Readers of increments may skip a replace.
+		if len(w.emptied) > 0 || t.restored || t.fills() || len(written[i].nulled) > 0 || w.base.deletesByOldID(t.entry) {
 			c.operation = "overwrite"
 		}
 	}
@@ -93,7 +96,7 @@ func (r *run) rewrite(ctx context.Context, batch *remote.Batch, t *task, path st
 	to := target(url, t.object)
 	if len(t.edits) == 0 {
 		o, err := store.CopyOnce(ctx, r.lake.Store, t.object, to)
-		return replacement{path: path, size: o.Size}, err
+		return replacement{path: path, size: o.Size, offsets: t.entry.DataFile().SplitOffsets()}, err
 	}
 	o, result, err := batch.Rewrite(ctx, t.object, t.recipe, "", to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
@@ -108,7 +111,7 @@ func (r *run) rewrite(ctx context.Context, batch *remote.Batch, t *task, path st
 	if err != nil {
 		return replacement{}, err
 	}
-	written := replacement{path: path, size: o.Size, nulled: result.Nulled}
+	written := replacement{path: path, size: o.Size, offsets: file.RowGroupOffsets(), nulled: result.Nulled}
 	for _, leaf := range file.Statistics() {
 		if t.fresh[int(leaf.ID)] {
 			written.leaves = append(written.leaves, leaf)
@@ -131,12 +134,24 @@ func relocate(m *metadata, old ice.ManifestEntry, path string, size int64, stats
 	}
 	b.BlockSizeInBytes(64 << 20).ColumnSizes(stats.sizes).ValueCounts(stats.values).NullValueCounts(stats.nulls).
 		NaNValueCounts(stats.nans).LowerBoundValues(stats.lower).UpperBoundValues(stats.upper)
-	if id := f.SortOrderID(); id != nil {
+	if id := f.SortOrderID(); id != nil && m.canSortBy(*id) {
 		b.SortOrderID(*id)
 	}
-	if ids := f.EqualityFieldIDs(); len(ids) > 0 {
+	if len(stats.offsets) > 0 {
+		b.SplitOffsets(stats.offsets)
+	}
+	if ids := slices.Clone(f.EqualityFieldIDs()); len(ids) > 0 {
+		for i, id := range ids {
+			ids[i], _ = successor(m.history.Successors, id, m.schema)
+		}
 		b.EqualityFieldIDs(ids)
 	}
 	sequence := max(old.SequenceNum(), 0)
 	return ice.NewManifestEntry(ice.EntryStatusADDED, nil, &sequence, nil, b.Build()), nil
+}
+
+// canSortBy reports whether a sort order names only fields that the schema has.
+func (m *metadata) canSortBy(orderID int) bool {
+	gone := func(f partitionField) bool { return !m.schema.has(f.Source) }
+	return slices.ContainsFunc(m.SortOrders, func(o sortOrder) bool { return o.ID == orderID && !slices.ContainsFunc(o.Fields, gone) })
 }

@@ -54,6 +54,9 @@ func (w *world) scan(path string, want fields) (rows [][]any) {
 	stored, decoded, err := parquetkit.Decode(data)
 	w.check(err)
 	ids := must(splice.Open(bytes.NewReader(data), int64(len(data)))).IDs
+	if mapping, _ := parseMapping(w.metadata().Properties); !anyID(ids) {
+		ids = byExactName(stored, mapping)
+	}
 	for _, values := range decoded {
 		var row []any
 		for _, f := range want {
@@ -62,6 +65,21 @@ func (w *world) scan(path string, want fields) (rows [][]any) {
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// byExactName applies a name mapping as Spark and pyiceberg do.
+func byExactName(stored schema.Fields, mapping []ice.MappedField) []splice.FieldID {
+	ids := make([]splice.FieldID, len(stored))
+	for i, f := range stored {
+		var inner []ice.MappedField
+		for _, m := range mapping {
+			if slices.Contains(m.Names, f.Name) {
+				ids[i].ID, inner = int32(m.ID()), m.Fields
+			}
+		}
+		ids[i].Parts = byExactName(f.Type.Fields, inner)
+	}
+	return ids
 }
 
 func (w *world) member(values object, stored schema.Fields, ids []splice.FieldID, want field) any {

@@ -21,6 +21,8 @@ var (
 const (
 	swapTries = 4
 	swapPause = 50 * time.Millisecond
+	// maxVerifyWait covers another writer's time from reading the entry to replacing it, retries included.
+	maxVerifyWait = 10 * time.Second
 )
 
 // entry gives the catalog's entry for new metadata.
@@ -64,6 +66,34 @@ func (r *run) swap(ctx context.Context, at start, next *metadata) (err error) {
 		}
 	}
 	return unsure(err)
+}
+
+// verifySwap waits, and checks that the commit still stands. Iceberg's Glue catalog sends no version when it has a lock
+// manager, so a writer that read the entry just before the swap can replace it just after. The error is then
+// errOvertaken. After any other error the table may name the new files, so they must stay.
+func (r *run) verifySwap(ctx context.Context, base, next *metadata) error {
+	if wait := min(r.spec.Policy.ReaderGrace, maxVerifyWait); wait > 0 {
+		if err := r.sleep(ctx, wait); err != nil {
+			return unsure(err)
+		}
+	}
+	now, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	if err != nil {
+		return unsure(err)
+	}
+	if table.Parameter(now, pointerParameter) == next.path {
+		return nil
+	}
+	current, err := r.live.load(ctx, now)
+	switch {
+	case err != nil:
+		return unsure(err)
+	case current.history.Commit == next.history.Commit, current.follows(next):
+		return nil
+	case current.path == base.path, current.follows(base):
+		return errOvertaken
+	}
+	return unsure(fmt.Errorf("%s has moved on to %s, whose log is too short to show this commit", r.spec.ID, current.path))
 }
 
 func unsure(cause error) error { return fmt.Errorf("%w (%w)", cause, errUnsure) }

@@ -1,10 +1,15 @@
 package iceberg
 
 import (
+	"context"
 	"strconv"
 	"testing"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/table"
 )
 
 func TestARetypeNeedsItsWritersPaused(t *testing.T) {
@@ -91,4 +96,84 @@ func TestSnapshotsBesideMainRefuseARetypeAndANewKey(t *testing.T) {
 			rolledBack.apply()
 		})
 	}
+}
+
+// upsertAs commits an equality delete on the first field, and then the rows, as a writer that knows those fields would.
+func (w *world) upsertAs(fs fields, keys, rows string) {
+	data, count := w.encode(fs[:1], keys)
+	w.commitFiles(nil, w.file(ice.EntryContentEqDeletes, data, count).EqualityFieldIDs([]int{fs[0].ID}))
+	if rows != "" {
+		w.appendAs(fs, rows)
+	}
+}
+
+func TestLateEqualityDeletesAreRepaired(t *testing.T) {
+	w := newWorld(t, "id int, n int", `[[1,10],[2,20],[3,30]]`)
+	old := w.metadata().schema.Fields
+	w.become("id string, n int")
+	w.upsertAs(old, `[[3]]`, "")
+	w.wantPlan("repair id: widen int -> string")
+	w.upsertAs(old, `[[1]]`, `[[1,11]]`)
+
+	w.spec.Columns = cols("id bigint, n int")
+	w.wantRefused(evolution.PinnedColumn, "Do not compact")
+
+	w.spec.Fill = fill("p", "7")
+	w.become("id string, n int, p int")
+	w.wantRows(`[["1",11,7],["2",20,7]]`)
+	w.wantNoOrphans()
+}
+
+func TestLateDeletesWhoseKeysCouldMergeAreRefused(t *testing.T) {
+	w := newWorld(t, "id string", `[["1"]]`)
+	old := w.metadata().schema.Fields
+	w.become("id int")
+	w.upsertAs(old, `[["01"]]`, "")
+	w.wantRefused(evolution.UnsafeWriters, "Do not compact")
+}
+
+func TestALateNullInANewKeyIsReported(t *testing.T) {
+	w := newWorld(t, "id int", `[[1]]`)
+	w.spec.KeyColumns = paths("id")
+	w.apply()
+	data, rows := w.encode(w.metadata().schema.Fields, `[[null]]`)
+	w.commitFiles(nil, w.file(ice.EntryContentData, data, rows).NullValueCounts(map[int]int64{1: 1}))
+	w.wantRefused(evolution.KeyColumn, "is null in")
+}
+
+// applyOverwritten has a writer that read the entry before the swap replace it afterwards, with no version.
+func (w *world) applyOverwritten(rows string) error {
+	w.spec.Policy.ReaderGrace = time.Minute
+	before, tables := w.entry(), w.tables()
+	format, waits := New(tables.Lake), 0
+	format.Sleep = func(_ context.Context, wait time.Duration) error {
+		if wait != maxVerifyWait {
+			w.t.Errorf("the wait is %s", wait)
+		}
+		waits++
+		if waits == 1 {
+			before.Version = w.entry().Version
+			w.check(w.catalog.UpdateTable(w.t.Context(), before, false))
+			w.append(rows)
+		}
+		return nil
+	}
+	tables.Formats[table.Iceberg] = format
+	p, _, err := w.plan()
+	w.check(err)
+	_, err = tables.Update(w.t.Context(), w.spec, p)
+	return err
+}
+
+func TestASwapThatIsOverwrittenIsNoticed(t *testing.T) {
+	w := newWorld(t, "n int", `[[1]]`)
+	w.spec.Columns, w.spec.Fill = cols("n int, p int"), fill("p", "7")
+	w.check(w.applyOverwritten(`[[2]]`))
+	w.wantRows(`[[1,7],[2,7]]`)
+	w.wantNoOrphans()
+
+	w.spec.Columns = cols("n string, p int")
+	w.wantRefusal(w.applyOverwritten(`[[3,8]]`), evolution.UnsafeWriters, "not paused")
+	w.wantRows(`[[1,7],[2,7],[3,8]]`)
+	w.wantNoOrphans()
 }

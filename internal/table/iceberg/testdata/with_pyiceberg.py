@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg.catalog.glue import GlueCatalog
+from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import StaticTable, Table
 from pyiceberg.transforms import BucketTransform, DayTransform, IdentityTransform
 
@@ -72,8 +74,25 @@ def create(location: str, version: str) -> None:
     print(table.metadata.current_snapshot_id)
 
 
-def append(rows: str) -> None:
+def add_file(rows: str) -> None:
+    """Takes in a file that has no field ids."""
     table = load()
+    path = f"{table.location()}/imported/{uuid.uuid4()}.parquet"
+    with table.io.new_output(path).create() as out:
+        pq.write_table(pa.Table.from_pylist(json.loads(rows)), out)
+    table.add_files([path])
+
+
+def delete(where: str) -> None:
+    load().delete(where)
+
+
+def append(rows: str, loaded_at: str = "") -> None:
+    """Appends as a writer would that loaded the table now, or at an earlier metadata file."""
+    table = load()
+    if loaded_at:
+        table.metadata = FromInputFile.table_metadata(table.io.new_input(loaded_at))
+        table.metadata_location = loaded_at
     schema = table.schema().as_arrow()
     given = pa.Table.from_pylist(json.loads(rows))
     columns = [
@@ -96,5 +115,12 @@ def files(where: str) -> None:
     print(len(list(load().scan(where).plan_files())))
 
 
-commands: dict[str, Any] = {"create": create, "append": append, "read": read, "files": files}
+commands: dict[str, Any] = {
+    "create": create,
+    "append": append,
+    "add_file": add_file,
+    "delete": delete,
+    "read": read,
+    "files": files,
+}
 commands[command](*arguments)

@@ -1,0 +1,129 @@
+package iceberg
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+)
+
+const (
+	pointerFile    = "sneeze-pointer.json"
+	pointerVersion = 1
+	// maxPointerBytes bounds a pointer and a version hint.
+	maxPointerBytes = 1 << 20
+)
+
+// pointer is what a destroy leaves in <location>/metadata. Only the catalog knew which metadata file was current.
+type pointer struct {
+	Version  int    `json:"version"`
+	Metadata string `json:"metadata"` // The current file, as the catalog spelt it.
+	// Ignored are the URLs of the other metadata files that were there, with the same or a higher number.
+	Ignored []string `json:"ignored,omitempty"`
+}
+
+func pointerURL(location string) string { return store.Join(location, "metadata", pointerFile) }
+
+// PrepareRemoval implements table.RemovalPreparer. After an error the entry must stay, and calling again is safe.
+func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error {
+	live := f.live()
+	current, err := live.load(ctx, entry)
+	if errors.As(err, new(evolution.Refusals)) {
+		return nil // A table that cannot be read can still be removed from the catalog.
+	}
+	if err != nil {
+		return err
+	}
+	location, err := locate(current.Location)
+	if err != nil {
+		return nil // No table can be created at a location that sneeze cannot reach.
+	}
+	p := pointer{Version: pointerVersion, Metadata: current.path}
+	listing, err := live.listMetadata(ctx, location, &p)
+	if err != nil {
+		return err
+	}
+	for _, o := range listing {
+		if o.URL != current.object.URL && generation(o.URL) >= generation(current.path) {
+			p.Ignored = append(p.Ignored, o.URL)
+		}
+	}
+	to := target(pointerURL(location), current.object)
+	old, err := f.lake.Store.Stat(ctx, to.URL)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return explain(to.URL, err)
+	}
+	to.Replace = old.Version
+	if _, err := store.PutOnce(ctx, f.lake.Store, to, encode(p)); err != nil {
+		return explain(to.URL, fmt.Errorf("recording the current metadata of %s: %w", entry.ID, err))
+	}
+	return nil
+}
+
+// readPointer gives nil if no destroy has left one, or if the file that it names has gone since.
+func (s *source) readPointer(ctx context.Context, location string) (*pointer, error) {
+	url := pointerURL(location)
+	data, _, err := s.store.Get(ctx, url, maxPointerBytes)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, explain(url, err)
+	}
+	var p pointer
+	if json.Unmarshal(data, &p) != nil || p.Version != pointerVersion || p.Metadata == "" {
+		return nil, evolution.Refuse(evolution.UnsupportedTable, "location", "%s is damaged, or from a newer release of sneeze. "+
+			"Upgrade the provider; or register the table with an Iceberg client, and import it.", url).Err()
+	}
+	current, err := locate(p.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.store.Stat(ctx, current)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return &p, explain(current, err)
+}
+
+// removePointer is for a table that is in the catalog again, whose commits would leave the pointer behind.
+func (s *source) removePointer(ctx context.Context, location string) error {
+	o, err := s.store.Stat(ctx, pointerURL(location))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.store.Delete(ctx, o)
+}
+
+// listMetadata lists the numbered metadata files of a location, highest first. A pointer adds the folder of the file
+// that it names, and takes away those that it ignores.
+func (s *source) listMetadata(ctx context.Context, location string, p *pointer) ([]store.Object, error) {
+	folders, ignored := []string{store.Join(location, "metadata")}, []string(nil)
+	if p != nil {
+		current, err := locate(p.Metadata)
+		if err != nil {
+			return nil, err
+		}
+		folders, ignored = slices.Compact(append(folders, store.Dir(current))), p.Ignored
+	}
+	var found []store.Object
+	for _, folder := range folders {
+		listing, err := s.store.List(ctx, folder)
+		if err != nil {
+			return nil, explain(folder, err)
+		}
+		found = append(found, slices.DeleteFunc(listing, func(o store.Object) bool {
+			return store.Dir(o.URL) != folder || generation(o.URL) < 0 || slices.Contains(ignored, o.URL)
+		})...)
+	}
+	slices.SortStableFunc(found, func(a, b store.Object) int { return generation(b.URL) - generation(a.URL) })
+	return found, nil
+}
