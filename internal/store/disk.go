@@ -22,6 +22,7 @@ type Disk struct {
 	mu sync.Mutex
 	// unsynced holds the folders made here whose entry in their parent may not be durable yet.
 	unsynced map[string]bool
+	cleared  sync.Map // The folders from which abandoned temporary files have been removed, each with its sync.Once.
 }
 
 // NewDisk returns the store for local paths.

@@ -2,6 +2,11 @@
 
 package store
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 func startWriteback(*os.File, int64, int64) {}
+
+func renameIfAbsent(string, string) error { return errors.ErrUnsupported }

@@ -130,3 +130,17 @@ func TestLinksThatHideOrDoubleFilesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteStartsAgainIfAnotherProcessRemovesItsTemporaryFile(t *testing.T) {
+	p, fills := onDisk(t), 0
+	p.must(errorOf(p.Write(t.Context(), store.Target{URL: p.url("a")}, func(w store.Sink) error {
+		fills++
+		if fills == 1 {
+			place{t, store.NewDisk(), p.root}.put("b", nil)
+		}
+		return errorOf(w.Write([]byte("data")))
+	})))
+	p.want("the fills", fills, 2)
+	p.wantContent("a", []byte("data"))
+	p.want("the files", everything(p), []string{"a", "b"})
+}

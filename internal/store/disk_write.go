@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 )
 
@@ -20,9 +22,45 @@ func isTemporary(name string) bool {
 }
 
 // Write implements Store. The target is not touched until its replacement is whole and synced, so a full disk or a
-// crash leaves at most a temporary file.
-func (d *Disk) Write(ctx context.Context, to Target, fill func(Sink) error) (_ Object, err error) {
+// crash leaves at most a temporary file, which the next process to write in that folder removes.
+func (d *Disk) Write(ctx context.Context, to Target, fill func(Sink) error) (written Object, err error) {
 	defer describeDisk(&err, "writing", to.URL)
+	for range writeAttempts {
+		written, err = d.writeOnce(ctx, to, fill)
+		if !errors.Is(err, errTemporaryRemoved) {
+			break
+		}
+	}
+	return written, err
+}
+
+// writeAttempts bounds how often a write starts again because another process took its temporary file for abandoned.
+const writeAttempts = 8
+
+var errTemporaryRemoved = errors.New("another process removed the temporary file")
+
+// removeAbandoned removes a folder's temporary files before this process makes its first there. One that a killed
+// process left holds a copy of rows, which some readers count and a later drop would miss.
+func (d *Disk) removeAbandoned(folder string) {
+	stored, _ := d.cleared.LoadOrStore(folder, new(sync.Once))
+	once, _ := stored.(*sync.Once)
+	once.Do(func() {
+		entries, _ := os.ReadDir(folder) // The write that follows reports what is wrong with the folder.
+		for _, entry := range entries {
+			if isTemporary(entry.Name()) {
+				_ = os.Remove(filepath.Join(folder, entry.Name()))
+			}
+		}
+	})
+}
+
+// wasRemoved reports whether a failed write has lost its temporary file.
+func wasRemoved(temporary string) bool {
+	_, err := os.Lstat(temporary)
+	return missing(err)
+}
+
+func (d *Disk) writeOnce(ctx context.Context, to Target, fill func(Sink) error) (Object, error) {
 	path, err := localPath(ctx, to.URL)
 	if err != nil {
 		return Object{}, err
@@ -48,10 +86,15 @@ func (d *Disk) Write(ctx context.Context, to Target, fill func(Sink) error) (_ O
 		return Object{}, err
 	}
 	defer func() { _ = os.Remove(temporary) }()
-	if err := errors.Join(fillFile(ctx, file, like, fill), file.Close()); err != nil {
-		return Object{}, err
+	var written Object
+	err = errors.Join(fillFile(ctx, file, like, fill), file.Close())
+	if err == nil {
+		written, err = d.publish(ctx, temporary, path, to)
 	}
-	return d.publish(ctx, temporary, path, to)
+	if missing(err) && wasRemoved(temporary) {
+		return Object{}, errTemporaryRemoved
+	}
+	return written, err
 }
 
 func fillFile(ctx context.Context, file *os.File, like fs.FileInfo, fill func(Sink) error) error {
@@ -154,11 +197,24 @@ func (d *Disk) share(ctx context.Context, from Object, source fs.FileInfo, to Ta
 	if err != nil {
 		return Object{}, errCannotShare
 	}
-	temporary, err := d.makeTemporary(filepath.Dir(path), func(name string) error { return os.Link(original, name) })
+	folder := filepath.Dir(path)
+	d.removeAbandoned(folder)
+	if to.Replace != "" {
+		folder = filepath.Dir(original) // After a crash, the rows are then not in the target's folder twice.
+	}
+	temporary, err := d.makeTemporary(folder, func(name string) error { return os.Link(original, name) })
 	if err != nil {
 		return Object{}, errCannotShare
 	}
 	defer func() { _ = os.Remove(temporary) }()
+	written, err := d.publishLink(ctx, from, temporary, path, to)
+	if errors.Is(err, syscall.EXDEV) || err != nil && wasRemoved(temporary) {
+		return Object{}, errCannotShare
+	}
+	return written, err
+}
+
+func (d *Disk) publishLink(ctx context.Context, from Object, temporary, path string, to Target) (Object, error) {
 	if _, err := statVersion(temporary, from.Version); err != nil {
 		return Object{}, fmt.Errorf("linking to %s: %w", from.URL, err)
 	}
@@ -171,6 +227,7 @@ func (d *Disk) share(ctx context.Context, from Object, source fs.FileInfo, to Ta
 
 // makeTemporary calls create with a new name in folder, which it makes if need be.
 func (d *Disk) makeTemporary(folder string, create func(name string) error) (string, error) {
+	d.removeAbandoned(folder)
 	name := filepath.Join(folder, temporaryPrefix+rand.Text()+temporarySuffix)
 	err := create(name)
 	// A Tidy can remove the folder again while it is still empty.
@@ -201,8 +258,8 @@ func (d *Disk) publish(ctx context.Context, temporary, path string, to Target) (
 		return Object{}, err
 	}
 	err = withLock(ctx, filepath.Dir(path), func() error {
-		// A link fails if the name is taken, even by a program that ignores the lock. Not every file system has them.
-		if to.Replace == "" && os.Link(temporary, path) == nil {
+		// These fail if the name is taken, even by a program that ignores the lock. Not every file system has them.
+		if to.Replace == "" && (renameIfAbsent(temporary, path) == nil || os.Link(temporary, path) == nil) {
 			return nil
 		}
 		if err := checkCondition(path, to.Replace); err != nil {

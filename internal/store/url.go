@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -22,9 +23,9 @@ var (
 )
 
 // Clean turns a location, as a person or a catalog wrote it, into a URL. Nothing is unescaped: Hive names a folder
-// "at=10%3A30" with those very characters.
+// "at=10%3A30" with those very characters. Spaces at the end are kept, since "p=a " is another folder than "p=a".
 func Clean(location string) (string, error) {
-	location = strings.TrimSpace(location)
+	location = strings.TrimRight(strings.TrimLeftFunc(location, unicode.IsSpace), "\r\n")
 	switch {
 	case location == "":
 		return "", errors.New("the location is empty: give s3://bucket/folder or a local path")

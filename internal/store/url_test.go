@@ -14,6 +14,7 @@ func TestCleanGivesOneFormForEachPlace(t *testing.T) {
 	t.Chdir(here)
 	for want, spellings := range map[string][]string{
 		"s3://lake/Sales/at=10%3A30": {"s3://lake/Sales/at=10%3A30/", " S3A://lake/Sales/at=10%3A30//\n", "s3n://lake/Sales/at=10%3A30"},
+		"s3://lake/t/p=a ":           {"s3://lake/t/p=a ", "s3://lake/t/p=a /"},
 		"s3://lake":                  {"s3://lake", "s3://lake/"},
 		"/data/my t":                 {"/data//my t/", "file:///data/my t", "file:/data/my t", "FILE://localhost/data/x/../my t"},
 		here + "/lake/t":             {"lake/t", "./lake/t/", `.\lake\t`},
