@@ -46,12 +46,14 @@ const importOrders = `import {
 `
 
 func stages(call s3fake.Call) bool {
-	return call.Writes && call.Operation != "DeleteObject" && strings.Contains(call.Key, ".parquet.")
+	return call.Writes && call.Operation != "DeleteObject" && strings.Contains(call.Key, ".parquet.") && !isMarker(call)
 }
 
 func publishes(call s3fake.Call) bool {
-	return call.Writes && call.Bucket == "lake" && strings.HasSuffix(call.Key, ".parquet")
+	return call.Writes && call.Bucket == "lake" && strings.HasSuffix(call.Key, ".parquet") && !isMarker(call)
 }
+
+func isMarker(call s3fake.Call) bool { return strings.Contains(call.Key, "-sneeze-migrating-") }
 
 // crash is one apply that is killed, and the one that follows.
 type crash struct {

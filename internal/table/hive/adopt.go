@@ -16,13 +16,17 @@ import (
 
 // sorting says whose each object in the work folders is.
 type sorting struct {
-	spent    []store.Object // Sneeze's own, or a writer's that is safe at home or holds no rows.
-	strays   []store.Object // Data files that writers put there, and that belong at home.
-	homeless []store.Object // Anything else of a writer's.
-	pending  bool           // Some stray is in the ledger and has not landed.
+	spent  []store.Object // Sneeze's own, or a writer's that is safe at home or holds no rows.
+	strays []store.Object // Data files that writers put there, and that belong at home.
+	open   []store.Object // The same, but still being written.
+	// uncommitted are files under hidden names, which their writer has yet to rename.
+	uncommitted []store.Object
+	homeless    []store.Object // Anything else of a writer's.
+	markers     []store.Object
+	pending     bool // Some stray is in the ledger and has not landed.
 }
 
-func (m *migration) sortWork(listing []store.Object) (s sorting) {
+func (m *migration) sortWork(ctx context.Context, listing []store.Object) (s sorting, err error) {
 	versions := make(map[string][]string, len(m.ledger.Items))
 	unlanded := map[string]bool{}
 	for _, it := range m.ledger.Items {
@@ -38,16 +42,36 @@ func (m *migration) sortWork(listing []store.Object) (s sorting) {
 		home, _ := homeOf(o.URL)
 		known, listed := versions[o.URL]
 		switch {
-		case slices.Contains(known, o.Version), !listed && stagedName.MatchString(o.URL), o.Size == 0, isChecksum(o.URL),
-			store.Within(o.URL, m.sparkFolder()):
+		case markerOwner(o.URL) == m.ID:
+			s.markers = append(s.markers, o)
+		case slices.Contains(known, o.Version), !listed && stagedName.MatchString(o.URL), isChecksum(o.URL), store.Within(o.URL, m.sparkFolder()):
 			s.spent = append(s.spent, o)
-		case m.site.holds(store.Object{URL: home, Size: o.Size}) && !m.ledger.Contested[store.Dir(home)]:
-			s.strays = append(s.strays, o)
+		case m.site.holds(store.Object{URL: home, Size: 1}) && !m.ledger.Contested[store.Dir(home)]:
+			if err := m.sortDataFile(ctx, o, &s); err != nil {
+				return s, err
+			}
+		case m.isUncommitted(o):
+			s.uncommitted = append(s.uncommitted, o)
+		case o.Size == 0:
+			s.spent = append(s.spent, o)
 		default:
 			s.homeless = append(s.homeless, o)
 		}
 	}
-	return s
+	return s, nil
+}
+
+func (m *migration) sortDataFile(ctx context.Context, o store.Object, s *sorting) error {
+	open, err := m.isOpen(ctx, o)
+	switch {
+	case open:
+		s.open = append(s.open, o)
+	case o.Size == 0:
+		s.spent = append(s.spent, o)
+	default:
+		s.strays = append(s.strays, o)
+	}
+	return err
 }
 
 func isChecksum(url string) bool {
@@ -57,9 +81,17 @@ func isChecksum(url string) bool {
 // planAdoptions gives each stray a name at home that nothing has. The ledger is saved before any is copied, so that
 // a later attempt neither copies one twice nor brings back one that a writer has since removed.
 func (m *migration) planAdoptions(ctx context.Context, found survey) (bool, error) {
-	strays := m.sortWork(found.listing).strays
-	if len(strays) == 0 {
-		return false, nil
+	work, err := m.sortWork(ctx, found.listing)
+	strays := work.strays
+	if err != nil || len(strays) == 0 {
+		return false, err
+	}
+	urls := make([]string, len(strays))
+	for i, o := range strays {
+		urls[i] = o.URL
+	}
+	if err := m.markCopies(ctx, urls, found.listing); err != nil {
+		return false, err
 	}
 	promised := map[string]bool{}
 	for _, it := range m.ledger.Items {
@@ -69,7 +101,9 @@ func (m *migration) planAdoptions(ctx context.Context, found survey) (bool, erro
 	for _, o := range strays {
 		it := item{Action: adopt, Staged: o.URL, StagedVersion: o.Version, Size: o.Size}
 		it.Home = stagedName.ReplaceAllString(goHome(o.URL), "")
-		if m.j.Target == nil {
+		if home, _ := store.Find(found.listing, it.Home); !store.IsS3(o.URL) && home.Version == o.Version {
+			it.Version = home.Version // It was linked home while it was open.
+		} else if m.j.Target == nil {
 			if err := m.findCopy(ctx, &it, found); err != nil {
 				return false, err
 			}
@@ -123,8 +157,9 @@ func (m *migration) noteRepeats(steps []step) {
 }
 
 // asideURL is where a file goes that must leave the table though it is in no backup: somewhere that no engine reads.
+// Neither its name nor its folders match a pattern for the table's files, such as **/part-* or **/day=*/*.
 func (m *migration) asideURL(url, version string) string {
-	name := store.Base(url) + "." + identity(url, version) + ".aside"
+	name := "_" + store.Base(url) + "." + identity(url, version) + ".aside"
 	root, ok := m.site.roots.nearest(url)
 	if !ok {
 		root = m.Parent
@@ -133,7 +168,7 @@ func (m *migration) asideURL(url, version string) string {
 	if _, id := workOf(url); id != "" {
 		relative = ""
 	}
-	return store.Join(root, asideName, m.ID, relative, name)
+	return store.Join(root, asideName, m.ID, strings.ReplaceAll(relative, "=", "-"), name)
 }
 
 func (m *migration) setAside(ctx context.Context, o store.Object, to string, why conflict) error {
@@ -156,6 +191,7 @@ const (
 	retired
 	displaced
 	unvouched
+	stillOpen
 	repeated
 	contested
 )
@@ -182,6 +218,8 @@ func (c *conflicts) notes() (notes []string) {
 		retired: "Another writer removed staged files, so the same rows were taken out of the table's own folder. " +
 			"Copies are kept, to delete once you have checked the table: %s.",
 		unvouched: "These work folders are in places that are no longer the table's, and were left for you to check and delete: %s.",
+		stillOpen: "A writer had not finished these files in the work folder, so they were moved into the table's own, where " +
+			"their rows arrive when it closes them. If that writer has died, delete them: %s.",
 		displaced: "Files that another writer left in the work folder could not be put into the table, and are kept here: %s.",
 	} {
 		if urls := c.some(conflict(kind)); urls != "" {

@@ -154,11 +154,17 @@ func (a *apply) abandon(ctx context.Context, open []mark) error {
 // redefine writes what no file depends on. After a crash in it, the next plan shows whatever is left.
 func (a *apply) redefine(ctx context.Context, work *assessment) error {
 	p := work.plan
+	if !p.TouchesFiles() && p.Before != p.After() {
+		if err := tryPartitionRights(ctx, a.lake.Catalog, work); err != nil {
+			return err
+		}
+	}
 	var entry catalog.Table
 	err := a.edit(ctx, a.lake, func(e *catalog.Table) error {
 		if m, busy := markOf(*e); busy {
 			return tableBusy(a.spec, m.ID)
 		}
+		unfence(e)
 		if !p.TouchesFiles() {
 			if err := a.checkSchema(*e, p.Before, p.After()); err != nil {
 				return err

@@ -15,11 +15,13 @@ import (
 //	root/<key>    mirrors the whole bucket or disk, in a work_location
 //	late/<name>   holds rewrites of late files, where no reader is ever sent
 //	spark/        holds the manifest, receipts and files of a Spark job, where none is sent either
+//	markers/      holds a marker for each mirrored folder: see marker.go
 //
 // So a staged location says where its home is, and can be pointed back even if the journal is lost.
 const (
-	workName  = "_sneeze"
-	asideName = "_sneeze_aside"
+	workName   = "_sneeze"
+	asideName  = "_sneeze_aside"
+	lateFolder = "late"
 )
 
 // area is the work folders of one migration.
@@ -48,7 +50,7 @@ func (a area) stagedFile(home, source store.Object) string {
 
 func (a area) lateFile(home store.Object) string {
 	folder, _ := workOf(a.staged(home.URL))
-	return store.Join(folder, "late", "file."+evolution.Digest([]string{home.URL, home.Version})+".staged")
+	return store.Join(folder, lateFolder, "file."+evolution.Digest([]string{home.URL, home.Version})+".staged")
 }
 
 var stagedName = regexp.MustCompile(`\.[0-9a-f]{16}\.staged$`)

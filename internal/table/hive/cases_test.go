@@ -2,6 +2,7 @@ package hive_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -100,3 +101,6 @@ func eachStory(t *testing.T, test func(*testing.T, *lakekit.Lake, story)) {
 		}
 	}
 }
+
+// isMarker reports whether a file is one that makes readers by path fail during a change.
+func isMarker(url string) bool { return strings.Contains(url, "-sneeze-migrating-") }

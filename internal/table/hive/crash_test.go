@@ -162,7 +162,7 @@ func TestResumeStagesNothingTwice(t *testing.T) {
 		count := func(c faults.Call) {
 			mu.Lock()
 			defer mu.Unlock()
-			if c.Name == "Write" && c.After && strings.Contains(c.Object, ".parquet.") {
+			if c.Name == "Write" && c.After && strings.Contains(c.Object, ".parquet.") && !isMarker(c.Object) {
 				staged++
 			}
 		}

@@ -36,7 +36,7 @@ func setColumns(entry *catalog.Table, t *evolution.Target, was []string) error {
 	before := table.Fields(slices.Concat(old, entry.PartitionKeys))
 	entry.Storage.Columns = table.Columns(t, t.Columns, old)
 	for _, c := range old {
-		if t.Columns.Index(c.Name) < 0 && !slices.ContainsFunc(was, func(name string) bool { return schema.SameName(name, c.Name) }) {
+		if t.Columns.Index(c.Name) < 0 && !hasName(was, c.Name) && !isPlaceholder(c.Name) {
 			entry.Storage.Columns = append(entry.Storage.Columns, c)
 		}
 	}
@@ -81,7 +81,7 @@ func changedColumns(t *evolution.Target, old []string) []string {
 // checkSparkPath refuses a table whose files are in one place for Spark and in another for everyone else.
 func (s *site) checkSparkPath() error {
 	path, ok := s.entry.Storage.Serde.Parameters[sparkPath]
-	if !ok || table.Parameter(s.entry, "spark.sql.sources.provider") == "" {
+	if !ok || table.Parameter(s.entry, providerParameter) == "" {
 		return nil
 	}
 	if url, err := store.Clean(path); err == nil && goHome(url) != s.location {
@@ -130,9 +130,9 @@ func moveTemplate(entry *catalog.Table, move func(url string) string) {
 	}
 }
 
-// atHome returns the entry as it is when no migration has switched it.
+// atHome returns the entry as it is when no migration has switched or fenced it.
 func atHome(entry catalog.Table) catalog.Table {
-	entry = entry.Clone()
+	entry = unfenced(entry)
 	moveStorage(&entry.Storage, goHome)
 	moveTemplate(&entry, goHome)
 	return entry

@@ -18,7 +18,7 @@ import (
 )
 
 // journalVersion is the format of the journal, its ledger and the mark.
-const journalVersion = 1
+const journalVersion = 2
 
 const journalName = "journal.json"
 
@@ -52,13 +52,27 @@ type journal struct {
 	Backup      string            `json:"backup,omitempty"` // Its id, if one is taken.
 	Ledger      int               `json:"ledger,omitempty"` // The number of the current one.
 	Nulled      map[string]int64  `json:"nulled,omitempty"`
+	// AddLast means that the added columns enter the catalog after the files are published, and not at the switch.
+	AddLast bool `json:"add_last,omitempty"`
+	// MarkFolders means that a reader by path would get wrong results from old and new files together.
+	MarkFolders bool `json:"mark_folders,omitempty"`
 }
 
 // lostJournal stands in where a mark, a work folder or a staged location has outlived its journal.
 var lostJournal = journal{Version: journalVersion, Phase: cleaning}
 
-// define makes an entry what the migration leaves, but for its locations.
+// atSwitch is the part of the migration that the catalog is given at the switch.
+func (j journal) atSwitch() journal {
+	if j.AddLast {
+		return j.withoutAdded()
+	}
+	return j
+}
+
+// define makes an entry what the migration leaves, but for its locations and a fence on the whole table. It can be
+// called any number of times.
 func (j journal) define(entry *catalog.Table) error {
+	unfenceColumns(entry)
 	if entry.Parameters == nil {
 		entry.Parameters = map[string]string{}
 	}
@@ -69,7 +83,7 @@ func (j journal) define(entry *catalog.Table) error {
 			entry.Parameters[key] = value
 		}
 	}
-	if j.Truncate != "" || j.Restore != "" {
+	if j.changesRows() {
 		forgetCounts(entry.Parameters)
 	}
 	return setColumns(entry, j.Target, j.Was)
@@ -184,6 +198,9 @@ func openMigrations(s table.Spec, found survey) []mark {
 			if parent := store.Dir(store.Dir(folder)); parent == s.Policy.WorkLocation || o.URL == store.Join(folder, journalName) {
 				parents[id] = parent
 			}
+		}
+		if id := markerOwner(o.URL); id != "" && parents[id] == "" {
+			parents[id] = ""
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(parents)) {

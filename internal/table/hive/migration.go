@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
 	"terraform.local/sneeze/internal/table/lease"
@@ -19,8 +20,8 @@ import (
 //
 //	claim     a journal under a lease, and a mark in the table's parameters
 //	stage     new files, verified, where nobody reads; then the backup
-//	switch    readers to the staged files and the new columns together
-//	publish   staged files over their originals; sweep what has arrived since
+//	switch    readers to the staged files and the new columns together, behind a fence if partitions move
+//	publish   staged files over their originals; sweep what has arrived since; then enter filled columns
 //	return    readers home; sweep again
 //	clean     the work folders, the mark, the journal
 type migration struct {
@@ -35,6 +36,9 @@ type migration struct {
 	checked bool
 	// inherited means that the process which stored the ledger may have done more than it says.
 	inherited bool
+	// fenced means that this process has fenced the table and waited for the queries that were running.
+	fenced  bool
+	markers []store.Object // Those that this process has put into the table's own folders.
 
 	site      *site     // As last seen.
 	vouched   folderSet // Every root that the catalog has given this process.
@@ -82,6 +86,28 @@ func (a *apply) migrate(ctx context.Context, work *assessment, from string, open
 	if err := m.prepare(ctx, work); err != nil {
 		return m.stopped(ctx, err)
 	}
+	if m.unlisted {
+		return m.finish(ctx)
+	}
+	return m.switchOrUndo(ctx)
+}
+
+// switchOrUndo finishes a migration that this process has just committed, unless its switch is denied.
+func (m *migration) switchOrUndo(ctx context.Context) error {
+	before, err := m.lake.Catalog.Table(ctx, m.spec.ID)
+	if err != nil {
+		return m.unfinished(err)
+	}
+	err = m.switchReaders(ctx)
+	if errors.Is(err, catalog.ErrDenied) {
+		return m.undoDeniedSwitch(ctx, before, err)
+	}
+	if err == nil {
+		err = m.enter(ctx, publishing)
+	}
+	if err != nil {
+		return m.unfinished(err)
+	}
 	return m.finish(ctx)
 }
 
@@ -112,7 +138,7 @@ func (a *apply) acquire(ctx context.Context, mark mark, otherwise journal) (*mig
 	} else if err != nil {
 		return nil, a.asBusy(err, mark.ID)
 	}
-	m := &migration{apply: a, mark: mark, lease: held, lake: fence(a.lake, held.Check), j: held.Body()}
+	m := &migration{apply: a, mark: mark, lease: held, lake: leased(a.lake, held.Check), j: held.Body()}
 	m.inherited = m.live() || m.j.Phase == cleaning
 	if err = m.j.check(mark); err == nil {
 		err = m.loadLedger(ctx)
@@ -190,7 +216,7 @@ func (m *migration) finish(ctx context.Context) error {
 		do       func(context.Context) error
 	}{
 		{switching, publishing, m.switchReaders},
-		{publishing, returning, m.settle},
+		{publishing, returning, m.publishFiles},
 		{returning, cleaning, m.returnReaders},
 	}
 	for _, step := range steps {

@@ -28,7 +28,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	snapshot := table.Snapshot{Entry: atHome(entry)}
 	snapshot.Observed = table.Describe(snapshot.Entry, table.Parquet)
 	o := &snapshot.Observed
-	site, err := f.locate(ctx, entry)
+	site, err := f.locate(ctx, unfenced(entry))
 	if errors.As(err, &o.Obstacles) {
 		return snapshot, survey{}, nil
 	}
@@ -38,6 +38,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	if err != nil {
 		return snapshot, survey{}, err
 	}
+	o.StalePartitions = o.StalePartitions || isFenced(entry) // So that a fence which has outlived its migration is repaired.
 	found := survey{site: site}
 	err = f.observeStorage(ctx, s, &found, &snapshot, seen)
 	switch {
@@ -99,8 +100,7 @@ func (f *Format) observeStorage(ctx context.Context, s table.Spec, found *survey
 	if err := found.checkOwner(found.listing); err != nil {
 		return err
 	}
-	// Engines skip archived files, and nothing can be learnt of them.
-	files := slices.DeleteFunc(found.files(found.listing), func(o store.Object) bool { return o.Archived })
+	files := found.readableFiles()
 	fresh, unclear := found.discover(files)
 	o.NewFolders = len(fresh) > 0 || unclear != nil
 	target := evolution.Steady(s.Spec, o.Columns)

@@ -33,7 +33,7 @@ func staleAgainst(columns []catalog.Column) func(catalog.Partition) bool {
 func alignPartitions(ctx context.Context, c catalog.Catalog, s *site, columns []catalog.Column, move func(url string) string) error {
 	stale := staleAgainst(columns)
 	aligned := func(p catalog.Partition) bool {
-		return !stale(p) && repoint(p.Storage.Location, move) == p.Storage.Location
+		return !stale(p) && !hasFencedSerde(p.Storage) && repoint(p.Storage.Location, move) == p.Storage.Location
 	}
 	var pending [][]string
 	for _, p := range s.partitions {
@@ -48,7 +48,9 @@ func alignPartitions(ctx context.Context, c catalog.Catalog, s *site, columns []
 		}
 		batch = slices.DeleteFunc(batch, aligned)
 		for i, p := range batch {
-			if moveStorage(&batch[i].Storage, move); stale(p) {
+			moveStorage(&batch[i].Storage, move)
+			unfenceSerde(&batch[i].Storage)
+			if stale(p) {
 				batch[i].Storage.Columns = columns
 			}
 		}

@@ -22,7 +22,11 @@ func (m *migration) settle(ctx context.Context) error {
 		if err != nil || acted && pass < passes/2 {
 			continue
 		}
-		if err := m.sweep(ctx, found); !errors.Is(err, errMoved) {
+		err = m.sweep(ctx, found)
+		if err == nil {
+			return m.unmarkFolders(ctx, found.listing)
+		}
+		if !errors.Is(err, errMoved) {
 			return err
 		}
 	}
@@ -189,7 +193,7 @@ func (m *migration) descends(ctx context.Context, it item, home store.Object) (b
 
 // carryOut takes every step that it can. An error that store.Moved accepts means that some need a new listing.
 func (m *migration) carryOut(ctx context.Context, steps []step, found survey) error {
-	var changing []string
+	var changing, mixing []string
 	var losing []store.Object
 	var busy []int
 	var bytes int64
@@ -201,6 +205,9 @@ func (m *migration) carryOut(ctx context.Context, steps []step, found survey) er
 		if s == publish || s == erase || s == retire {
 			changing = append(changing, it.Home)
 		}
+		if m.j.MarkFolders && m.j.Phase == publishing && (s == erase || s == publish && it.Action == replace) {
+			mixing = append(mixing, it.Home)
+		}
 		if home, ok := store.Find(found.listing, it.Home); ok && (s == erase || s == publish && it.Lossy) {
 			losing = append(losing, home)
 		}
@@ -209,6 +216,9 @@ func (m *migration) carryOut(ctx context.Context, steps []step, found survey) er
 		}
 	}
 	if err := m.secure(ctx, losing); err != nil {
+		return err
+	}
+	if err := m.markMixedFolders(ctx, mixing, found.listing); err != nil {
 		return err
 	}
 	if err := m.deleteAll(ctx, sidecars(found, changing)); err != nil {

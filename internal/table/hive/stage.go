@@ -40,6 +40,9 @@ func (m *migration) prepare(ctx context.Context, work *assessment) error {
 	if err != nil {
 		return err
 	}
+	if err := tryPartitionRights(ctx, m.lake.Catalog, work); err != nil {
+		return err
+	}
 	m.anchor()
 	there, err := m.listWork(ctx)
 	verified := map[string]stagedFile{}
@@ -90,6 +93,10 @@ func (s survey) extent() string {
 // stageAll fills the ledger. Every file of a switched folder is staged, the conforming ones as copies.
 func (m *migration) stageAll(ctx context.Context, work *assessment, there []store.Object, verified map[string]stagedFile) error {
 	m.ledger.Switched, m.ledger.Items, m.ledger.Partitions = work.switched, nil, work.partitionsAtStake()
+	m.j.AddLast = work.addsLast()
+	m.j.MarkFolders = m.j.changesRows() || slices.ContainsFunc(work.jobs, func(j job) bool {
+		return j.changesValuesAt(m.j.Target, m.j.Target.Changed)
+	})
 	if m.j.Truncate != "" {
 		for _, j := range work.jobs {
 			m.ledger.Items = append(m.ledger.Items, item{Action: remove, Home: j.home.URL, Version: j.home.Version})
@@ -100,13 +107,11 @@ func (m *migration) stageAll(ctx context.Context, work *assessment, there []stor
 	if slices.ContainsFunc(jobs, untouched) {
 		jobs = slices.DeleteFunc(slices.Clone(jobs), untouched)
 	}
-	area := m.area()
-	place := func(j job) string { return area.stagedFile(j.home, j.source) }
-	batch, err := m.offload(ctx, jobs, there, place)
+	batch, err := m.offload(ctx, jobs, there, m.mirrorURL)
 	if err != nil {
 		return err
 	}
-	staged, failures, err := m.stageEach(ctx, batch, jobs, there, verified, place)
+	staged, failures, err := m.stageInMirror(ctx, batch, jobs, there, verified)
 	if refused := failures.report().Err(); refused != nil {
 		return refused
 	} else if err != nil {
@@ -115,16 +120,36 @@ func (m *migration) stageAll(ctx context.Context, work *assessment, there []stor
 	var nulled tally
 	m.ledger.Items = make([]item, 0, len(jobs))
 	for i, j := range jobs {
-		it := item{Action: keep, Home: j.home.URL, Version: j.home.Version, Lossy: j.Lossy() || j.restored(),
-			Staged: staged[i].URL, StagedVersion: staged[i].Version, Size: staged[i].Size}
-		if j.rewritten() {
-			it.Action = replace
-		}
-		m.ledger.Items = append(m.ledger.Items, it)
+		m.ledger.Items = append(m.ledger.Items, j.item(staged[i]))
 		nulled.add(staged[i].nulled)
 	}
 	m.j.Nulled = nulled.counts
 	return remote.Discard(ctx, m.lake, m.sparkFolder())
+}
+
+// item is the ledger's record of a job that has been staged.
+func (j job) item(staged stagedFile) item {
+	it := item{Action: keep, Home: j.home.URL, Version: j.home.Version, Lossy: j.Lossy() || j.restored(),
+		Staged: staged.URL, StagedVersion: staged.Version, Size: staged.Size}
+	if j.rewritten() {
+		it.Action = replace
+	}
+	return it
+}
+
+func (m *migration) mirrorURL(j job) string { return m.area().stagedFile(j.home, j.source) }
+
+// stageInMirror stages files in the folders that readers can be switched to.
+func (m *migration) stageInMirror(ctx context.Context, files rewriter, jobs []job, there []store.Object,
+	verified map[string]stagedFile) ([]stagedFile, problems, error) {
+	urls := make([]string, len(jobs))
+	for i, j := range jobs {
+		urls[i] = m.mirrorURL(j)
+	}
+	if err := m.markCopies(ctx, urls, there); err != nil {
+		return nil, nil, err
+	}
+	return m.stageEach(ctx, files, jobs, there, verified, m.mirrorURL)
 }
 
 // stageEach gives a job that failed, or whose file moved on, no staged file. The latter is errMoved, once the rest is done.
@@ -204,28 +229,32 @@ func (m *migration) recount(ctx context.Context, j job, recipe schema.Recipe) (s
 	return file.Check(ctx, recipe)
 }
 
-// commit is the point of no return. It first removes the staged forms of files that have since moved on, which
-// readers would otherwise count.
+// commit is the point of no return.
 func (m *migration) commit(ctx context.Context, found survey) error {
-	wanted := make(map[string]string, len(m.ledger.Items))
-	for _, it := range m.ledger.Items {
-		wanted[it.Staged] = it.StagedVersion
-	}
-	var outdated []store.Object
-	for _, o := range found.listing {
-		if _, id := homeOf(o.URL); id == m.ID && wanted[o.URL] == "" && stagedName.MatchString(o.URL) {
-			outdated = append(outdated, o)
-		}
-	}
 	for _, it := range m.ledger.Items {
 		if o, _ := store.Find(found.listing, it.Staged); it.Action == replace && o.Version != it.StagedVersion || it.Action == keep && o.URL == "" {
 			return errors.New("something else has changed or removed " + it.Staged)
 		}
 	}
-	if err := m.deleteAll(ctx, outdated); err != nil {
+	if err := m.deleteOutdated(ctx, found.listing); err != nil {
 		return err
 	}
 	return m.save(ctx, switching)
+}
+
+// deleteOutdated removes the staged forms of files that have since moved on, which readers would otherwise count.
+func (m *migration) deleteOutdated(ctx context.Context, listing []store.Object) error {
+	wanted := make(map[string]bool, len(m.ledger.Items))
+	for _, it := range m.ledger.Items {
+		wanted[it.Staged] = true
+	}
+	var outdated []store.Object
+	for _, o := range listing {
+		if _, id := homeOf(o.URL); id == m.ID && !wanted[o.URL] && stagedName.MatchString(o.URL) {
+			outdated = append(outdated, o)
+		}
+	}
+	return m.deleteAll(ctx, outdated)
 }
 
 // deleteAll leaves alone an object that has changed since it was listed.

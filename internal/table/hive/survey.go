@@ -23,7 +23,7 @@ func (m *migration) reread(ctx context.Context) error {
 		m.site, err = newSite(entry, nil)
 	} else if entry, err = m.lake.Catalog.Table(ctx, m.spec.ID); err == nil {
 		m.relocate(&entry)
-		m.site, err = m.locate(ctx, entry)
+		m.site, err = m.locate(ctx, unfenced(entry))
 	}
 	if err != nil {
 		return err

@@ -17,10 +17,11 @@ func (m *migration) sweep(ctx context.Context, found survey) error {
 	if m.j.Target == nil || m.j.Phase == abandoning {
 		return nil
 	}
-	jobs, failures, err := m.lateJobs(ctx, found)
+	jobs, failures, err := m.lateJobs(ctx, found, found.readableFiles())
 	if err != nil {
 		return err
 	}
+	jobs = slices.DeleteFunc(jobs, func(j job) bool { return !j.rewritten() })
 	area := m.area()
 	staged, failed, moved := m.stageEach(ctx, m.lake.Files, jobs, found.listing, map[string]stagedFile{},
 		func(j job) string { return area.lateFile(j.home) })
@@ -41,8 +42,8 @@ func (m *migration) sweep(ctx context.Context, found survey) error {
 	return moved
 }
 
-func (m *migration) lateJobs(ctx context.Context, found survey) ([]job, problems, error) {
-	files := slices.DeleteFunc(found.files(found.listing), func(o store.Object) bool { return o.Archived })
+// lateJobs judges the files that this migration has not written.
+func (m *migration) lateJobs(ctx context.Context, found survey, files []store.Object) ([]job, problems, error) {
 	e := m.examiner(m.j.Target, found.location)
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
 	err := m.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
@@ -52,7 +53,7 @@ func (m *migration) lateJobs(ctx context.Context, found survey) ([]job, problems
 			return failures.note(i, o.URL, err)
 		}
 		if stamp := stampOf(o, summary); stamp.migration != m.ID {
-			if failures[i] = v.refusals(m.j.Target, o.URL); failures[i] == nil && v.Recipe != nil {
+			if failures[i] = v.refusals(m.j.Target, o.URL); failures[i] == nil {
 				jobs[i] = job{home: o, source: o, verdict: v, origin: stamp.origin}
 			}
 		}

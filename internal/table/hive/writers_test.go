@@ -96,8 +96,8 @@ func (w *writers) compact(folder string) {
 	files := w.Files(folder)
 	var ids []int
 	for _, o := range files {
-		if _, err := w.Store.Stat(w.T.Context(), o.URL); err != nil {
-			return
+		if _, err := w.Store.Stat(w.T.Context(), o.URL); err != nil || isMarker(o.URL) {
+			return // The job fails as it reads.
 		}
 		ids = append(ids, idsIn(w.Lake, o.URL)...)
 	}

@@ -1,0 +1,93 @@
+package hive
+
+import (
+	"context"
+	"slices"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
+)
+
+// changesValuesAt reports whether a reader gets other values from a file after its rewrite than before, at one of the
+// paths. A column that is added with no fill reads as null either way.
+func (j job) changesValuesAt(t *evolution.Target, paths evolution.PathSet) bool {
+	if j.restored() {
+		return len(paths) > 0
+	}
+	return j.rewritten() && slices.ContainsFunc(j.Findings, func(f evolution.Finding) bool {
+		return f.Kind != evolution.Undeclared && paths.Touches(f.Path) && (f.Kind != evolution.Lacks || hasFill(t, f.Path))
+	})
+}
+
+func hasFill(t *evolution.Target, p schema.Path) bool {
+	filled := evolution.PathSet{}
+	for key := range t.Fills {
+		filled[key] = true
+	}
+	return filled.Touches(p)
+}
+
+// addsLast reports whether an added column would be wrong until some file that readers are using has been replaced.
+func (a *assessment) addsLast() bool {
+	t := &a.plan.Target
+	return !t.Creating && slices.ContainsFunc(a.jobs, func(j job) bool {
+		return j.changesValuesAt(t, t.Added) && !a.switched.covers(j.home.URL)
+	})
+}
+
+// withoutAdded is the same migration, but for the columns and fields that it adds.
+func (j journal) withoutAdded() journal {
+	target := *j.Target
+	target.Columns = omit(target.Columns, nil, target.Added)
+	j.Was = slices.Concat(j.Was, j.Target.Columns.Names()) // An added column is not to be kept as another tool's.
+	j.Target = &target
+	return j
+}
+
+// omit leaves out the paths. No engine accepts a table or a struct with no fields, so an emptied one gets a placeholder.
+func omit(fields schema.Fields, parent schema.Path, paths evolution.PathSet) (kept schema.Fields) {
+	for _, f := range fields {
+		path := parent.Child(f.Name)
+		if paths.Has(path) {
+			continue
+		}
+		if f.Type.Nested() && paths.Touches(path) {
+			f.Type.Fields = omit(f.Type.Fields, path, paths)
+		}
+		kept = append(kept, f)
+	}
+	if len(kept) == 0 {
+		return schema.Fields{{Name: placeholderPrefix + "none", Type: schema.Type{Kind: schema.Int}}}
+	}
+	return kept
+}
+
+// addColumns enters the added columns in the catalog, once every file holds them. The table gets them after its
+// partitions, in one call, so after a failure queries either do not know them or read them whole.
+func (m *migration) addColumns(ctx context.Context) error {
+	columns, err := m.j.columnsOf(m.site.entry)
+	if err != nil {
+		return err
+	}
+	if err := alignPartitions(ctx, m.lake.Catalog, m.site, columns, stay); err != nil {
+		return err
+	}
+	if err := m.edit(ctx, m.j.define); err != nil {
+		return err
+	}
+	if len(m.ledger.Switched) > 0 {
+		return nil // The return waits for the writers that have not seen the columns, and fills their files.
+	}
+	if err := m.grace(ctx); err != nil {
+		return err
+	}
+	return m.settle(ctx)
+}
+
+// columnsOf returns the columns that define would give an entry.
+func (j journal) columnsOf(entry catalog.Table) ([]catalog.Column, error) {
+	entry = entry.Clone()
+	err := j.define(&entry)
+	return entry.Storage.Columns, err
+}

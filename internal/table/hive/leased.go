@@ -1,0 +1,69 @@
+package hive
+
+import (
+	"context"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// leased returns a lake that asks before each write. A process that stalls can then land only the writes it had begun.
+func leased(lake *table.Lake, allowed gate) *table.Lake {
+	guarded := *lake
+	guarded.Store, guarded.Catalog = leasedStore{lake.Store, allowed}, leasedCatalog{lake.Catalog, allowed}
+	return &guarded
+}
+
+type gate func(context.Context) error
+
+func (g gate) pass(ctx context.Context, write func() error) error {
+	if err := g(ctx); err != nil {
+		return err
+	}
+	return write()
+}
+
+type leasedStore struct {
+	store.Store
+	gate
+}
+
+func (s leasedStore) Write(ctx context.Context, to store.Target, fill func(store.Sink) error) (store.Object, error) {
+	if err := s.gate(ctx); err != nil {
+		return store.Object{}, err
+	}
+	return s.Store.Write(ctx, to, fill)
+}
+
+func (s leasedStore) Copy(ctx context.Context, from store.Object, to store.Target) (store.Object, error) {
+	if err := s.gate(ctx); err != nil {
+		return store.Object{}, err
+	}
+	return s.Store.Copy(ctx, from, to)
+}
+
+func (s leasedStore) Delete(ctx context.Context, o store.Object) error {
+	return s.pass(ctx, func() error { return s.Store.Delete(ctx, o) })
+}
+
+type leasedCatalog struct {
+	catalog.Catalog
+	gate
+}
+
+func (c leasedCatalog) UpdateTable(ctx context.Context, t catalog.Table, archive bool) error {
+	return c.pass(ctx, func() error { return c.Catalog.UpdateTable(ctx, t, archive) })
+}
+
+func (c leasedCatalog) CreatePartitions(ctx context.Context, id catalog.ID, ps []catalog.Partition) error {
+	return c.pass(ctx, func() error { return c.Catalog.CreatePartitions(ctx, id, ps) })
+}
+
+func (c leasedCatalog) UpdatePartitions(ctx context.Context, id catalog.ID, ps []catalog.Partition) error {
+	return c.pass(ctx, func() error { return c.Catalog.UpdatePartitions(ctx, id, ps) })
+}
+
+func (c leasedCatalog) DeletePartitions(ctx context.Context, id catalog.ID, values [][]string) error {
+	return c.pass(ctx, func() error { return c.Catalog.DeletePartitions(ctx, id, values) })
+}
