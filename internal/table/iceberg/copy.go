@@ -15,9 +15,6 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// backupOfParameter marks an entry that backup.table made, which a later backup may replace.
-const backupOfParameter = table.ParameterPrefix + "backup_of"
-
 func (r *run) checkCopy(ctx context.Context, w *work) error {
 	if w.base.Version > 2 {
 		return evolution.Refuse(evolution.UnsupportedTable, "backup.table", "The backup of a table in format version 3 "+
@@ -43,7 +40,7 @@ func (r *run) earlierCopy(ctx context.Context) (*catalog.Table, error) {
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return nil, nil
-	case err != nil || entry.Parameters[backupOfParameter] == r.spec.ID.String():
+	case err != nil || entry.Parameters[table.BackupOfParameter] == r.spec.ID.String():
 		return &entry, err
 	}
 	return nil, evolution.Refuse(evolution.TableExists, "backup.table", "%s is in the catalog, and is no earlier backup "+
@@ -61,7 +58,7 @@ func (r *run) registerCopy(ctx context.Context, w *work) error {
 		return err
 	}
 	entry := point(catalog.Table{ID: r.spec.BackupTable(), Type: "EXTERNAL_TABLE", Description: r.backup.Table.Description,
-		Parameters: map[string]string{backupOfParameter: r.spec.ID.String()}}, m)
+		Parameters: map[string]string{table.BackupOfParameter: r.spec.ID.String()}}, m)
 	if earlier == nil {
 		err = r.lake.Catalog.CreateTable(ctx, entry, nil)
 	} else {

@@ -87,7 +87,8 @@ func TestACreationFollowsTheVersionHint(t *testing.T) {
 				current := theMetadata(w)
 				w.check(w.catalog.DeleteTable(t.Context(), w.spec.ID))
 				w.create()
-				if w.wantRows(tc.want); theMetadata(w) != current {
+				w.wantRows(tc.want)
+				if theMetadata(w) != current {
 					t.Errorf("the table is at %s, want %s", theMetadata(w), current)
 				}
 			}

@@ -1,10 +1,16 @@
 package iceberg
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
@@ -101,12 +107,53 @@ func TestAnAddedFileOfAnotherTypeIsRepaired(t *testing.T) {
 	w.wantRows(`[[1,"5.00"]]`)
 }
 
+func TestAnAddedUUIDBecomesTextOnlyUnderAString(t *testing.T) {
+	id := uuid.MustParse("f79c3e09-677c-4bbd-a479-3f349cb785e7")
+	leaf := must(pqschema.NewPrimitiveNodeLogical("v", parquet.Repetitions.Required, pqschema.UUIDLogicalType{},
+		parquet.Types.FixedLenByteArray, len(id), -1))
+	var data bytes.Buffer
+	writer := file.NewParquetWriter(&data, must(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, pqschema.FieldList{leaf}, -1)))
+	column, _ := must(writer.AppendRowGroup().NextColumn()).(*file.FixedLenByteArrayColumnChunkWriter)
+	must(column.WriteBatch([]parquet.FixedLenByteArray{id[:]}, nil, nil))
+	if err := writer.Close(); err != nil {
+		t.Fatal(err)
+	}
+
+	w := mappedWorld(t, "v binary")
+	w.commitFiles(nil, w.file(ice.EntryContentData, data.Bytes(), 1))
+	w.wantPlan()
+
+	w = mappedWorld(t, "v string")
+	w.commitFiles(nil, w.file(ice.EntryContentData, data.Bytes(), 1))
+	w.apply()
+	w.wantRows(`[["` + id.String() + `"]]`)
+}
+
+func TestThePlanSaysWhenTimeTravelLosesAName(t *testing.T) {
+	w := mappedWorld(t, "n int")
+	warns := func() bool {
+		_, forecast, err := w.plan()
+		w.check(err)
+		return slices.ContainsFunc(forecast.Notes, func(note string) bool { return strings.Contains(note, "one name mapping") })
+	}
+	w.append(`[[1]]`)
+	w.spec.Columns = cols("n string")
+	if warns() {
+		t.Error("the plan warns, though every file has ids")
+	}
+	w.addFile("n int", `[[2]]`)
+	if !warns() {
+		t.Error("the plan does not warn")
+	}
+}
+
 func TestAnAddLeavesFilesWithoutIDsAlone(t *testing.T) {
 	w := mappedWorld(t, "id int")
 	w.addFile("id int, unknown int", `[[1,2]]`)
 	before := theData(w)
 	w.become("id int, note string")
-	if w.wantRows(`[[1,null]]`); theData(w) != before {
+	w.wantRows(`[[1,null]]`)
+	if theData(w) != before {
 		t.Error("the file was rewritten")
 	}
 }
