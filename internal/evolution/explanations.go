@@ -99,12 +99,12 @@ var Explanations = map[Code]Explanation{
 		"Create it with the type that the message names. Then narrow it in a second apply, with a `backup` block.",
 	},
 	TableExists: {
-		"The catalog already has a table with the name of a new resource, or with the name in `backup.table`.",
+		"The catalog already has a table with the name of a new or renamed resource, or with the name in `backup.table`.",
 		"Import the table, or choose another name.",
 	},
 	WouldLose: {
-		"A new `database` or `name` replaces the catalog's entry, and discovery would not find some of its partitions again.",
-		"Keep the name, or declare the new table as a second resource and register those partitions in it before removing the first.",
+		"`-replace` removes the catalog's entry and creates it again, and the new one would lack some of its partitions or its projection.",
+		"Apply without `-replace`. A new `name` or `database` needs no replacement, and keeps both.",
 	},
 	SharedFiles: {
 		"The change would rewrite or remove files that another table reads too.",
@@ -127,7 +127,7 @@ var Explanations = map[Code]Explanation{
 		"Plan again, with a refresh, and review the new plan.",
 	},
 	MigrationOpen: {
-		"The table is to be destroyed or replaced while a migration is unfinished. Some of its rows may be in the work folder only.",
+		"The table is to be destroyed, replaced or renamed while a migration is unfinished, or destroyed in the middle of a rename. Some of its rows may be in the work folder only.",
 		"Apply the table's configuration as it was, which ends the migration. Then destroy or rename it.",
 	},
 	TableBusy: {

@@ -47,8 +47,8 @@ func (p *Plan) gateKeys(s Spec, o Observed) {
 	refused := len(p.Refusals)
 	for _, c := range p.Of(Drop, Widen, Narrow, Renamed) {
 		if c.Verb == Drop && p.Target.Keys.Touches(c.Path) {
-			p.Refusals.Add(KeyColumn, "key_columns", "Dropping %s would remove a key column. Keep it in columns, or take "+
-				"it out of key_columns first.", c.Path)
+			p.Refusals.Add(KeyColumn, "key_columns", "Dropping %s would remove a key column. Take it out of drop, or "+
+				"out of key_columns.", c.Path)
 		}
 		column := c.Path[0]
 		if c.Verb == Renamed {

@@ -80,7 +80,7 @@ func (p *Plan) resume(o Observed) {
 }
 
 func (p *Plan) columns(s Spec, o Observed) {
-	d := differ{policy: s.Policy, drops: SetOf(s.Policy.Drop...), renames: p.Target.Renames}
+	d := differ{policy: s.Policy, drops: SetOf(s.Policy.Drop...), keys: p.Target.Keys, renames: p.Target.Renames}
 	p.Target.Columns = d.fields(nil, o.Columns, s.Columns)
 	for _, c := range d.changes {
 		p.add(c)
@@ -136,8 +136,7 @@ func (p *Plan) definition(s Spec, o Observed) {
 	}
 	if s.Location != o.Location {
 		p.add(Change{Verb: Update, Detail: "location"})
-		p.notef("The table is repointed from %s to %s. No data moves, and registered partitions keep their own locations.",
-			o.Location, s.Location)
+		p.notef("The table is repointed from %s to %s. No data moves.", o.Location, s.Location)
 	}
 }
 

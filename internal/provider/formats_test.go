@@ -87,7 +87,7 @@ func TestOtherFormatsAreImportedAndKeptInStep(t *testing.T) {
 		g.applySaved()
 		g.wantRows(`[1,"1"]`)
 
-		g.write(strings.Replace(config, `name = "orders"`, `name = "renamed"`, 1)).plan(2).says("1 to add, 0 to change, 1 to destroy", "is registered")
+		g.write(strings.Replace(config, `name = "orders"`, `name = "renamed"`, 1)).plan(2).says("update name: sales.orders -> sales.renamed")
 		g.applySaved()
 		renamed := lakekit.On(g.t, g.store, g.catalog, g.root)
 		if g.format == table.Iceberg { // Delta is found by its location.

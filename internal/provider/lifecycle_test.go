@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/tfjsonpath"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 
 func exactly(items ...string) knownvalue.Check {
@@ -166,18 +167,37 @@ func TestReplacementKeepsFilesAndPartitions(t *testing.T) {
 	w.plan(2, "-replace="+address)
 	w.run(0, "apply saved")
 
-	renamed := func(more string) string {
-		return regexp.MustCompile(`name = "orders"`).ReplaceAllString(orders("id int", byDay, more), `name = "purchases"`)
-	}
-	w.write(renamed(`partition_discovery = "never"`)).plan(1).says("replacement_loses_partitions", "ROOT/orders/dt=1")
-	w.write(orders("id int", byDay, `partition_discovery = "never"`)).plan(1, "-replace="+address).says("replacement_loses_partitions")
-	w.write(renamed("")).plan(2).says("must be replaced", "entry for sales.orders is removed")
-	w.applySaved()
-	tables := must(w.catalog.Tables(t.Context(), id("")))(t)
-	if len(tables) != 1 || len(must(w.catalog.Partitions(t.Context(), id("purchases")))(t)) != 1 {
-		t.Errorf("got the tables %v, want purchases alone, with its partition", tables)
-	}
+	w.write(orders("id int", byDay, `partition_discovery = "never"`)).plan(1, "-replace="+address).
+		says("replacement_loses_partitions", "ROOT/orders/dt=1")
+	equal(t, "partitions", len(w.partitions()), 1)
 	equal(t, "the files", w.list("orders"), files)
+}
+
+func TestAutoShrinkRetainsAKeyColumn(t *testing.T) {
+	t.Parallel()
+	w := localLake(t).workspace()
+	w.put("orders/a", "id int, a int, b int", "[[1, 2, 3]]")
+	w.apply(orders("id int; a int; b int"))
+	w.write(orders("a int", `key_columns = ["id"]`, backup, evolve("auto_shrink = true"))).wantChanges("retain id: int", "drop b: int")
+	w.applySaved()
+	w.wantFile("orders/a", "id int, a int", "[[1, 2]]")
+}
+
+func TestOnlyAMissingTableLeavesTheState(t *testing.T) {
+	t.Parallel()
+	w := settled(glueLake(t))
+	w.glue.SetFault(func(c gluefake.Call) gluefake.Fault {
+		if c.Operation == "GetPartitions" {
+			return gluefake.NotFound
+		}
+		return gluefake.None
+	})
+	w.run(1, "apply -refresh-only -auto-approve").says("sales.orders is in the catalog")
+	equal(t, "id", w.state()[address]["id"], any("sales.orders"))
+
+	w.glue.SetFault(nil)
+	check(t, w.catalog.DeleteTable(t.Context(), id("orders")))
+	w.plan(2).says("1 to add")
 }
 
 func TestTriggersActOnce(t *testing.T) {

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -92,16 +93,36 @@ type backupModel struct {
 	Table    types.String `tfsdk:"table"`
 }
 
-// pending holds the names of the attributes and blocks that have an unknown value somewhere in them.
+// pending holds the settings that have an unknown value somewhere in them. Those in the evolution and backup blocks
+// are named as in evolution.drop, and a column's comment as columns.comment.
 type pending map[string]bool
 
-func (p pending) any(names ...string) bool {
-	for _, name := range names {
-		if p[name] {
+// any reports whether one of the settings, or the whole block that it is in, is unknown.
+func (p pending) any(settings ...string) bool {
+	for _, setting := range settings {
+		block, _, _ := strings.Cut(setting, ".")
+		if p[setting] || p[block] {
 			return true
 		}
 	}
 	return false
+}
+
+// settingAt names the setting that a value is in, as pending does.
+func settingAt(at *tftypes.AttributePath) string {
+	var names []string
+	for _, step := range at.Steps() {
+		if name, ok := step.(tftypes.AttributeName); ok {
+			names = append(names, string(name))
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) > 1 && (names[0] == "evolution" || names[0] == "backup" || names[1] == "comment"):
+		return names[0] + "." + names[1]
+	}
+	return names[0]
 }
 
 // decode reads a configuration with null in place of whatever is not known yet.
@@ -112,8 +133,8 @@ func decode(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) (
 		if v.IsKnown() {
 			return v, nil
 		}
-		if name, ok := at.NextStep().(tftypes.AttributeName); ok && name != "timeouts" {
-			unknown[string(name)] = true
+		if setting := settingAt(at); setting != "" && setting != "timeouts" {
+			unknown[setting] = true
 		}
 		return tftypes.NewValue(v.Type(), nil), nil
 	})

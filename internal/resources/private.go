@@ -26,6 +26,8 @@ type memory struct {
 	ID       catalog.ID         `json:"id"`
 	Observed evolution.Observed `json:"observed"`
 	Seen     json.RawMessage    `json:"seen,omitempty"`
+	// Interrupted is the table.Snapshot's.
+	Interrupted []string `json:"interrupted,omitempty"`
 }
 
 // envelope is JSON because Terraform's private state has to be.
@@ -56,7 +58,7 @@ func recall(ctx context.Context, private privateState) (memory, bool) {
 }
 
 func memoryOf(id catalog.ID, snapshot table.Snapshot) memory {
-	return memory{ID: id, Observed: snapshot.Observed, Seen: snapshot.Seen}
+	return memory{ID: id, Observed: snapshot.Observed, Seen: snapshot.Seen, Interrupted: snapshot.Interrupted}
 }
 
 func remember(ctx context.Context, private privateState, m memory, diags *diag.Diagnostics) {

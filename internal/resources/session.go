@@ -34,6 +34,14 @@ func (s *Session) readerGrace() time.Duration {
 	return time.Minute
 }
 
+// nameBefore is the name that an update takes a table from. It is to if the two are the same entry.
+func (s *Session) nameBefore(ctx context.Context, from, to catalog.ID) catalog.ID {
+	if from != to && s.SameEntry(ctx, from, to) {
+		return to
+	}
+	return from
+}
+
 // checkPlace refuses a location that readers of the catalog could not reach.
 func (s *Session) checkPlace(setting, location string, refusals *evolution.Refusals) {
 	if location != "" && !s.Local && !store.IsS3(location) {

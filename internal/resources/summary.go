@@ -39,6 +39,11 @@ func announce(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.
 	}
 }
 
+// announcePart is announce for the part of a plan that unknown values leave certain.
+func announcePart(diags *diag.Diagnostics, s table.Spec, p evolution.Plan) {
+	diags.AddWarning(title(s, p), strings.Join(slices.Concat(changeLists(p), capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
+}
+
 // announceRemoval has one title for all tables, so that Terraform shows it once.
 func announceRemoval(diags *diag.Diagnostics, id catalog.ID) {
 	diags.AddWarning("Destroying a table keeps its files", "The catalog's entry for "+id.String()+" is removed, with its "+

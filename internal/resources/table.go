@@ -29,7 +29,7 @@ func NewTable() resource.Resource { return &tableResource{} }
 
 func (*tableResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_table"
-	resp.ResourceBehavior.MutableIdentity = true // A configuration may come to name the catalog that the table is in.
+	resp.ResourceBehavior.MutableIdentity = true // A table can be renamed.
 }
 
 func (r *tableResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
@@ -56,7 +56,7 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 	diags.Append(resp.Identity.Set(ctx, identityOf(spec.ID))...)
 }
 
-// Update keeps the prior state after a failure, so that the next plan still sees the triggers as changed.
+// Update keeps the prior state after a failure, but for a new name, so that the next plan still sees the triggers as changed.
 func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	var plan, prior tableModel
@@ -73,7 +73,17 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		diags.AddError(coded("Cannot update "+spec.Table, evolution.StalePlan), "The plan holds no record of the table. Plan again.")
 		return
 	}
-	if planned := evolution.PlanUpdate(spec.Spec, known.Observed); !planned.Empty() {
+	from := r.session.nameBefore(limited, prior.id(), spec.ID)
+	if from != spec.ID || len(known.Interrupted) > 0 {
+		if err := r.session.Rename(limited, from, spec); err != nil {
+			report(diags, "Cannot rename "+from.String(), err)
+			return
+		}
+		prior.rename(spec.ID)
+		diags.Append(resp.State.Set(ctx, prior)...)
+		diags.Append(resp.Identity.Set(ctx, identityOf(spec.ID))...)
+	}
+	if planned := evolution.PlanUpdate(spec.Spec, known.Observed); !planned.Empty() || len(known.Interrupted) > 0 {
 		outcome, err := r.session.Update(limited, spec, planned)
 		tell(diags, spec, outcome)
 		if report(diags, "Cannot update "+spec.Table, err); err != nil {

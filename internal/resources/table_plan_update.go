@@ -17,24 +17,37 @@ func (p *planning) update(ctx context.Context, prior tableModel) {
 	steady := p.resp.Plan.Raw.Equal(p.req.State.Raw) && prior.InSync.ValueBool()
 	if !p.live() {
 		if !steady {
-			p.setResults(ctx, prior.afterUnknown())
+			p.setResults(ctx, p.updateUnknown(ctx, prior))
 		}
 		return
 	}
 	spec := p.config.specSince(prior, p.session)
 	saved, known := recall(ctx, p.req.Private)
 	if plan := evolution.PlanUpdate(spec.Spec, saved.Observed); known && steady && plan.Empty() {
-		p.checkUpdate(ctx, spec, p.latest(saved))
+		p.checkUpdate(ctx, spec, spec.ID, memory{Observed: p.latest(saved)})
 		return
 	}
-	basis, err := p.basis(ctx, spec, prior.spec(p.session), saved, known)
-	if report(p.diags, "Cannot read "+spec.Table, err); err != nil {
+	from := p.session.nameBefore(ctx, prior.id(), spec.ID)
+	basis, err := p.basis(ctx, at(spec, from), prior.spec(p.session), saved, known)
+	if report(p.diags, "Cannot read "+from.String(), err); err != nil {
 		return
 	}
 	remember(ctx, p.resp.Private, basis, p.diags) // For Update, which must do the very plan that is shown here.
-	if plan := p.checkUpdate(ctx, spec, basis.Observed); !steady || !plan.Empty() {
-		p.setResults(ctx, prior.after(plan))
+	plan := p.checkUpdate(ctx, spec, from, basis)
+	if steady && plan.Empty() {
+		return
 	}
+	planned := prior.after(plan)
+	if from != spec.ID {
+		planned.ID, planned.VersionID = types.StringValue(spec.Table), types.StringUnknown()
+	}
+	p.setResults(ctx, planned)
+}
+
+// at is a configuration for the entry that holds its table until a rename. Messages and lines keep the new name.
+func at(spec table.Spec, id catalog.ID) table.Spec {
+	spec.ID = id
+	return spec
 }
 
 // latest prefers what this run's refresh found. It is alike what was saved, but may have more to note.
@@ -53,7 +66,7 @@ func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memo
 	snapshot, err := p.session.Read(ctx, spec, saved.Seen)
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
-		return saved, evolution.Refuse(evolution.StalePlan, "", "%s is no longer in the catalog. Plan again, with a refresh.", spec.Table).Err()
+		return saved, evolution.Refuse(evolution.StalePlan, "", "%s is no longer in the catalog. Plan again, with a refresh.", spec.ID).Err()
 	case err != nil:
 		return saved, err
 	case known && !evolution.Alike(prior.Spec, saved.Observed, snapshot.Observed):
@@ -69,22 +82,35 @@ func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memo
 	return memoryOf(spec.ID, snapshot), nil
 }
 
-func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, o evolution.Observed) evolution.Plan {
-	plan := evolution.PlanUpdate(spec.Spec, o)
-	plan.Notes = slices.Concat(plan.Notes, p.notes)
+// checkUpdate returns the plan as it is shown, for the table that is now called from.
+func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalog.ID, basis memory) evolution.Plan {
+	plan := evolution.PlanUpdate(spec.Spec, basis.Observed)
+	shown := table.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
 	var forecast *table.Forecast
 	err := errors.Join(plan.Refusals.Err(), p.session.checkPlaces(spec).Err())
-	// A partition key's new type touches no file, but every partition's value must have it.
-	reads := (plan.TouchesFiles() || plan.Before != plan.After()) && !o.Committed()
-	// Where a table has a log, any change may be a commit to it.
-	if err == nil && (reads || spec.Format != table.Parquet && !plan.Empty()) {
+	if from != spec.ID || len(basis.Interrupted) > 0 {
+		notes, refused := p.session.CheckRename(ctx, from, spec, basis.Observed, plan)
+		shown.Notes = slices.Concat(notes, shown.Notes)
+		err = errors.Join(err, refused)
+	}
+	if err == nil && needsCheck(spec, plan, basis.Observed) {
 		forecast = new(table.Forecast)
-		*forecast, err = p.session.CheckUpdate(ctx, spec, plan)
+		*forecast, err = p.session.CheckUpdate(ctx, at(spec, from), plan)
 	}
+	shown.Notes = slices.Concat(p.notes, shown.Notes)
 	if report(p.diags, "Cannot update "+spec.Table, err); err == nil {
-		announce(p.diags, spec, plan, forecast)
+		announce(p.diags, spec, shown, forecast)
 	}
-	return plan
+	return shown
+}
+
+// needsCheck reports whether a plan has to be tried against the table's files or partitions.
+func needsCheck(spec table.Spec, plan evolution.Plan, o evolution.Observed) bool {
+	if spec.Format != table.Parquet { // Where a table has a log, any change may be a commit to it.
+		return !plan.Empty()
+	}
+	// A partition key's new type touches no file, but every partition's value must have it.
+	return (plan.TouchesFiles() || plan.Before != plan.After() || spec.Location != o.Location) && !o.Committed()
 }
 
 // after gives the results of an update.
@@ -97,13 +123,5 @@ func (r results) after(plan evolution.Plan) results {
 	if plan.Has(evolution.Resume) || plan.Destructive() {
 		r.LastBackupID = types.StringUnknown()
 	}
-	return r
-}
-
-// afterUnknown gives the results of an update that cannot be planned yet.
-func (r results) afterUnknown() results {
-	r.Changes, r.Retained = types.ListUnknown(types.StringType), types.ListUnknown(types.StringType)
-	r.Destructive, r.InSync = types.BoolUnknown(), types.BoolValue(true)
-	r.VersionID, r.LastBackupID = types.StringUnknown(), types.StringUnknown()
 	return r
 }

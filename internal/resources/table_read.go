@@ -1,8 +1,10 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -30,11 +32,13 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	defer cancel()
 	switch err := r.refresh(ctx, &m, resp.Private, diags); {
 	case errors.Is(err, catalog.ErrNotFound):
+		forget(ctx, resp.Private, diags) // Or the creation that follows would be taken for a replacement.
 		resp.State.RemoveResource(ctx)
 	case err != nil:
 		report(diags, "Cannot read "+m.id().String(), err)
 	default:
 		diags.Append(resp.State.Set(ctx, m)...)
+		diags.Append(resp.Identity.Set(ctx, identityOf(m.id()))...)
 	}
 }
 
@@ -48,18 +52,24 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 	}
 	spec := m.spec(r.session)
 	last, known := recall(ctx, private)
-	snapshot, err := r.session.Read(ctx, spec, last.Seen)
+	snapshot, err := r.session.readRenamed(ctx, spec, last.Seen)
 	if err != nil {
 		return err
 	}
+	renamed := snapshot.Entry.ID != spec.ID
+	if renamed {
+		m.rename(snapshot.Entry.ID)
+		spec = m.spec(r.session)
+	}
 	r.session.refreshed.Store(spec.ID, snapshot.Observed)
-	if !known || !evolution.Alike(spec.Spec, last.Observed, snapshot.Observed) {
+	alike := evolution.Alike(spec.Spec, last.Observed, snapshot.Observed) && slices.Equal(last.Interrupted, snapshot.Interrupted)
+	if !known || renamed || !alike {
 		remember(ctx, private, memoryOf(spec.ID, snapshot), diags)
 	}
 	plan := evolution.PlanUpdate(spec.Spec, snapshot.Observed)
-	m.InSync = types.BoolValue(plan.Empty() && len(plan.Refusals) == 0)
+	m.InSync = types.BoolValue(plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0)
 	m.Retained, m.LastBackupID = textList(plan.Retained()), lastBackup(snapshot.Entry)
-	if last.Observed.Schema() != snapshot.Observed.Schema() {
+	if renamed || last.Observed.Schema() != snapshot.Observed.Schema() {
 		m.VersionID = optional(snapshot.Entry.Version)
 	}
 	m.follow(snapshot)
@@ -68,6 +78,25 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 		diags.AddWarning("Files were not checked for drift", spec.Table+` has on_file_drift = "ignore", so the refresh read none of its files.`)
 	}
 	return nil
+}
+
+// readRenamed also finds a table that an apply renamed before it could save the state.
+func (s *Session) readRenamed(ctx context.Context, spec table.Spec, seen []byte) (table.Snapshot, error) {
+	snapshot, err := s.Read(ctx, spec, seen)
+	if !errors.Is(err, catalog.ErrNotFound) {
+		return snapshot, err
+	}
+	id, found := s.Successor(ctx, spec)
+	if !found {
+		return snapshot, cmp.Or(context.Cause(ctx), err)
+	}
+	spec.ID, spec.Table = id, id.String()
+	return s.Read(ctx, spec, seen)
+}
+
+func (m *tableModel) rename(id catalog.ID) {
+	m.identityModel = identityOf(id)
+	m.ID = types.StringValue(id.String())
 }
 
 // follow brings what the model declares into line with the table, so that Terraform's own diff shows an edit that

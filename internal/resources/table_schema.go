@@ -42,12 +42,14 @@ func placeAttributes() map[string]schema.Attribute {
 		"catalog_id": schema.StringAttribute{
 			Optional: true, Computed: true, Validators: []validator.String{nameSyntax, stringvalidator.UTF8LengthAtMost(255)},
 			MarkdownDescription: "The Glue catalog that holds the table, if it is not the caller's own. Naming another " +
-				"catalog replaces the entry; taking the setting out changes nothing.",
+				"catalog moves the entry there; taking the setting out changes nothing.",
 		},
-		"database": nameSyntax.required("The database. In Glue it must exist. A change replaces the catalog's entry and keeps the files."),
-		"name":     nameSyntax.required("The table's name. A change replaces the catalog's entry and keeps the files."),
+		"database": nameSyntax.required("The database. In Glue it must exist. A change moves the catalog's entry, as one of `name` does."),
+		"name": nameSyntax.required("The table's name. A change copies the catalog's entry and its partitions to the " +
+			"new name, and then removes the old entry. No file changes."),
 		"location": locationSyntax.required("The table's folder: `s3://bucket/folder` or, with `local_catalog`, a local path. " +
-			"A relative path starts from the directory that Terraform runs in. A change repoints the catalog and moves no data."),
+			"A relative path starts from the directory that Terraform runs in. A change moves no data. It repoints " +
+			"the table, and each partition whose files the new location has."),
 		"format": defaulted("How the table is kept. `parquet` is a Hive-style folder of Parquet files. It cannot be changed.",
 			table.Parquet, table.Iceberg, table.Delta, table.Hudi),
 	}
@@ -65,7 +67,8 @@ func definitionAttributes() map[string]schema.Attribute {
 			"that has no partition is drift.", evolution.OnCreate, evolution.Always, evolution.Never),
 		"partitioning": transformSyntax.list("For `iceberg` only: the partition transforms, such as `day(ts)` or " +
 			"`bucket(16, id)`. If unset, the table's own are left as they are."),
-		"key_columns": pathSyntax.list("Paths that are never dropped and never made null."),
+		"key_columns": pathSyntax.list("Paths that are never dropped and never made null. One that `columns` leaves out " +
+			"is retained, also under `auto_shrink`."),
 		"description": schema.StringAttribute{Optional: true, MarkdownDescription: "The table's description, of at most " +
 			"2,048 characters. If it was never set here, the catalog's own is left alone; taking it out clears it."},
 		"parameters": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Table " +
@@ -100,7 +103,7 @@ func resultAttributes() map[string]schema.Attribute {
 			"`add`, `retain`, `drop`, `widen`, `narrow`, `rename`, `truncate`, `repair`, `resume`, `restore` or `update`. " +
 			"A plan that does nothing keeps the last value."},
 		"destructive": schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `changes` can lose stored values. " +
-			"It is unknown while the configuration is, which a policy should treat as true."},
+			"It is unknown while it depends on an unknown value, which a policy should treat as true."},
 		"in_sync": schema.BoolAttribute{Computed: true, MarkdownDescription: "False if a refresh found something for apply " +
 			"to mend in the catalog, the partitions or the files, or found an unfinished migration."},
 		"retained_columns": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The " +

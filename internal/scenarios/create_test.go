@@ -140,7 +140,7 @@ func TestAReplacementKeepsEveryPartition(t *testing.T) {
 			l.Put(l.url("dt=1/a.parquet"), "n int", `[[1]]`)
 			l.Apply(l.spec("n int", "dt string"))
 			c.before(l)
-			next := l.named("renamed").spec("n int", "dt string", append(with(at(l.Location())), c.with...)...)
+			next := l.spec("n int", "dt string", c.with...)
 			if err := l.Process(l.readOnly).CheckReplacement(ctx, l.ID, next); c.lost == "" {
 				l.Must(err)
 			} else {

@@ -76,6 +76,17 @@ type Replacer interface {
 	CheckReplacement(ctx context.Context, s Spec, old catalog.Table) error
 }
 
+// CommitFencer is a Format whose writers commit by updating the catalog's entry. A catalog deletes an entry with no
+// condition, so a rename must stop them first.
+type CommitFencer interface {
+	// Fence changes an entry so that no engine can load the table from it or commit to it. It can be repeated.
+	Fence(entry *catalog.Table)
+	// Unfence undoes Fence, and leaves any other entry as it is.
+	Unfence(entry *catalog.Table)
+	// Fenced reports whether an entry is as Fence leaves it.
+	Fenced(entry catalog.Table) bool
+}
+
 // RemovalChecker is a Format whose unfinished work is not marked in the catalog's entry.
 type RemovalChecker interface {
 	// CheckRemoval refuses to remove or rename an entry that unfinished work still needs. It writes nothing.
@@ -94,6 +105,8 @@ type Snapshot struct {
 	Observed evolution.Observed
 	// Seen is JSON, with a version of its own, that lets the next Observe skip files. It never changes the answer.
 	Seen []byte
+	// Interrupted names the changes of name or location that an earlier apply did not finish. Tables sets it.
+	Interrupted []string
 }
 
 // Forecast is the live figures of a plan.

@@ -41,6 +41,6 @@ func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, entry catal
 	if len(lost) == 0 {
 		return nil
 	}
-	return evolution.Refuse(evolution.WouldLose, "name", "Replacing %s would lose partitions that discovery does not find "+
-		"again: %s. Keep the name, or create the new table as a resource of its own and register them in it.", old, evolution.Some(lost, 5)).Err()
+	return evolution.Refuse(evolution.WouldLose, "", "Replacing %s would lose partitions that discovery does not find "+
+		"again: %s. Apply without -replace.", old, evolution.Some(lost, 5)).Err()
 }

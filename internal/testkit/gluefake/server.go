@@ -52,11 +52,13 @@ const (
 	Timeout            // OperationTimeoutException.
 	Busy               // ConcurrentModificationException, whatever the version.
 	CutReply           // The call takes effect, and the connection drops halfway through the reply.
+	NotFound           // EntityNotFoundException.
 )
 
 var faultCodes = map[Fault]string{
 	Throttle: "ThrottlingException", ServerError: codeInternal, Deny: codeDenied,
 	ExpiredToken: "ExpiredTokenException", Timeout: "OperationTimeoutException", Busy: codeConcurrent,
+	NotFound: codeMissing,
 }
 
 // Server is safe for concurrent use.

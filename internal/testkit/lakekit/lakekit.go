@@ -4,6 +4,7 @@ package lakekit
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -132,7 +133,7 @@ func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.
 	default:
 		err = nil
 	}
-	return plan, forecast, err
+	return table.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), forecast, err
 }
 
 // Apply plans, and carries out the plan unless it is empty.
@@ -144,6 +145,8 @@ func (p Process) Apply(ctx context.Context, s table.Spec) (table.Outcome, error)
 	case plan.Has(evolution.Create):
 		return p.Create(ctx, s)
 	}
+	// The format is not given the line for an interrupted change of location, which is not its own.
+	plan.Changes = slices.DeleteFunc(plan.Changes, func(c evolution.Change) bool { return c.String() == "resume location" })
 	return p.Update(ctx, s, plan)
 }
 
