@@ -107,8 +107,10 @@ var Explanations = map[Code]Explanation{
 		"Apply without `-replace`. A new `name` or `database` needs no replacement, and keeps both.",
 	},
 	SharedFiles: {
-		"The change would rewrite or remove files that another table reads too.",
-		"Correct `location`. If both tables are meant to change, list the other in `evolution.shared_with`.",
+		"The change would rewrite or remove files that another table reads too, or a data file is a symbolic link, or " +
+			"`backup.location` is in another table's folder.",
+		"Correct `location`. If both tables are meant to change, list the other in `evolution.shared_with`. That does " +
+			"not cover a Parquet table over the files of an Iceberg, Delta or Hudi table.",
 	},
 	UnsafeWriters: {
 		"A job that writes to the table during or after this change could lose rows or values, and the table's format " +

@@ -109,7 +109,7 @@ func TestAnotherToolsColumnIsRetained(t *testing.T) {
 func TestHealthyNewDataIsNoDrift(t *testing.T) {
 	onBoth(t, func(_ *testing.T, l *lake) {
 		w := settled(l)
-		w.put("orders/dt=3/a", "ID bigint, note string", `[[3, "three"]]`)
+		w.put("orders/dt=3/a", "id bigint, note string", `[[3, "three"]]`)
 		w.addPartition("3")
 		w.put("orders/dt=0/unregistered", "id bigint", "[[0]]")
 		w.edit(func(e *catalog.Table) { e.Parameters["UPDATED_BY_CRAWLER"], e.Description = "nightly", "Crawled" })

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/lakekit"
@@ -108,4 +109,41 @@ func TestIcebergsPartitioningIsDeclaredAndEvolved(t *testing.T) {
 	g.write(orders("id bigint; at timestamp; dt string", `format = "iceberg"`, `partitioning = ["hours(at)"]`))
 	g.wantChanges("update partitioning") // The partition key has become a column like any other.
 	g.applySaved()
+}
+
+func TestACreationShowsWhatItDoesToAStoredTable(t *testing.T) {
+	eachFormat(t, localLake, func(g logged) {
+		g.apply(g.orders("id int; theirs string"))
+		g.Append(`[[1, "kept"]]`, []string{"1"})
+		g.run(0, "destroy -auto-approve")
+		g.write(g.orders("id bigint; rank int"))
+		g.wantChanges("create sales.orders", "add id: bigint", "add rank: int", "widen id: int -> bigint", "retain theirs: string").
+			says("add rank: int widen id: int -> bigint retain theirs: string")
+		g.applySaved()
+		g.wantRows(`[1,"kept","1",null]`)
+	})
+}
+
+func TestADottedBackupTableIsInThatDatabase(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{table.Parquet, table.Iceberg, table.Delta} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			w := glueLake(t).workspace()
+			w.glue.CreateDatabase("archive")
+			const registered = "backup {\nlocation = \"ROOT/backups\"\ntable = \"Archive.before\"\n}"
+			kind := fmt.Sprintf("format = %q", format)
+			w.apply(orders("id int; note string", kind, byDay))
+			if format == table.Parquet {
+				w.put("orders/dt=1/a", "id int, note string", `[[1, "one"]]`)
+				w.addPartition("1")
+			} else {
+				w.logged(format).Append(`[[1, "one"]]`, []string{"1"})
+			}
+			w.apply(orders("id int", kind, byDay, registered, evolve(`drop = ["note"]`)))
+			w.wantTables("orders")
+			copied := must(w.catalog.Table(t.Context(), catalog.ID{Database: "archive", Name: "before"}))(t)
+			equal(t, "the copy has note", table.Fields(copied.Storage.Columns).Index("note") >= 0, true)
+		})
+	}
 }

@@ -93,7 +93,9 @@ func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalo
 		shown.Notes = slices.Concat(notes, shown.Notes)
 		err = errors.Join(err, refused)
 	}
-	if err == nil && needsCheck(spec, plan, basis.Observed) {
+	// A Parquet table's files are not settled while a migration is past its point of no return.
+	unsettled := spec.Format == table.Parquet && basis.Observed.Committed()
+	if err == nil && !plan.Empty() && !unsettled {
 		forecast = new(table.Forecast)
 		*forecast, err = p.session.CheckUpdate(ctx, at(spec, from), plan)
 	}
@@ -102,15 +104,6 @@ func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalo
 		announce(p.diags, spec, shown, forecast)
 	}
 	return shown
-}
-
-// needsCheck reports whether a plan has to be tried against the table's files or partitions.
-func needsCheck(spec table.Spec, plan evolution.Plan, o evolution.Observed) bool {
-	if spec.Format != table.Parquet { // Where a table has a log, any change may be a commit to it.
-		return !plan.Empty()
-	}
-	// A partition key's new type touches no file, but every partition's value must have it.
-	return (plan.TouchesFiles() || plan.Before != plan.After() || spec.Location != o.Location) && !o.Committed()
 }
 
 // after gives the results of an update.

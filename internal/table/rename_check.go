@@ -80,7 +80,7 @@ func (t Tables) checkRename(ctx context.Context, entry catalog.Table, s Spec) er
 			"that are hidden now. Keep the name; or check those grants, prepare the table's own for the new name, and set "+
 			"grants_checked_for = [\"*\"] for this apply.", entry.ID, s.ID).Err()
 	}
-	if err := catalog.Writable(entry); err != nil {
+	if err := errors.Join(checkLakeFormation(s, entry, evolution.Plan{}), catalog.Writable(entry)); err != nil {
 		return err
 	}
 	other, err := t.Catalog.Table(ctx, s.ID)

@@ -95,8 +95,7 @@ func (t Tables) unmarked(old catalog.Table) catalog.Table {
 }
 
 func (t Tables) fencerOf(entry catalog.Table) (CommitFencer, bool) {
-	name, _ := FormatOf(entry)
-	fencer, ok := t.Formats[name].(CommitFencer)
+	fencer, ok := t.managing(entry).(CommitFencer)
 	return fencer, ok
 }
 

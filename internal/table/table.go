@@ -33,12 +33,14 @@ type Lake struct {
 	Now         func() time.Time
 	// Log takes progress. It is never given a stored value.
 	Log func(ctx context.Context, message string, fields map[string]any)
+
+	cache *catalogCache
 }
 
 // NewLake returns a Lake on the real clock that logs nothing.
 func NewLake(c catalog.Catalog, s store.Store, parallelism int) *Lake {
 	return &Lake{Catalog: c, Store: s, Files: footer.NewReader(s), Parallelism: parallelism, Now: time.Now,
-		Log: func(context.Context, string, map[string]any) {}}
+		Log: func(context.Context, string, map[string]any) {}, cache: &catalogCache{}}
 }
 
 // Spec is a table as its configuration wants it. Its locations have been through store.Clean.

@@ -56,7 +56,7 @@ func (t Tables) CheckCreate(ctx context.Context, s Spec, p evolution.Plan, repla
 			return Forecast{}, err
 		}
 	}
-	return format.Check(ctx, s, nil, p)
+	return t.check(ctx, format, s, nil, p)
 }
 
 // CheckUpdate tries a plan that has no refusals against the files as they are now.
@@ -70,7 +70,7 @@ func (t Tables) CheckUpdate(ctx context.Context, s Spec, p evolution.Plan) (Fore
 		return Forecast{}, err
 	}
 	s = now.spec(s)
-	forecast, err := format.Check(ctx, s, &now.entry, p)
+	forecast, err := t.check(ctx, format, s, &now.entry, p)
 	if err != nil {
 		return forecast, err
 	}
@@ -92,6 +92,9 @@ func (t Tables) Create(ctx context.Context, s Spec) (Outcome, error) {
 	if _, err := t.unfinished(ctx, s); err != nil {
 		return Outcome{}, err
 	}
+	if err := t.checkBeforeWriting(ctx, format, s, p); err != nil {
+		return Outcome{}, err
+	}
 	outcome, err := format.Create(ctx, s, p)
 	if err != nil {
 		return outcome, err
@@ -106,6 +109,9 @@ func (t Tables) Create(ctx context.Context, s Spec) (Outcome, error) {
 func (t Tables) Update(ctx context.Context, s Spec, planned evolution.Plan) (Outcome, error) {
 	format, err := t.format(s.Format, s)
 	if err = errors.Join(planned.Refusals.Err(), err); err != nil {
+		return Outcome{}, err
+	}
+	if err := t.checkBeforeWriting(ctx, format, s, planned); err != nil {
 		return Outcome{}, err
 	}
 	move, err := t.relocationOf(ctx, s)
@@ -144,8 +150,7 @@ func (t Tables) CheckDestroy(ctx context.Context, id catalog.ID) error {
 }
 
 func (t Tables) checkRemoval(ctx context.Context, entry catalog.Table) error {
-	name, _ := FormatOf(entry)
-	if format, ok := t.Formats[name].(RemovalChecker); ok {
+	if format, ok := t.managing(entry).(RemovalChecker); ok {
 		if err := format.CheckRemoval(ctx, entry); err != nil {
 			return err
 		}
@@ -213,8 +218,7 @@ func (t Tables) Destroy(ctx context.Context, id catalog.ID) error {
 	if err != nil {
 		return err
 	}
-	name, _ := FormatOf(entry)
-	if format, ok := t.Formats[name].(RemovalPreparer); ok {
+	if format, ok := t.managing(entry).(RemovalPreparer); ok {
 		if err := format.PrepareRemoval(ctx, entry); err != nil {
 			return err
 		}
@@ -239,6 +243,15 @@ func (t Tables) unfinished(ctx context.Context, s Spec) (bool, error) {
 func exists(id catalog.ID) error {
 	return evolution.Refuse(evolution.TableExists, "name", "%s is already in the catalog. To manage it, add an import "+
 		"block with id = %q; otherwise choose another name.", id, id.String()).Err()
+}
+
+// managing returns an entry's format, or nil if the entry is not sneeze's to manage, as a resource link is not.
+func (t Tables) managing(entry catalog.Table) Format {
+	name, refusals := FormatOf(entry)
+	if len(refusals) > 0 {
+		return nil
+	}
+	return t.Formats[name]
 }
 
 func (t Tables) format(name string, s Spec) (Format, error) {

@@ -44,3 +44,12 @@ deny contains message if {
 	not approved(resource.change.before, "destroy")
 	message := sprintf("%s: \"destroy\" removes its catalog entry and grants, and is not approved", [resource.change.before.id])
 }
+
+deny contains message if {
+	some resource in written
+	table := resource.change.after
+	some line in table.changes
+	regex.match(`^update name: .+\..+ -> `, line)
+	not approved(table, line)
+	message := sprintf("%s: %q leaves the table's grants behind, and is not approved", [table.id, line])
+}

@@ -63,6 +63,13 @@ test_destroying_and_replacing_need_approval if {
 	}
 }
 
+test_a_new_name_needs_approval if {
+	line := "update name: sales.old -> sales.orders"
+	denials(plan(["update"], orders(false, [line])), {}) == 1
+	denials(plan(["update"], orders(false, [line])), {"sales.orders": [line]}) == 0
+	denials(plan(["update"], orders(false, ["update name: comment", "update name: int -> bigint"])), {}) == 0
+}
+
 test_other_resources_pass if {
 	other := json.patch(plan(["delete"], null), [{"op": "replace", "path": "/resource_changes/0/type", "value": "aws_s3_bucket"}])
 	denials(other, {}) == 0
