@@ -39,7 +39,7 @@ func (s statistics) encode(deletions bool) (string, error) {
 // be more than a footer says; the rest come from the new footer. What is not certain is left out.
 //
 // If one column lacks a bound or its count of nulls, the file gets no bounds at all. deltalake takes a bound that is
-// missing beside others for null, and a missing count for zero, and pyarrow then skips rows that match.
+// missing beside others for null, and a missing count for zero, and pyarrow before 27 then skips rows that match.
 func (d *definition) measure(old string, written *splice.File, leaves []leaf) statistics {
 	var was object
 	in := json.NewDecoder(strings.NewReader(old))

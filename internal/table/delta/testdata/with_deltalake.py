@@ -70,9 +70,12 @@ def filters(location: str) -> None:
         if pa.types.is_nested(rows[name].type):
             continue
         if rows[name].null_count < rows.num_rows and f"({name} >= null" in guarantees:
-            print("a null bound, on which pyarrow 21 skips the file:", name)
+            print("a null bound, on which pyarrow before 27 skips the file:", name)
         field, column = pc.field(name), pl.col(name)
-        tests = {"is null": (field.is_null(), column.is_null()), "is not null": (field.is_valid(), column.is_not_null())}
+        tests = {
+            "is null": (field.is_null(), column.is_null()),
+            "is not null": (field.is_valid(), column.is_not_null()),
+        }
         for value in rows[name].drop_null().unique():
             if value.as_py() != value.as_py():  # pyarrow cannot compare NaN with the bounds of any file.
                 continue
