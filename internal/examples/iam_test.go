@@ -2,6 +2,7 @@ package examples_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
@@ -74,15 +76,24 @@ type audit struct {
 	plan, apply map[need]bool
 }
 
+// startRun forgets what has been read, as a new run of the provider does.
+func (a *audit) startRun() {
+	lake := table.NewLake(a.glue.Catalog(), a.s3.Store(), 4)
+	a.tables = table.Tables{Lake: lake, Formats: map[string]table.Format{
+		table.Parquet: hive.New(lake), table.Iceberg: iceberg.New(lake), table.Delta: delta.New(lake),
+	}}
+}
+
 // record gives the servers' own mapping of calls to actions the resources that AWS checks them against.
 func (a *audit) record(needs map[need]bool, do func() error) error {
 	a.resetCalls()
+	a.startRun()
 	err := do()
 	const glueARN = "arn:aws:glue:eu-west-1:" + gluefake.Account + ":"
 	for _, call := range a.glue.Calls() {
-		_, name, _ := strings.Cut(call.Table, ".")
+		database, name, _ := strings.Cut(cmp.Or(call.Table, "sales."), ".")
 		for _, action := range call.Actions {
-			for _, resource := range []string{"catalog", "database/sales", "table/sales/" + name} {
+			for _, resource := range []string{"catalog", "database/" + database, "table/" + database + "/" + name} {
 				needs[need{action, glueARN + resource}] = true
 			}
 		}
@@ -177,10 +188,12 @@ func TestIAMPoliciesAllowExactlyTheCallsMade(t *testing.T) {
 		Body: bytes.NewReader(must(parquetkit.Encode("id int, email string", `[[1, "ada@example.com"]]`))(t)),
 	}))(t)
 	a.s3.SetLimits(store.Limits{MinPart: 64, MaxPart: 256, MaxParts: 1000}) // So that files go in parts.
-	lake := table.NewLake(a.glue.Catalog(), a.s3.Store(), 4)
-	a.tables = table.Tables{Lake: lake, Formats: map[string]table.Format{
-		table.Parquet: hive.New(lake), table.Iceberg: iceberg.New(lake), table.Delta: delta.New(lake),
-	}}
+	a.glue.CreateDatabase("marketing") // A table that only the search for other owners looks at.
+	check(t, a.glue.Catalog().CreateTable(t.Context(), catalog.Table{
+		ID:            catalog.ID{Database: "marketing", Name: "visits"},
+		PartitionKeys: []catalog.Column{{Name: "dt", Type: "string"}}, Storage: catalog.Storage{Location: "s3://lake/marketing/visits"},
+	}, nil))
+	a.startRun()
 	for format := range a.tables.Formats {
 		a.live(format)
 	}

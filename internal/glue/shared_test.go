@@ -32,6 +32,12 @@ func TestMissingGrantsAreDenials(t *testing.T) {
 	table.Storage.Location = "s3://lake/b"
 	want(t, "moving the table is denied", errors.Is(c.UpdateTable(t.Context(), table, true), catalog.ErrDenied), true)
 
+	server.SetAccess(gluefake.Access{HiddenColumns: []string{"n"}})
+	filtered, err := c.Table(t.Context(), orders)
+	must(t, err)
+	want(t, "the columns shown", filtered.Storage.Columns, []catalog.Column{{Name: "id", Type: "bigint"}})
+	want(t, "writing them back is denied", errors.Is(c.UpdateTable(t.Context(), filtered, true), catalog.ErrDenied), true)
+
 	server.SetAccess(gluefake.Access{NoPartitionWrites: true})
 	must(t, c.UpdateTable(t.Context(), table, true))
 	want(t, "writing a partition is denied", errors.Is(c.UpdatePartitions(t.Context(), orders, partitions), catalog.ErrDenied), true)

@@ -20,6 +20,7 @@ type catalogCache struct {
 	databases  once[string, []catalog.Database]
 	tables     once[catalog.ID, []catalog.Table]
 	partitions once[catalog.ID, []catalog.Partition]
+	imports    once[catalog.ID, imports]
 
 	mu sync.Mutex
 	// written are the tables that this run has created or changed, which an earlier listing shows as they were.
@@ -73,6 +74,7 @@ func (c *catalogCache) noteWrite(s Spec) {
 	}
 	c.written[s.ID] = catalog.Table{ID: s.ID, Storage: catalog.Storage{Location: s.Location}}
 	c.partitions.answers.Delete(s.ID)
+	c.imports.answers.Delete(s.ID)
 }
 
 // list reads the catalog that a table is in, with that table's own database first.

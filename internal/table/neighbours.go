@@ -12,14 +12,6 @@ import (
 	"terraform.local/sneeze/internal/table/layout"
 )
 
-// Any table can have a partition in another's folder, and only its list of partitions shows that. A search stops
-// reading the lists of tables that lie elsewhere at these limits, and the plan then says so.
-const (
-	maxDistantTables     = 200
-	maxDistantPartitions = 100_000
-	distantBatch         = 10
-)
-
 // neighbour is another entry of the catalog whose folders overlap those that a change writes to.
 type neighbour struct {
 	id     catalog.ID
@@ -37,7 +29,7 @@ type neighbourSearch struct {
 	places layout.Folders
 
 	denied  []string
-	skipped int // The tables whose partitions were not read, because of the limits.
+	skipped int // The distant tables that were not read, because of the limits.
 }
 
 // find returns the neighbours, each as the catalog has it now.
@@ -53,7 +45,7 @@ func (n *neighbourSearch) find(ctx context.Context) ([]neighbour, error) {
 		case listing.canonical(entry.ID) == listing.canonical(n.spec.ID) || !canOwnFiles(entry):
 		case n.overlaps(entry, nil):
 			near = append(near, entry)
-		case n.spec.Format == Parquet && hasPartitionList(entry): // The other formats never change a file.
+		case n.spec.Format == Parquet && canReachOut(entry): // The other formats never change a file.
 			distant = append(distant, entry)
 		}
 	}
@@ -108,38 +100,6 @@ func (n *neighbourSearch) sharedWith() (ids []catalog.ID) {
 	return ids
 }
 
-// reachingIn picks the tables that lie elsewhere and have a partition here.
-func (n *neighbourSearch) reachingIn(ctx context.Context, distant []catalog.Table) (reaching []catalog.Table, err error) {
-	tablesRead, partitionsRead := 0, 0
-	for batch := range slices.Chunk(distant, distantBatch) {
-		if tablesRead >= maxDistantTables || partitionsRead >= maxDistantPartitions {
-			break
-		}
-		lists, failures := make([][]catalog.Partition, len(batch)), make([]error, len(batch))
-		err := n.Each(ctx, len(batch), func(ctx context.Context, i int) error {
-			lists[i], failures[i] = n.cache.partitionsOf(ctx, n.Lake, batch[i].ID)
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		for i, entry := range batch {
-			switch {
-			case errors.Is(failures[i], catalog.ErrDenied):
-				n.denied = append(n.denied, "the partitions of "+entry.ID.String())
-			case failures[i] != nil && !errors.Is(failures[i], catalog.ErrNotFound):
-				return nil, failures[i]
-			case n.overlaps(entry, lists[i]):
-				reaching = append(reaching, entry)
-			}
-			tablesRead++
-			partitionsRead += len(lists[i])
-		}
-	}
-	n.skipped = len(distant) - tablesRead
-	return reaching, nil
-}
-
 // readAgain sees an entry that was moved or removed since the listing. What the role may not read is taken as it was
 // listed, and a table whose partitions it may not read is taken to read all of its location.
 func (n *neighbourSearch) readAgain(ctx context.Context, listed catalog.Table) (neighbour, error) {
@@ -159,19 +119,27 @@ func (n *neighbourSearch) readAgain(ctx context.Context, listed catalog.Table) (
 		}
 	}
 	format, _ := FormatOf(entry)
-	return neighbour{id: entry.ID, format: format, reach: resolve(n.reachOf(entry, partitions))}, nil
+	reach := n.reachOf(entry, partitions)
+	if n.spec.Format == Parquet {
+		imported, err := n.importsOf(ctx, entry)
+		if err != nil {
+			return neighbour{}, err
+		}
+		reach.Folders = append(reach.Folders, imported.urls...)
+	}
+	return neighbour{id: entry.ID, format: format, reach: resolve(reach)}, nil
 }
 
 // notes say where the search could not look.
 func (n *neighbourSearch) notes() (notes []string) {
 	if len(n.denied) > 0 {
-		notes = append(notes, fmt.Sprintf("This role may not list %s, so sneeze cannot tell whether a table there reads the "+
-			"same files. Make sure that none does, or allow glue:GetDatabases, glue:GetTables and glue:GetPartitions.",
+		notes = append(notes, fmt.Sprintf("This role cannot list %s, so sneeze cannot tell whether another table reads the "+
+			"same files. Make sure that none does, or let the role list them (see the IAM guide).",
 			evolution.Some(n.denied, 5)))
 	}
 	if n.skipped > 0 {
-		notes = append(notes, fmt.Sprintf("The catalog is large, and the partitions of %d tables whose locations lie elsewhere "+
-			"were not read. Make sure that none of them has a partition in this table's folders.", n.skipped))
+		notes = append(notes, fmt.Sprintf("The catalog is large, and %d tables were judged by their locations alone. Make sure "+
+			"that none of them has partitions or imported files in this table's folders.", n.skipped))
 	}
 	return notes
 }

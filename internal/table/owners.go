@@ -198,7 +198,7 @@ func (o *ownerSearch) objectToNeighbour(n neighbour) {
 	switch {
 	case n.format != Parquet && o.spec.Format == Parquet:
 		if files := o.filesWhere(n.reach.folders.Covers); files != "" {
-			o.found.toRewrite.Add(evolution.SharedFiles, "location", "Files of %s lie in the folder of %s, a table of format %q: %s. "+
+			o.found.toRewrite.Add(evolution.SharedFiles, "location", "Files of %s belong to %s, a table of format %q: %s. "+
 				"Changing them as plain Parquet would corrupt that table. Make the change to %s instead, or give %s files of its own.",
 				o.spec.Table, n.id, n.format, files, n.id, o.spec.Table)
 		}

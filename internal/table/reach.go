@@ -46,11 +46,11 @@ func (t Tables) reachOf(entry catalog.Table, partitions []catalog.Partition) Rea
 	return reachUnder(locations)
 }
 
-// locationsOf gives every location that an entry names, as it was written. Some may be empty.
+// locationsOf gives every location that an entry names, as it was written and the table's own first. Some may be empty.
 func locationsOf(entry catalog.Table) []string {
 	locations := []string{
-		strings.TrimSuffix(entry.Storage.Location, "-__PLACEHOLDER__"), // Spark's, beside the serde's path.
 		entry.Storage.Serde.Parameters["path"],
+		strings.TrimSuffix(entry.Storage.Location, "-__PLACEHOLDER__"), // Spark's, beside the serde's path.
 		Parameter(entry, "write.data.path"),
 	}
 	metadataFolder := store.Dir(Parameter(entry, "metadata_location"))

@@ -117,7 +117,8 @@ func (s *site) readsLocation() bool {
 	return len(s.entry.PartitionKeys) == 0 || projected(s.entry) && s.projection == nil
 }
 
-// keyFolder returns the folder that a file lies in, if its path under the location starts with the table's keys.
+// keyFolder returns the key=value folder above a URL, if its path under the location starts with the table's keys.
+// With no keys, that is the location itself.
 func (s *site) keyFolder(url string) (string, bool) {
 	keys := s.entry.PartitionKeys
 	relative, inside := store.Rel(s.location, url)
@@ -144,7 +145,8 @@ func (s *site) owns(o store.Object) bool {
 	if !s.holds(o) {
 		return false
 	}
-	if folder, ok := s.folders.nearest(o.URL); ok && layout.Data(folder, o) || s.projection.holds(o) {
+	partition, registered := s.folders.nearest(o.URL)
+	if registered && layout.Data(partition, o) || s.projection.holds(o) {
 		return true
 	}
 	folder, keyed := s.keyFolder(o.URL)

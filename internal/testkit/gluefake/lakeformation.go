@@ -10,7 +10,7 @@ import (
 // Access is what the caller lacks. The zero value is a caller who may do everything.
 type Access struct {
 	// HiddenColumns are left out of the caller's SELECT grant. A registered table is then described without them, and
-	// without the properties that spell out its schema.
+	// without the properties that spell out its schema. Lake Formation gives such a caller no right to alter it.
 	HiddenColumns []string
 	// NoSelect is a caller with ALTER alone, who gets every column of a registered table but none of those properties.
 	NoSelect bool
@@ -55,6 +55,13 @@ func (lf *lakeFormation) registered(sd *storage) bool {
 func (lf *lakeFormation) checkLocation(old, next *storage) *apiError {
 	if lf.access.NoDataLocationAccess && lf.registered(next) && old.location() != next.location() {
 		return fail(codeDenied, "Insufficient Lake Formation permission(s) on %s", next.location())
+	}
+	return nil
+}
+
+func (lf *lakeFormation) checkAlter(t *tableInput) *apiError {
+	if len(lf.access.HiddenColumns) > 0 && lf.registered(t.StorageDescriptor) {
+		return fail(codeDenied, "Insufficient Lake Formation permission(s): Required Alter on %s", t.Name)
 	}
 	return nil
 }

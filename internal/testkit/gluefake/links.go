@@ -10,7 +10,10 @@ const OwnerAccount = "210987654321"
 func (s *Server) LinkDatabase(link, target string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	db := s.newDatabase(OwnerAccount, object{"Name": target})
+	db := s.shared[target]
+	if db == nil {
+		db = s.newDatabase(OwnerAccount, object{"Name": target})
+	}
 	s.shared[target] = db
 	s.databases[link] = &database{name: link, target: db, description: object{
 		"Name": link, "CatalogId": Account, "TargetDatabase": object{"CatalogId": OwnerAccount, "DatabaseName": target},

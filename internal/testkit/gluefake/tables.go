@@ -116,7 +116,8 @@ func updateTable(t *table, in *request) (any, *apiError) {
 	if err := t.checkKeyChange(in.TableInput.PartitionKeys); err != nil {
 		return nil, err
 	}
-	if err := t.db.lakeFormation.checkLocation(t.input.StorageDescriptor, in.TableInput.StorageDescriptor); err != nil {
+	lf := t.db.lakeFormation
+	if err := cmp.Or(lf.checkAlter(t.input), lf.checkLocation(t.input.StorageDescriptor, in.TableInput.StorageDescriptor)); err != nil {
 		return nil, err
 	}
 	if !in.SkipArchive {
