@@ -10,6 +10,7 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
+	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 
@@ -76,6 +77,22 @@ func TestAnEntryThatLakeFormationFilteredIsNotWrittenBack(t *testing.T) {
 			t.Errorf("the entry has the description %q and the parameters %v", entry.Description, entry.Parameters)
 		}
 	})
+}
+
+func TestAKilledTruncateOfARegisteredTableIsFinished(t *testing.T) {
+	t.Parallel()
+	for n, killed := 0, true; killed; n++ {
+		l, glue := onGlue(t)
+		l.Put(l.url("dt=1/a.parquet"), withMail, `[[1, "ada"]]`)
+		l.Apply(l.spec(withMail, "dt string"))
+		glue.RegisterLocation(l.Root)
+		emptied := l.spec(withMail, "dt string", truncate)
+		hook, crashed := faults.Crash(n, true)
+		_, _ = l.Process(hook).Apply(ctx, emptied)
+		killed = crashed()
+		l.Apply(emptied)
+		l.want(`[]`)
+	}
 }
 
 func TestResourceLinksAreRefusedInEveryFormat(t *testing.T) {

@@ -9,6 +9,10 @@ import (
 
 const sparkSchemaPrefix = "spark.sql.sources.schema"
 
+// FencedClassPrefix makes a serde or a Spark provider one that no engine has, while a migration keeps queries out.
+// It names Parquet, so that FormatOf still recognises the table.
+const FencedClassPrefix = ParameterPrefix + "fenced.parquet."
+
 // checkLakeFormation refuses a change that would get round a registered table's grants, or that would write back an
 // entry of which the role was shown only a part.
 func checkLakeFormation(s Spec, entry catalog.Table, p evolution.Plan) error {
@@ -44,5 +48,5 @@ func sparkSchemaWithheld(entry catalog.Table) bool {
 			return false
 		}
 	}
-	return Parameter(entry, "spark.sql.sources.provider") != ""
+	return strings.TrimPrefix(Parameter(entry, "spark.sql.sources.provider"), FencedClassPrefix) != ""
 }
