@@ -16,6 +16,8 @@ var _ = register(page{
 	write: func(m *markdown) {
 		writeGrid(m)
 		writeRules(m)
+		writeStoredTypes(m)
+		writeOldCalendar(m)
 		writeSpellings(m)
 		writeSQLTypes(m)
 	},
@@ -131,6 +133,31 @@ var spellings = []struct {
 		"2024-03-04", "2024-03-04T05:06", "20240304T050607Z", "2024-03-04 05:06:07.890 UTC", "2024-03-04 05:06:07+05:30",
 		"2024-03-04 05:06:07 +0100 CET", "2024-03-04 05:06:07 CST", "2024-03-04 05:06:07.1234567", "1709528767",
 	}},
+}
+
+func writeStoredTypes(m *markdown) {
+	m.block("## Stored types that cannot be declared",
+		"Files can hold types that Hive has no name for. Under a declared type they are converted as [drift](drift.md), or\n"+
+			"refused with `incompatible_type`. A column that is not in the catalog is left as it is.")
+	m.table([]string{"Stored", "Widens to", "Narrows to", "Notes"}, [][]string{
+		{"UUID", "`string`", "", "Written as `123e4567-e89b-12d3-a456-426614174000`. Under `binary` it stays as it is."},
+		{"Time of day", "`string`", "", "Written as `05:06:07.89`."},
+		{"Decimal of more than 38 digits", "`string`", "any number", "Written with all its decimal places."},
+		{"float16", "`float`, `double`, `string`", "as `float` does", ""},
+		{"Interval, geometry, geography", "", "", "Under `binary` they stay as they are."},
+	})
+	m.block("What widens to `string` also converts to a `varchar` or a `char` that it fits. Enum and JSON count as `string`, and\n" +
+		"BSON as `binary`. Other types, such as variant, can only be kept, renamed or dropped.")
+}
+
+func writeOldCalendar(m *markdown) {
+	m.block("## Spark's old calendar",
+		"Spark 2, and later versions with a rebase mode of `LEGACY`, store early dates in the Julian calendar. So does Spark 3.0\n"+
+			"for INT96 timestamps. Spark shifts those values as it reads them, and many other engines do not.",
+		"In such a file, a date before 1582-10-15 or a timestamp before 1900 does not convert, in either direction, and cannot\n"+
+			"be a fill. The change is refused with `value_does_not_convert`. Write the file again with Spark 3.1 or later, with\n"+
+			"`spark.sql.parquet.datetimeRebaseModeInWrite` and `spark.sql.parquet.int96RebaseModeInWrite` set to `CORRECTED`.\n"+
+			"Columns that do not change keep their bytes and their calendar.")
 }
 
 func writeSpellings(m *markdown) {
