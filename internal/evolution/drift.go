@@ -108,10 +108,7 @@ type sighting struct {
 // or none, so both are tried.
 func (p *Plan) findings(t *Target, o Observed) []sighting {
 	unknown := slices.DeleteFunc(t.Globs(), func(g string) bool { return slices.Contains(o.Globs, g) })
-	if o.Format == formatWithoutLog {
-		t = new(*t) // Apply chooses for itself, from the files that it finds.
-		t.ChooseSpellings(o.Files)
-	}
+	t = t.withSpellings(o)
 	var all []sighting
 	seen := map[string]bool{}
 	for _, v := range o.Files {

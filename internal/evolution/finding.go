@@ -18,7 +18,7 @@ const (
 	HoldsOldName
 	NeedsNarrowing
 	HoldsDropped
-	SpeltOtherwise // In another case than in the table's other files.
+	SpeltOtherwise // In another case than Target.Spellings says.
 	CannotConvert
 	KeysMayMerge
 	HoldsBothNames
@@ -128,7 +128,7 @@ func (f Finding) String() string {
 	case HoldsDropped:
 		return fmt.Sprintf("%s is still stored", f.Path)
 	case SpeltOtherwise:
-		return fmt.Sprintf("%s is spelt %s, unlike in other files", f.Path, f.Old)
+		return fmt.Sprintf("%s is spelt %s", f.Path, f.Old)
 	}
 	if f.tooLong() {
 		return fmt.Sprintf("%s holds text that is too long for %s", f.Path, f.To)

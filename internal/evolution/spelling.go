@@ -6,9 +6,19 @@ import (
 	"terraform.local/sneeze/internal/schema"
 )
 
-// A catalog matches names without regard to case, but pyarrow and polars read a folder by the exact spelling of one
-// of its files, and give null for the rest. So the files of a table that has no log must agree on each spelling.
-const formatWithoutLog = "parquet"
+// withSpellings returns a copy of the target by which the observed files' spellings are judged. A catalog matches names
+// without regard to case, but some readers give null for a field that is spelt otherwise than they expect: pyarrow and
+// polars go by one of a folder's files, and deltalake goes by the log.
+func (t *Target) withSpellings(o Observed) *Target {
+	judge := *t
+	switch o.Format {
+	case "parquet":
+		judge.ChooseSpellings(o.Files)
+	case "delta":
+		judge.ChooseSpellings([]Variant{{Fields: o.Columns}})
+	}
+	return &judge
+}
 
 // ChooseSpellings settles how every file is to spell each declared name: as these do if all that hold it agree, and
 // otherwise as it is declared. Once made, the choice stays.

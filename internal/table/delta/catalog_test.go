@@ -131,7 +131,7 @@ func TestDriftInFilesIsRepaired(t *testing.T) {
 	l.adopt("text.parquet", "n string", `[["3"]]`)
 	l.wantSettled(l.spec("n int", func(s *table.Spec) { s.Policy.OnFileDrift = evolution.WarnDrift }))
 	lines, forecast := l.plan(s)
-	l.want("the plan", lines, []string{"repair N: widen smallint -> int", "repair n: narrow string -> int"})
+	l.want("the plan", lines, []string{"repair N: widen smallint -> int", "repair n: narrow string -> int", "repair n: rename N -> n"})
 	l.want("the rewrites and copies", []int{forecast.Rewritten.Count, forecast.BackedUp.Count}, []int{2, 1})
 	l.apply(s)
 	l.wantRows(`[1]`, `[2]`, `[3]`)

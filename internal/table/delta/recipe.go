@@ -83,7 +83,7 @@ func (t *translator) level(recipe schema.Recipe, p place) (out schema.Recipe, ch
 func (t *translator) carry(step schema.Step, n *node, p place) schema.Step {
 	stored, seen := p.stored[step.Source], p.seen[step.Source]
 	step.Name = stored.Name
-	if !t.to.matches(n, stored.Name, p.ids[step.Source].ID) {
+	if !t.to.matches(n, stored.Name, p.ids[step.Source].ID) || t.respells(n, stored.Name, p) {
 		step.Name, step.ID, t.needed = n.physical, n.id, true
 	}
 	if p.ids[step.Source].ID != n.id { // Under column mapping, every field of a new file must have its id.
@@ -111,6 +111,13 @@ func (t *translator) carry(step schema.Step, n *node, p place) schema.Step {
 	}
 	t.record(inner)
 	return step
+}
+
+// respells reports whether a stored name is to take the case that it has in the log. Spark matches names in any case,
+// but deltalake gives null for a field that is spelt otherwise.
+func (t *translator) respells(n *node, stored string, p place) bool {
+	inScope := t.target.Repair || t.target.Changed.Touches(p.at.Child(n.Name))
+	return inScope && t.to.mapping != byID && p.to.Type.Kind == schema.Struct && stored != n.physical
 }
 
 func (t *translator) create(step schema.Step, p place) schema.Step {
