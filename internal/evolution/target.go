@@ -33,7 +33,8 @@ type Target struct {
 	MayDrop   PathSet `json:"may_drop,omitempty"`
 	Creating  bool    `json:"creating,omitempty"`
 
-	steady bool // It looks for drift.
+	// FindsDrift marks the target of a refresh, which reads the lengths of all text that has a limit.
+	FindsDrift bool `json:"finds_drift,omitempty"`
 }
 
 func newTarget(s Spec, renames []Rename) Target {
@@ -50,7 +51,7 @@ func newTarget(s Spec, renames []Rename) Target {
 // Steady is the target of a table whose catalog does not change: whatever work a file needs under it is drift.
 func Steady(s Spec, columns schema.Fields) Target {
 	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
-	t.Columns, t.Repair, t.steady = columns, true, true
+	t.Columns, t.Repair, t.FindsDrift = columns, true, true
 	return t
 }
 

@@ -231,7 +231,7 @@ func (w *worker) tooLong(p, was schema.Path, from, to schema.Type) bool {
 		return from.Length > to.Length
 	}
 	_, widened := w.Was[keyOf(p)]
-	return (w.steady || w.MayNarrow.Covers(p) || w.Changed.Covers(p) && !widened) && w.file.TooLong(was, to)
+	return (w.FindsDrift || w.MayNarrow.Covers(p) || w.Changed.Covers(p) && !widened) && w.file.TooLong(was, to)
 }
 
 // keepsApart reports whether two different values always stay different. "1" and "01" do not, as numbers.
