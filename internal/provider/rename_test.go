@@ -157,6 +157,21 @@ func TestARenameGoesWithOtherChanges(t *testing.T) {
 	w.wantFile("orders/dt=1/a", "id bigint", "[[1]]")
 }
 
+func TestAMigrationThatIsKilledAfterARenameIsFinished(t *testing.T) {
+	t.Parallel()
+	w := settled(glueLake(t))
+	restore := w.loseState()
+	w.denyS3(func(c s3fake.Call) bool { return c.Writes && c.Key == "orders/dt=1/a" })
+	w.write(named(orders("id string; note string", byDay, evolve()), "purchases")).run(1, "apply -auto-approve")
+	equal(t, "id after the failure", w.state()[address]["id"], any("sales.purchases"))
+	w.s3.SetFault(nil)
+	restore()
+	w.plan(2).says(`"resume `, "0 to add")
+	w.applySaved()
+	w.wantTables("purchases")
+	w.wantFile("orders/dt=1/a", "id string, note string", `[["1", "one"]]`)
+}
+
 func TestATableMovesToAnotherCatalog(t *testing.T) {
 	t.Parallel()
 	w := localLake(t).workspace()

@@ -3,6 +3,7 @@ package provider_test
 import (
 	"testing"
 
+	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 
@@ -49,6 +50,14 @@ func TestWhatUnknownValuesLeaveCertainIsRefusedAtPlan(t *testing.T) {
 	}
 	other := w.lake.workspace()
 	other.write(located(orders("id bigint"), "local.later") + later(`"ROOT/other"`)).plan(1).says("table_exists")
+}
+
+func TestAnUnknownLocationDoesNotPutOffTheFormatsRefusal(t *testing.T) {
+	t.Parallel()
+	g := localLake(t).logged(table.Iceberg)
+	g.apply(g.orders("id int"))
+	g.Append(`[[1]]`, []string{"1"})
+	g.write(located(g.orders("id string"), "local.later") + later(`"ROOT/orders"`)).plan(1).says("unsafe_writers")
 }
 
 func TestAPlanSaysWhichCheckAnUnknownValuePrevented(t *testing.T) {

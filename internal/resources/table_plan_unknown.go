@@ -137,7 +137,7 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 	return planned
 }
 
-// checkPart checks the least change against the catalog alone.
+// checkPart checks as much of the least change as does not depend on the unknown values.
 func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableModel, basis memory) evolution.Plan {
 	o := basis.Observed
 	if p.unknown.any("location", "evolution.on_file_drift", "fill", "evolution.backfill") || p.unknown.any(schemaSettings...) {
@@ -145,6 +145,9 @@ func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableMo
 	}
 	plan := evolution.PlanUpdate(spec.Spec, o)
 	err := errors.Join(p.unknown.certain(plan.Refusals).Err(), p.session.checkPlaces(spec).Err())
+	if err == nil && !plan.Empty() && !o.Committed() && slices.Equal(p.unknown.without(nameSettings, textSettings), []string{"location"}) {
+		err = p.checkWherever(ctx, at(spec, prior.id()), plan)
+	}
 	if p.unknown.any(schemaSettings...) { // Other lines and notes may turn out otherwise.
 		plan.Changes = plan.Of(evolution.Drop, evolution.Narrow, evolution.Truncate, evolution.Restore, evolution.Resume)
 		plan.Notes = nil
@@ -161,6 +164,18 @@ func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableMo
 		announcePart(p.diags, spec, plan)
 	}
 	return plan
+}
+
+// checkWherever tries a plan at the table's present location, and returns the refusals that would hold at any other.
+func (p *planning) checkWherever(ctx context.Context, spec table.Spec, plan evolution.Plan) error {
+	_, err := p.session.CheckUpdate(ctx, spec, plan)
+	if spec.Format == table.Iceberg { // Its files stay the same wherever new ones go.
+		return err
+	}
+	refusals := slices.Concat(refusalsIn(err)...)
+	return slices.DeleteFunc(refusals, func(r evolution.Refusal) bool {
+		return r.Code != evolution.LakeFormation && r.Code != evolution.UnsafeWriters
+	}).Err()
 }
 
 // leastChange is the configuration with, for each unknown value, the one that changes and refuses the least.
