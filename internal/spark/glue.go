@@ -38,6 +38,9 @@ const (
 
 func (g Glue) String() string { return fmt.Sprintf("Spark, as the Glue job %q", g.Name) }
 
+// Setting implements Configured.
+func (g Glue) Setting(key string) string { return g.Conf[key] }
+
 // Find implements Launcher.
 func (g Glue) Find(ctx context.Context, id string) (Run, error) {
 	pages := glue.NewGetJobRunsPaginator(g.Client, &glue.GetJobRunsInput{JobName: &g.Name, MaxResults: aws.Int32(200)})

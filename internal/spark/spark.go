@@ -69,6 +69,20 @@ type Cluster struct {
 	S3 S3
 }
 
+// Configured is a Launcher that gives every job Spark settings of the user's.
+type Configured interface {
+	// Setting returns one of them, or "". It does not know those that Spark or Glue keep themselves.
+	Setting(key string) string
+}
+
+// Setting is that of the launcher, if it is Configured.
+func (c *Cluster) Setting(key string) string {
+	if launcher, ok := c.Launcher.(Configured); ok {
+		return launcher.Setting(key)
+	}
+	return ""
+}
+
 // S3 holds no credential. Empty fields mean AWS's defaults.
 type S3 struct {
 	Region    string `json:"region,omitempty"`

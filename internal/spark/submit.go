@@ -38,6 +38,19 @@ const (
 
 func (Submit) String() string { return "Spark, through spark-submit" }
 
+// Setting implements Configured. As in spark-submit, the last --conf wins, and Conf comes after the command's own.
+func (s Submit) Setting(key string) string {
+	if value, set := s.Conf[key]; set {
+		return value
+	}
+	for _, word := range slices.Backward(s.Command) {
+		if value, set := strings.CutPrefix(strings.TrimPrefix(word, "--conf="), key+"="); set {
+			return value
+		}
+	}
+	return ""
+}
+
 // Find implements Launcher.
 func (s Submit) Find(_ context.Context, id string) (Run, error) {
 	if err := checkID(id); err != nil {

@@ -77,6 +77,16 @@ func (l realLake) upsert(queries ...string) {
 	l.session.Run(l.T, hudiScript, "upsert", l.Location(), strings.Join(queries, " UNION ALL "), string(options))
 }
 
+// wantUpsertToFail checks that Hudi refuses the rows, naming the cause.
+func (l realLake) wantUpsertToFail(query, cause string) {
+	l.T.Helper()
+	options, err := json.Marshal(l.options)
+	l.Must(err)
+	if failure := l.session.Run(l.T, hudiScript, "try_upsert", l.Location(), query, string(options)); !strings.Contains(failure, cause) {
+		l.T.Fatalf("the upsert gave %q, want an error naming %s", failure, cause)
+	}
+}
+
 // wantQuery has Hudi read the table as t, with the statistics of its metadata table, and compares the rows as JSON.
 func (l realLake) wantQuery(sql, want string) {
 	l.T.Helper()
@@ -104,6 +114,8 @@ type inSession struct {
 	session *readers.SparkSession
 	before  func() // Runs between the provider's last look at the table and the job.
 }
+
+func (*inSession) Setting(key string) string { return locking[strings.TrimPrefix(key, "spark.")] }
 
 func (*inSession) String() string                                  { return "the test's Spark" }
 func (*inSession) Find(context.Context, string) (spark.Run, error) { return nil, nil }

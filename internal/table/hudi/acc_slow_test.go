@@ -4,8 +4,12 @@ package hudi_test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -68,16 +72,29 @@ func TestAccHudiReadsEveryKindOfChange(t *testing.T) {
 	l.wantQuery("SELECT id FROM t WHERE code = 22 AND day > TIMESTAMP '1500-01-01 12:00:00'", "[[2]]")
 	id := l.Entry().Parameters[table.LastBackupParameter]
 
-	t.Log("A truncate empties the table, and a restore brings back what was lost before it")
+	t.Log("A truncate empties the table, and two restores bring back what was lost before it")
 	changed.Truncate = evolution.Trigger{Value: "1", Changed: true}
 	l.apply(changed)
 	l.wantQuery("SELECT count(*) FROM t", "[[0]]")
+	changed.Restore = evolution.Trigger{Value: l.lastBackup(), Changed: true}
+	l.apply(changed)
 	restored := l.spec(added, drop("remark"), drop("priority"), drop("items.element.r"))
 	restored.Restore = evolution.Trigger{Value: id, Changed: true}
 	l.apply(restored)
 	l.wantQuery(all, allRows)
 	l.upsert(strings.NewReplacer("? n,", "9 n, 2D extra,", "'b',", "'z', DATE '2024-01-01', 'b',", "?", "3").Replace(row))
 	l.wantQuery("SELECT id, n FROM t ORDER BY id", "[[1,1],[2,2],[3,9]]")
+
+	t.Log("A writer that still has a column's old name fails, and a corrupt file does not stop a truncate")
+	renamed := strings.Replace(added, "note", "remark", 1)
+	l.apply(l.spec(renamed, rename("note", "remark")))
+	l.wantUpsertToFail(strings.NewReplacer("? n,", "8 n, 2D extra,", "'b',", "'z', DATE '2024-01-01', 'b',", "?", "3").Replace(row), "remark")
+	l.wantQuery("SELECT n, remark FROM t WHERE id = 3", `[[9,"n3"]]`)
+	live, err := l.timeline().Files(ctx)
+	l.Must(err)
+	l.PutBytes(live[0].URL, []byte("cut"))
+	l.apply(l.spec(renamed, func(s *table.Spec) { s.Truncate = evolution.Trigger{Value: "2", Changed: true} }))
+	l.wantQuery("SELECT count(*) FROM t", "[[0]]")
 }
 
 func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
@@ -99,13 +116,77 @@ func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
 	l.want("the unfinished writes", l.timeline().Times(false), []string{})
 	l.wantQuery("SELECT amount FROM t WHERE id = 1", `[["5.000"]]`)
 
-	job.before, wide.Parameters["hoodie.write.lock.provider"] = nil, new("a.lock.that.cannot.be.Had")
-	if _, err := l.process(nil).Apply(ctx, wide); err == nil || len(l.timeline().Times(true)) != 2 {
-		t.Fatalf("a commit was made without the lock: %v", err)
-	}
+	t.Log("The check under the lock also stops a commit of the schema alone")
+	job.before = func() { l.upsert(narrowOrder(1, 7, "5", "a")) }
+	_, err = l.process(nil).Apply(ctx, l.spec("note string, "+narrowOrders))
+	l.wantRefusal(err, evolution.WriterConflict, "Another writer")
+
+	job.before = nil
+	wide.Parameters[lockKey] = new("org.apache.hudi.aws.transaction.lock.DynamoDBBasedLockProvider")
+	_, err = l.process(nil).Apply(ctx, wide)
+	l.wantRefusal(err, evolution.InvalidSetting, "hudi-aws-bundle")
+	l.want("the writes", []int{len(l.timeline().Times(true)), len(l.timeline().Times(false))}, []int{3, 0})
 	wide.Parameters["hoodie.write.lock.provider"] = new(locking["hoodie.write.lock.provider"])
 	l.apply(wide)
 	l.wantQuery("SELECT amount FROM t WHERE id < 3 ORDER BY id", `[["5.000000"],["-0.001000"]]`)
+}
+
+func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
+	slow(t)
+	session := startHudi(t)
+
+	t.Run("a missing file, and writers in another time zone", func(t *testing.T) {
+		l := newRealLake(t, session)
+		l.upsert(firstOrders...)
+		l.upsert(narrowOrder(1, 6, "5", "a"))
+		l.apply(l.spec(narrowOrders))
+		live, err := l.timeline().Files(ctx)
+		l.Must(err)
+		l.Must(os.Rename(live[0].URL, live[0].URL+".away"))
+		_, err = l.process(nil).Apply(ctx, l.spec(wideOrders))
+		l.wantRefusal(err, evolution.UnsupportedTable, "Hudi's own list")
+		l.Must(os.Rename(live[0].URL+".away", live[0].URL))
+
+		stored := time.Now().Add(5 * time.Hour) // As if the last instant had been stated five hours to the west.
+		names, err := filepath.Glob(filepath.Join(l.Location(), ".hoodie/timeline", live[0].Time+"*"))
+		l.Must(err)
+		for _, name := range names {
+			l.Must(os.Chtimes(name, stored, stored))
+		}
+		_, err = l.process(nil).Apply(ctx, l.spec(wideOrders))
+		l.wantRefusal(err, evolution.InvalidSetting, "ahead of its last writer's")
+		l.wantNoWorkFiles()
+		l.wantQuery("SELECT amount FROM t WHERE id = 1", `[["5.000"]]`)
+	})
+
+	for _, version := range []string{"6", "8"} {
+		t.Run("commits archived after a savepoint, version "+version, func(t *testing.T) {
+			l := newRealLake(t, session, "hoodie.metadata.enable", "false", "hoodie.archive.beyond.savepoint", "true",
+				"hoodie.clean.commits.retained", "1", "hoodie.keep.min.commits", "2", "hoodie.keep.max.commits", "3", "hoodie.write.table.version", version)
+			l.upsert(firstOrders...)
+			savepoint := l.timeline().Times(true)[0]
+			l.session.Run(t, hudiScript, "savepoint", l.Location(), version, savepoint)
+			l.upsert(narrowOrder(1, 6, "5", "a"))
+			update := l.timeline().Times(true)[1]
+			for ts := 6; ts < 12 && slices.Contains(l.timeline().Times(true), update); ts++ {
+				l.upsert(narrowOrder(3, ts, "NULL", "b c"))
+			}
+			active := l.timeline().Times(true)
+			l.want("whether the savepoint and the update are active", []bool{active[0] == savepoint, slices.Contains(active, update)}, []bool{true, false})
+			l.want("the live rows", l.live("id", "amount")[0], "1 5.000")
+			l.apply(l.spec(narrowOrders))
+			_, err := l.process(nil).Apply(ctx, l.spec(wideOrders))
+			l.wantRefusal(err, evolution.UnsupportedTable, "archived past a savepoint")
+			l.session.Run(t, hudiScript, "delete_savepoint", l.Location(), version, savepoint)
+			_, err = l.process(nil).Apply(ctx, l.spec(wideOrders))
+			l.wantRefusal(err, evolution.UnsupportedTable, "archived past a savepoint")
+			for ts := 20; ts < 26 && slices.Contains(l.timeline().Times(true), savepoint); ts++ {
+				l.upsert(narrowOrder(3, ts, "NULL", "b c"))
+			}
+			l.apply(l.spec(wideOrders))
+			l.wantQuery("SELECT id FROM t WHERE amount = 5", `[[1]]`)
+		})
+	}
 }
 
 func TestAccHudiChangesTablesFromOtherReleases(t *testing.T) {

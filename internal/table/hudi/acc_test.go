@@ -82,7 +82,7 @@ func TestAccHudiWidensADecimalAndAddsAColumnThoughKilled(t *testing.T) {
 }
 
 // joinOnly fails an apply that starts a job of its own.
-type joinOnly struct{ spark.Launcher }
+type joinOnly struct{ spark.Submit }
 
 func (joinOnly) Start(context.Context, spark.Job) (spark.Run, error) {
 	return nil, errors.New("the running job was not joined, or did not commit")

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -55,6 +53,9 @@ func (c *change) enter(ctx context.Context, outcome *table.Outcome) error {
 	err := c.lake.Edit(ctx, c.spec.ID, true, func(entry *catalog.Table) error {
 		point(&entry.Storage, c.spec.Location)
 		c.table.mirror(entry, &c.plan.Target)
+		if c.table.rowsChanged() {
+			forgetCounts(entry.Parameters)
+		}
 		table.Decorate(entry, c.spec)
 		if c.table.landed() {
 			maps.Copy(entry.Parameters, c.table.markers())
@@ -63,6 +64,11 @@ func (c *change) enter(ctx context.Context, outcome *table.Outcome) error {
 	})
 	if err != nil {
 		return err
+	}
+	if c.table.rowsChanged() {
+		if err := c.forgetPartitionCounts(ctx); err != nil {
+			return err
+		}
 	}
 	return c.alignPartitions(ctx, c.table, c.spec.ID, c.discovers())
 }
@@ -77,24 +83,4 @@ func (c *change) register(ctx context.Context) error {
 		return err
 	}
 	return c.lake.Enter(ctx, entry)
-}
-
-// forgetStatistics removes those of the listed columns that are gone or have another type.
-func (c *change) forgetStatistics(ctx context.Context) error {
-	changed := slices.DeleteFunc(without(table.Fields(c.entry.Storage.Columns), metaFields), func(listed schema.Field) bool {
-		i := c.table.fields.Index(listed.Name)
-		return listed.Type.Nested() || i >= 0 && agree(schema.Fields{listed}, c.table.fields[i:i+1])
-	})
-	if len(changed) == 0 {
-		return nil
-	}
-	partitions, err := c.partitionsOf(ctx, c.entry)
-	if err != nil {
-		return err
-	}
-	values := make([][]string, len(partitions))
-	for i, p := range partitions {
-		values[i] = p.Values
-	}
-	return c.lake.Catalog.DeleteStatistics(ctx, c.spec.ID, changed.Names(), values)
 }

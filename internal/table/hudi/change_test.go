@@ -144,15 +144,8 @@ func TestARunningJobIsJoinedUnlessTheConfigurationHasChanged(t *testing.T) {
 
 func TestATruncateIsDoneOnceThoughTheApplyDiesAfterTheCommit(t *testing.T) {
 	l := newLake(t)
-	s := l.spec(orders)
-	s.Truncate = evolution.Trigger{Value: "1", Changed: true}
-	_, err := l.process(func(c faults.Call) error {
-		if c.Name == "UpdateTable" {
-			return faults.ErrCrashed
-		}
-		return nil
-	}).Apply(ctx, s)
-	l.want("the crash", errors.Is(err, faults.ErrCrashed), true)
+	s := l.spec(orders, truncate)
+	l.dieAfterTheCommit(s)
 	l.write("a", "three", storedOrders, `3, 5, "1", "1"`)
 	l.apply(s)
 	l.want("the rows", l.live("id"), []string{"3"})

@@ -28,7 +28,9 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 	}
 	forecast = c.forecast(proposed)
 	if entry == nil {
-		forecast.Notes = append(forecast.Notes, c.registrationNote())
+		forecast.Changes = c.changesToStoredTable()
+		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The Hudi table at %s (table version %s) is registered.",
+			c.table.Location, c.table.Config.Version()))
 	}
 	if forecast.Partitions, err = c.countPartitions(ctx); err != nil {
 		return forecast, err
@@ -75,9 +77,9 @@ func (c *change) writerNotes(p proposal) (notes []string) {
 	return notes
 }
 
-// checkValues tries the narrowings, as far as the budget goes.
+// checkValues tries the conversions that can fail, as far as the budget goes.
 func (c *change) checkValues(ctx context.Context, files []*file) (notes []string, err error) {
-	files = slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.narrows() })
+	files = slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.mayNotConvert() })
 	var spent, nulled atomic.Int64
 	err = c.each(ctx, len(files), func(ctx context.Context, i int) error {
 		f := files[i]
@@ -103,12 +105,13 @@ func (c *change) checkValues(ctx context.Context, files []*file) (notes []string
 	return notes, err
 }
 
-func (c *change) registrationNote() string {
-	note := fmt.Sprintf("The Hudi table at %s (table version %s) is registered", c.table.Location, c.table.Config.Version())
-	if changes := c.changes(); len(changes) > 0 {
-		return note + ", with these differences from it: " + evolution.Some(changes, 10) + "."
-	}
-	return note + " as it is."
+// changesToStoredTable leaves out of a creation's plan what only concerns the new entry and its partitions.
+func (c *change) changesToStoredTable() []evolution.Change {
+	return slices.DeleteFunc(slices.Clone(c.plan.Changes), func(line evolution.Change) bool {
+		resumesEntry := line.Verb == evolution.Resume && line.Detail == catalogStep.ID
+		repairsPartitions := line.Verb == evolution.Repair && len(line.Path) == 0
+		return resumesEntry || repairsPartitions
+	})
 }
 
 // countPartitions says how many entries of partitions are written.

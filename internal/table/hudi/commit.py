@@ -1,7 +1,11 @@
 """Makes one commit to a copy-on-write Hudi table with Hudi's own write client, as a job file describes it."""
 
+from __future__ import annotations
+
+import calendar
 import json
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -12,8 +16,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as fn
 from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 
-JOB_VERSION = 1
+JOB_VERSION = 2
 RELEASE_FILE = "META-INF/maven/org.apache.hudi/hudi-common/pom.properties"
+# The seconds between two time zones. Less is a writer's delay in beginning a commit, and more is a copied table's age.
+ZONE_GAP_MIN, ZONE_GAP_MAX = 25 * 60, 26 * 3600
 # Null here, or Hudi would take each row for an update of the file that it came from.
 STAMPS = ["_hoodie_commit_time", "_hoodie_commit_seqno", "_hoodie_file_name"]
 SESSION = {
@@ -42,8 +48,10 @@ class Job:
     extra: dict[str, str]
     overwrite: bool  # Otherwise only the schema changes.
     groups: list[list[str]]  # The files that hold every row, grouped by their own schemas.
-    replaced: dict[str, list[str]]  # The live file groups of each partition path.
+    live: dict[str, list[str]]  # The names of the live base files in each partition path.
+    unlisted: list[str]  # Instants with base files that are newer than the oldest active write, and not active.
     rows: int
+    writers_offset: float | None  # Seconds from UTC of the last writer's clock, if the timeline is in local time.
 
 
 class RefusedError(Exception):
@@ -81,9 +89,15 @@ def fingerprint(rows: DataFrame) -> tuple[Any, ...]:
     return tuple(rows.agg(fn.count("*"), fn.sum(fn.xxhash64(row, fn.to_json(row)).cast("decimal(38,0)"))).collect()[0])
 
 
-def file_groups(ids: Mapping[str, Iterable[str]]) -> set[tuple[str, str]]:
-    """Returns each partition path with each of its file ids."""
-    return {(path, group) for path in ids for group in ids[path]}
+def pairs(names: Mapping[str, Iterable[str]]) -> set[tuple[str, str]]:
+    """Returns each partition path with each of its names."""
+    return {(path, name) for path in names for name in names[path]}
+
+
+def has_moved(timeline: Any, expected: set[str]) -> bool:
+    """Returns whether a write other than the expected ones has begun, or one of them has been undone."""
+    writes = {i.requestedTime() for i in timeline.getWriteTimeline().getInstants()}
+    return writes != expected or not timeline.filterPendingRollbackTimeline().empty()
 
 
 class Guard:
@@ -100,9 +114,7 @@ class Guard:
 
     def accept(self, table: Any, _metadata: Any) -> None:
         """Raises if a write has begun, ended or been undone since the job was made."""
-        timeline = table.reloadActiveTimeline()
-        writes = {i.requestedTime() for i in timeline.getWriteTimeline().getInstants()}
-        self.tripped = writes != self.known | {self.own} or not timeline.filterPendingRollbackTimeline().empty()
+        self.tripped = has_moved(table.reloadActiveTimeline(), self.known | {self.own})
         if self.tripped:
             raise RefusedError("conflict")
 
@@ -117,6 +129,7 @@ class Writer:
     def run(self) -> None:
         """Leaves the table with the whole change or with none of it."""
         self.check_release()
+        self.check_lock()
         job, client = self.job, self.connect()
         try:
             for instant in job.abandoned:
@@ -137,10 +150,13 @@ class Writer:
         context = hudi.client.common.HoodieSparkEngineContext(self.spark._jsc)
         return hudi.client.SparkRDDWriteClient(context, config.build())
 
+    def open(self, client: Any) -> Any:
+        """Returns the table as it is now."""
+        return self.hudi.table.HoodieSparkTable.create(client.getConfig(), client.getEngineContext())
+
     def abandon(self, client: Any, instant: str) -> None:
         """Rolls back an instant, unless it has been completed after all."""
-        table = self.hudi.table.HoodieSparkTable.create(client.getConfig(), client.getEngineContext())
-        if not table.getActiveTimeline().filterCompletedInstants().containsInstant(instant):
+        if not self.open(client).getActiveTimeline().filterCompletedInstants().containsInstant(instant):
             client.rollback(instant)
 
     def check_release(self) -> None:
@@ -151,13 +167,55 @@ class Writer:
         if properties.getProperty("version", "").split("-")[0] != self.job.release:
             raise RefusedError("release")
 
+    def check_lock(self) -> None:
+        """Refuses a lock provider whose class is in none of the job's jars."""
+        provider = self.job.options.get("hoodie.write.lock.provider")
+        loader = self.jvm.Thread.currentThread().getContextClassLoader()
+        if provider and loader.getResource(provider.replace(".", "/") + ".class") is None:
+            raise RefusedError("lock")
+
+    def check_clock(self, instant: str) -> None:
+        """Refuses an instant that would sort before the last commit, or after the writers' next ones."""
+        if instant <= max(self.job.known, default=""):
+            raise RefusedError("clock")
+        if self.job.writers_offset is None:
+            return
+        own_offset = calendar.timegm(time.strptime(instant[:14], "%Y%m%d%H%M%S")) - time.time()
+        if ZONE_GAP_MIN < own_offset - self.job.writers_offset < ZONE_GAP_MAX:
+            raise RefusedError("zone")
+
+    def check_unlisted(self, client: Any) -> None:
+        """Refuses if files that Hudi takes for a failed write's are those of a commit archived past a savepoint."""
+        if not self.job.unlisted:
+            return
+        archive = self.open(client).getMetaClient().getArchivedTimeline(min(self.job.unlisted))
+        if any(archive.filterCompletedInstants().containsInstant(instant) for instant in self.job.unlisted):
+            raise RefusedError("savepoint")
+
+    def check_live_files(self, client: Any) -> None:
+        """Refuses unless the files that the provider read and backed up are Hudi's own latest base files."""
+        table, config = self.open(client), client.getConfig()
+        paths = self.hudi.common.fs.FSUtils.getAllPartitionPaths(
+            client.getEngineContext(), table.getStorage(), config.getMetadataConfig(), self.job.location
+        )
+        view = table.getBaseFileOnlyView()
+        latest = {path: [f.getFileName() for f in view.getLatestBaseFiles(path).toArray()] for path in paths}
+        differing = pairs(latest) ^ pairs(self.job.live)
+        if not differing:
+            return
+        if has_moved(table.getMetaClient().reloadActiveTimeline(), set(self.job.known)):
+            raise RefusedError("conflict")
+        raise RefusedError("files\n" + "/".join(min(differing)).lstrip("/"))
+
     def commit(self, client: Any) -> None:
         """Writes, compares and commits, and takes its files away again if any of that fails."""
         zone = self.hudi.common.model.HoodieTimelineTimeZone.valueOf(self.job.options["hoodie.table.timeline.timezone"])
         self.hudi.common.table.timeline.HoodieInstantTimeGenerator.setCommitTimeZone(zone)
+        if self.job.overwrite:
+            self.check_unlisted(client)
+            self.check_live_files(client)
         instant = client.createNewInstantTime()
-        if instant <= max(self.job.known, default=""):
-            raise RefusedError("clock")
+        self.check_clock(instant)
         note(self.spark, self.jvm, f"{self.url}.{instant}.begun", "")
         action = "replacecommit" if self.job.overwrite else "commit"
         client.startCommitWithTime(instant, action)
@@ -187,7 +245,7 @@ class Writer:
         result = client.insertOverwriteTable(self.records(client, rows, avro, instant), instant)
         stats = [status.getStat() for status in result.getWriteStatuses().collect()]
         replaced = result.getPartitionToReplaceFileIds()
-        if file_groups(replaced) != file_groups(job.replaced):
+        if pairs(replaced) != {(path, name.partition("_")[0]) for path, name in pairs(job.live)}:
             raise RefusedError("conflict")
         written = fingerprint(self.read([f"{job.location}/{stat.getPath()}" for stat in stats], want))
         if written[0] != job.rows or written != fingerprint(rows):

@@ -37,9 +37,10 @@ func (f *Format) examine(ctx context.Context, target *evolution.Target, base tim
 		return nil, err
 	}
 	globs := evolution.Matching(target.Globs(), path.Join(base.Partition, store.Base(base.URL)))
+	fields := timesAsNumbers(summary.Fields, target.Columns)
 	found := &file{File: base, summary: summary,
-		variant: evolution.Variant{Fields: without(summary.Fields, metaFields), Globs: globs, Nulls: evolution.PathSet{}}}
-	found.Work = target.Work(evolution.File{Fields: summary.Fields, Globs: globs, OnlyNulls: func(p schema.Path) bool {
+		variant: evolution.Variant{Fields: without(fields, metaFields), Globs: globs, Nulls: evolution.PathSet{}}}
+	found.Work = target.Work(evolution.File{Fields: fields, Globs: globs, OnlyNulls: func(p schema.Path) bool {
 		opened, failure := f.lake.Files.Open(ctx, base.Object)
 		if err = errors.Join(err, failure); failure != nil || !opened.OnlyNulls(p) {
 			return false
@@ -48,6 +49,28 @@ func (f *Format) examine(ctx context.Context, target *evolution.Target, base tim
 		return true
 	}})
 	return found, err
+}
+
+// timesAsNumbers gives a file's times of day the integer type that the table has for them, as Hudi's readers do.
+func timesAsNumbers(stored, columns schema.Fields) schema.Fields {
+	fields := slices.Clone(stored)
+	for i, f := range fields {
+		j := columns.Index(f.Name)
+		if j < 0 {
+			continue
+		}
+		switch want := columns[j].Type; {
+		case f.Type.Nested():
+			fields[i].Type.Fields = timesAsNumbers(f.Type.Fields, want.Fields)
+		case f.Type.Equal(schema.TimeOfDay) && (want.Kind == schema.Int || want.Kind == schema.BigInt):
+			fields[i].Type = want
+		}
+	}
+	return fields
+}
+
+func holdsTimeOfDay(fields schema.Fields) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool { return f.Type.Equal(schema.TimeOfDay) || holdsTimeOfDay(f.Type.Fields) })
 }
 
 // refuseFile turns an error that is about a file's content into a refusal, and returns any other as it is.

@@ -20,12 +20,16 @@ import (
 var script []byte
 
 const (
-	orderVersion = 1
+	orderVersion = 2
 	// release is the Hudi that the script is tested with. Its write client's methods differ from release to release.
 	release = "1.0.2"
 	bundle  = "org.apache.hudi:hudi-spark3.5-bundle_2.12:" + release
+	// awsBundle has the lock providers that need AWS's clients.
+	awsBundle = "org.apache.hudi:hudi-aws-bundle:" + release
 	// changeKey names the journal in a commit's own metadata.
 	changeKey = "sneeze.change"
+	// restoresKey, also in a commit's metadata, names the backup whose values it put back with no rename and no fill.
+	restoresKey = "sneeze.restores"
 )
 
 // indexSettings turn on each part of the metadata table. Hudi deletes a part that its writer has turned off.
@@ -39,28 +43,33 @@ var indexSettings = map[string]string{
 
 // order is the Job of commit.py.
 type order struct {
-	Version   int                 `json:"version"`
-	Location  string              `json:"location"`
-	Name      string              `json:"name"`
-	Release   string              `json:"release"`
-	Options   map[string]string   `json:"options"`
-	Abandoned []string            `json:"abandoned"`
-	Known     []string            `json:"known"`
-	Schema    string              `json:"schema"`
-	Extra     map[string]string   `json:"extra"`
-	Overwrite bool                `json:"overwrite"`
-	Groups    [][]string          `json:"groups"`
-	Replaced  map[string][]string `json:"replaced"`
-	Rows      int64               `json:"rows"`
+	Version       int                 `json:"version"`
+	Location      string              `json:"location"`
+	Name          string              `json:"name"`
+	Release       string              `json:"release"`
+	Options       map[string]string   `json:"options"`
+	Abandoned     []string            `json:"abandoned"`
+	Known         []string            `json:"known"`
+	Schema        string              `json:"schema"`
+	Extra         map[string]string   `json:"extra"`
+	Overwrite     bool                `json:"overwrite"`
+	Groups        [][]string          `json:"groups"`
+	Live          map[string][]string `json:"live"`
+	Unlisted      []string            `json:"unlisted"`
+	Rows          int64               `json:"rows"`
+	WritersOffset *float64            `json:"writers_offset"`
 }
 
 func (c *change) order(ctx context.Context, j journal, p proposal) (order, error) {
 	t := c.table
 	o := order{Version: orderVersion, Location: t.Location, Name: t.Config["hoodie.table.name"], Release: release, Options: c.options(),
 		Abandoned: append([]string{}, t.abandoned()...), Known: t.Times(true), Schema: p.schema, Extra: map[string]string{changeKey: j.ID},
-		Overwrite: p.overwrites, Groups: [][]string{}, Replaced: map[string][]string{}}
+		Overwrite: p.overwrites, Groups: [][]string{}, Live: map[string][]string{}, Unlisted: t.Unlisted(), WritersOffset: t.writersOffset()}
+	if c.plan.Has(evolution.Restore) && !c.plan.Has(evolution.Renamed) && len(p.filled()) == 0 {
+		o.Extra[restoresKey] = strings.TrimSpace(c.spec.Restore.Value)
+	}
 	for _, f := range p.live {
-		o.Replaced[f.Partition] = append(o.Replaced[f.Partition], f.Group)
+		o.Live[f.Partition] = append(o.Live[f.Partition], store.Base(f.URL))
 	}
 	shapes := map[string][]string{}
 	for _, f := range p.sources {
@@ -80,6 +89,16 @@ func (c *change) order(ctx context.Context, j journal, p proposal) (order, error
 	return o, nil
 }
 
+// writersOffset is the offset from UTC, in seconds, of the last writer of a timeline that is in local time.
+func (t *state) writersOffset() *float64 {
+	for _, w := range slices.Backward(t.Writes) {
+		if offset, known := w.ClockOffset(); known && w.Completed && t.Config.TimeZone() != "UTC" {
+			return new(offset.Seconds())
+		}
+	}
+	return nil
+}
+
 // options are the table's hoodie.* parameters, under those that keep the writer from doing anything but the commit.
 func (c *change) options() map[string]string {
 	options, config := map[string]string{}, c.table.Config
@@ -90,6 +109,11 @@ func (c *change) options() map[string]string {
 	}
 	for index, key := range indexSettings {
 		options[key] = strconv.FormatBool(slices.Contains(config.Indexes(), index))
+	}
+	if provider := c.lockProvider(); provider != "" {
+		options[lockProviderKey] = provider
+		options["hoodie.write.concurrency.mode"] = "OPTIMISTIC_CONCURRENCY_CONTROL"
+		options["hoodie.auto.adjust.lock.configs"] = "false" // Or Hudi may put a lock of this process in its place.
 	}
 	maps.Copy(options, map[string]string{
 		"hoodie.write.table.version":        config.Version(),
@@ -171,13 +195,17 @@ func (c *change) await(ctx context.Context, run spark.Run) (ending string, err e
 	return run.String() + " reported success", nil
 }
 
-// refusedSuffix ends the name of the file in which a job gives its reason for stopping.
-const refusedSuffix = ".refused"
+const (
+	// refusedSuffix ends the name of the file in which a job gives its reason for stopping, and any detail on a second line.
+	refusedSuffix  = ".refused"
+	maxReasonBytes = 4096
+)
 
 // explain says why a job that has ended made no commit.
 func (c *change) explain(ctx context.Context, url, ending string) error {
-	reason, _, _ := c.lake.Store.Get(ctx, url+refusedSuffix, 100) // Without one, there is the log.
-	switch name := c.spec.Table; string(reason) {
+	note, _, _ := c.lake.Store.Get(ctx, url+refusedSuffix, maxReasonBytes) // Without one, there is the log.
+	reason, detail, _ := strings.Cut(string(note), "\n")
+	switch name := c.spec.Table; reason {
 	case "conflict":
 		return evolution.Refuse(evolution.WriterConflict, "", "Another writer was at work on %s during the change, so Hudi did "+
 			"not commit it. Nothing was changed. Pause the table's writers and services, and apply again.", name).Err()
@@ -187,6 +215,22 @@ func (c *change) explain(ctx context.Context, url, ending string) error {
 	case "clock":
 		return evolution.Refuse(evolution.InvalidSetting, "", "The last commit to %s is later than the Spark job's own clock. "+
 			"Nothing was changed. Run the job in the time zone of the table's writers.", name).Err()
+	case "zone":
+		return evolution.Refuse(evolution.InvalidSetting, "", "The timeline of %s is in local time, and the Spark job's clock is "+
+			"ahead of its last writer's, so that writer's next updates would be hidden. Nothing was changed. Run the job in the "+
+			"time zone of the table's writers. If the table has been copied, let one of them commit to it first.", name).Err()
+	case "lock":
+		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s cannot load the lock provider %s. Nothing was "+
+			"changed. Correct its name, or give the job its jar. For the locks on AWS, set spark.jars.packages to %q in the conf of "+
+			"the provider's spark block.", name, c.lockProvider(), bundle+","+awsBundle).Err()
+	case "files":
+		return evolution.Refuse(evolution.UnsupportedTable, "location", "Hudi's own list of the live files of %s differs from what "+
+			"its folders and its timeline show. Nothing was changed. Only one of the two has %q. Put back a file that is missing, "+
+			"or rebuild the metadata table if it is out of date.", name, detail).Err()
+	case "savepoint":
+		return evolution.Refuse(evolution.UnsupportedTable, "location", "Commits to %s were archived past a savepoint. Hudi's "+
+			"readers skip their rows, and an overwrite would lose them. Nothing was changed. Delete the savepoint, and apply again "+
+			"once Hudi has archived the commit that it kept.", name).Err()
 	case "mismatch":
 		return evolution.Refuse(evolution.UnsupportedTable, "columns", "The rows that Hudi wrote for %s did not read back as "+
 			"they were given, so they were not committed. Nothing was changed. Make this change with Hudi's own tools.", name).Err()

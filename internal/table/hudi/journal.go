@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
+	"terraform.local/sneeze/internal/table/hudi/timeline"
 	"terraform.local/sneeze/internal/table/lease"
 )
 
@@ -82,11 +84,24 @@ func (t *state) begun(prefix string) (instants []string) {
 	return instants
 }
 
+// journalCommit finds the completed write of the journal's job.
+func (t *state) journalCommit() (timeline.Instant, bool) {
+	if t.journal == nil || t.journal.ID == "" {
+		return timeline.Instant{}, false
+	}
+	begun := t.begun(t.journal.orderURL(t.Location))
+	for _, w := range t.Writes {
+		if w.Completed && slices.Contains(begun, w.Time) {
+			return w, true
+		}
+	}
+	return timeline.Instant{}, false
+}
+
 // landed reports whether the journal's commit is on the timeline.
 func (t *state) landed() bool {
-	return t.journal != nil && t.journal.ID != "" && slices.ContainsFunc(t.begun(t.journal.orderURL(t.Location)), func(instant string) bool {
-		return slices.Contains(t.Times(true), instant)
-	})
+	_, found := t.journalCommit()
+	return found
 }
 
 // abandoned lists the instants of sneeze's own jobs that Hudi has yet to roll back.
@@ -113,4 +128,25 @@ func (t *state) resumption() evolution.OpenMigration {
 		open.Changes = t.journal.Changes
 	}
 	return open
+}
+
+// CheckRemoval implements table.RemovalChecker. While there is a journal, a job may be running or about to commit.
+func (f *Format) CheckRemoval(ctx context.Context, entry catalog.Table) error {
+	location, _ := store.Clean(entry.Storage.Location)
+	if location == "" { // No apply can have worked there.
+		return nil
+	}
+	url := journalURL(location)
+	_, err := f.lake.Store.Stat(ctx, url)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	case errors.Is(err, store.ErrDenied):
+		return evolution.Refuse(evolution.AccessDenied, "", "sneeze cannot tell whether a change to %s is unfinished: %v. Let "+
+			"this role list the table's folder and read %s.", entry.ID, err, url).Err()
+	case err != nil:
+		return err
+	}
+	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished change, whose Spark job may still be running. "+
+		"Apply the table's configuration as it was to finish it; it can then be removed or renamed.", entry.ID).Err()
 }

@@ -120,7 +120,7 @@ func (m *migration) commit(ctx context.Context, p proposal) (err error) {
 		return err
 	}
 	if m.outcome.Nulled, err = m.stage(ctx, j.staging(), p.staged()); err == nil && m.plan.Destructive() {
-		err = m.save(ctx, j.ID, p.live)
+		err = m.save(ctx, j.ID, p)
 	}
 	if err != nil {
 		return err
@@ -189,21 +189,33 @@ func (m *migration) open(ctx context.Context) (journal, error) {
 	return j, m.held.Save(ctx, j)
 }
 
-// conclude does what follows a commit, and can be repeated.
-func (m *migration) conclude(ctx context.Context) (err error) {
+// conclude does what follows a commit, and can be repeated. If the commit has lost files, it changes nothing, and the
+// journal stays. If other writes overlapped the commit, it ends the migration and then reports them.
+func (m *migration) conclude(ctx context.Context) error {
 	if err := m.held.Check(ctx); err != nil {
 		return err
 	}
-	if m.table.landed() {
+	if !m.table.landed() {
+		return m.enter(ctx, &m.outcome)
+	}
+	found, err := m.table.verifyCommit(ctx)
+	if err != nil {
+		return err
+	}
+	if len(found.missing) > 0 {
+		return m.refuseMissing(found)
+	}
+	err = m.enter(ctx, &m.outcome)
+	if err == nil {
 		err = m.seal(ctx, m.table.journal.ID)
 	}
-	if err == nil {
-		err = m.enter(ctx, &m.outcome)
-	}
-	if err != nil && m.table.landed() {
+	if err != nil {
 		return fmt.Errorf("the timeline of %s has the change, and applying again brings the catalog into step: %w", m.spec.Table, err)
 	}
-	return err
+	if len(found.overlapping) > 0 {
+		return errors.Join(m.refuseOverlap(found), m.close(ctx))
+	}
+	return nil
 }
 
 func (m *migration) unstage(ctx context.Context) error {
@@ -237,6 +249,9 @@ func (m *migration) close(ctx context.Context) error {
 
 // backOut leaves nothing of a refused change, unless it has something on the timeline. If it fails, the next plan resumes.
 func (m *migration) backOut(ctx context.Context) {
+	if m.held.Check(ctx) != nil { // The journal is closed, or is another apply's.
+		return
+	}
 	if t, err := m.read(ctx, m.table.Location); err == nil && !t.landed() && len(t.abandoned()) == 0 {
 		_ = m.close(ctx)
 	}

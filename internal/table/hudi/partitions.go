@@ -89,8 +89,25 @@ func valuesOf(path string, keys schema.Fields) ([]string, error) {
 	return values, nil
 }
 
-// alignPartitions gives partitions the table's columns, and registers Hudi's if asked to. The catalog has no
-// condition on a partition, so each batch is read again just before it is written.
+// editPartitions changes the partitions that have these values. The catalog has no condition on a partition, so each
+// batch is read again just before it is written. After an error, any of them may have been changed.
+func (f *Format) editPartitions(ctx context.Context, id catalog.ID, values [][]string, edit func(*catalog.Partition)) error {
+	for some := range slices.Chunk(values, partitionBatch) {
+		batch, err := f.lake.Catalog.PartitionsAt(ctx, id, some)
+		if err != nil {
+			return err
+		}
+		for i := range batch {
+			edit(&batch[i])
+		}
+		if err := f.lake.Catalog.UpdatePartitions(ctx, id, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// alignPartitions gives partitions the table's columns, and registers Hudi's if asked to.
 func (f *Format) alignPartitions(ctx context.Context, t *state, id catalog.ID, discover bool) error {
 	c := f.lake.Catalog
 	entry, err := c.Table(ctx, id)
@@ -101,20 +118,9 @@ func (f *Format) alignPartitions(ctx context.Context, t *state, id catalog.ID, d
 	if err != nil {
 		return err
 	}
-	for values := range slices.Chunk(stale(entry, partitions), partitionBatch) {
-		batch, err := c.PartitionsAt(ctx, id, values)
-		if err != nil {
-			return err
-		}
-		for i := range batch {
-			batch[i].Storage.Columns = entry.Storage.Columns
-		}
-		if err := c.UpdatePartitions(ctx, id, batch); err != nil {
-			return err
-		}
-	}
-	if !discover {
-		return nil
+	err = f.editPartitions(ctx, id, stale(entry, partitions), func(p *catalog.Partition) { p.Storage.Columns = entry.Storage.Columns })
+	if err != nil || !discover {
+		return err
 	}
 	fresh, err := t.unregistered(entry, partitions)
 	if err != nil || len(fresh) == 0 {

@@ -37,7 +37,7 @@ func (c *change) propose(ctx context.Context) (p proposal, err error) {
 	case c.plan.Has(evolution.Truncate):
 		p.overwrites = len(p.live) > 0
 	case c.plan.Has(evolution.Restore):
-		p.sources, err = c.restored(ctx)
+		p.sources, err = c.restored(ctx, p.live)
 		p.overwrites = len(p.live)+len(p.sources) > 0
 	default:
 		p.sources, err = c.rewritten(ctx, p.live)
@@ -46,7 +46,7 @@ func (c *change) propose(ctx context.Context) (p proposal, err error) {
 	if err != nil {
 		return p, err
 	}
-	return p, together(c.checkRewritable(p), c.lake.CheckSize(c.spec, table.Forecast{Rewritten: p.stagedSize()}), c.checkBackup(ctx))
+	return p, together(c.checkRewritable(p), c.checkLock(p), c.lake.CheckSize(c.spec, table.Forecast{Rewritten: p.stagedSize()}), c.checkBackup(ctx))
 }
 
 // together reports refusals as one, unless some error is of another kind.
@@ -126,11 +126,31 @@ func (c *change) survey(ctx context.Context, target evolution.Target, bases []ti
 
 // spliced reports whether the file needs more than nulls, which Spark supplies as it reads.
 func (f *file) spliced() bool {
-	return fills(f.Recipe) || slices.ContainsFunc(f.Findings, func(f evolution.Finding) bool { return f.Kind > evolution.Lacks })
+	return len(fills(nil, f.Recipe)) > 0 || slices.ContainsFunc(f.Findings, func(f evolution.Finding) bool { return f.Kind > evolution.Lacks })
 }
 
-func fills(recipe schema.Recipe) bool {
-	return slices.ContainsFunc(recipe, func(step schema.Step) bool { return step.Fill != nil || fills(step.Fields) })
+// fills lists the paths under a parent at which a recipe writes a fill.
+func fills(parent schema.Path, recipe schema.Recipe) (paths []schema.Path) {
+	for _, step := range recipe {
+		p := parent.Child(step.Name)
+		if step.Fill != nil {
+			paths = append(paths, p)
+		}
+		paths = append(paths, fills(p, step.Fields)...)
+	}
+	return paths
+}
+
+// filled lists the paths at which any file gets a fill.
+func (p proposal) filled() (paths []schema.Path) {
+	for _, f := range p.sources {
+		for _, path := range fills(nil, f.Recipe) {
+			if !slices.ContainsFunc(paths, path.Equal) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // bucketID is the start of the file ids that a bucket index gives.
@@ -146,6 +166,8 @@ func (c *change) checkRewritable(p proposal) error {
 		why = "has a bucket index, which looks for each row in one file group"
 	case strings.Contains(p.schema, `timestamp-millis"`):
 		why = "has timestamps in milliseconds, which Hudi's Spark writer would fill with microseconds"
+	case slices.ContainsFunc(p.sources, func(f *file) bool { return holdsTimeOfDay(f.summary.Fields) }):
+		why = "has times of day, for which the job's Spark has no type"
 	default:
 		return nil
 	}

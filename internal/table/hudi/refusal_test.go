@@ -1,8 +1,14 @@
 package hudi_test
 
 import (
+	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
@@ -116,4 +122,21 @@ func TestCreatingRegistersATableAndLosesNothing(t *testing.T) {
 	l.apply(l.spec("id bigint, ts bigint, amount decimal(28,6), extra int | dt string"))
 	l.want("the rows", l.live("amount", "code"), []string{"-0.001000 x", "1234567.891000 7"})
 	l.want("the partitions", l.partitions(), []string{"a at dt=a", "b at dt=b"})
+}
+
+func TestATimeOfDayIsNoDriftAndIsNeverRewritten(t *testing.T) {
+	l := newLake(t)
+	const columns = "id bigint, ts bigint, amount decimal(10,3), code string, opens bigint | dt string"
+	l.write("a", "one", "id bigint, ts bigint, amount decimal(10,3), code string, opens bigint, dt string", `1, 6, "2", "7", 1`)
+	live, err := l.timeline().Files(ctx)
+	l.Must(err)
+	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator,
+		arrow.NewSchema([]arrow.Field{{Name: "opens", Type: arrow.FixedWidthTypes.Time64us}}, nil), strings.NewReader(`[{"opens": 1}]`))
+	l.Must(err)
+	var data bytes.Buffer
+	l.Must(pqarrow.WriteTable(array.NewTableFromRecords(rows.Schema(), []arrow.RecordBatch{rows}), &data, 1, nil, pqarrow.DefaultWriterProps()))
+	l.PutBytes(live[0].URL, data.Bytes())
+
+	l.apply(l.spec("extra int, " + columns))
+	l.wantRefused(l.spec(strings.Replace(columns, "10,3", "28,6", 1)), evolution.UnsupportedTable, "times of day")
 }

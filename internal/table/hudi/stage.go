@@ -66,8 +66,10 @@ func (c *change) stageOne(ctx context.Context, batch *remote.Batch, f *file, url
 	return result, err
 }
 
-func (f *file) narrows() bool {
-	return slices.ContainsFunc(f.Findings, func(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing })
+// mayNotConvert reports whether a value can stop the file's conversion. In Spark's old calendar, even a widening can fail.
+func (f *file) mayNotConvert() bool {
+	narrows := slices.ContainsFunc(f.Findings, func(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing })
+	return narrows || f.summary.OldCalendar && f.spliced()
 }
 
 // try runs a file's narrowings without writing.

@@ -13,6 +13,7 @@ import (
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table/hudi/avroschema"
+	"terraform.local/sneeze/internal/table/hudi/timeline"
 	"terraform.local/sneeze/internal/testkit/lakekit"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
 )
@@ -38,7 +39,7 @@ func newLake(t testing.TB, properties ...string) lake {
 }
 
 func (l lake) withWriter() lake {
-	l.spark = &fakeWriter{lake: l}
+	l.spark = &fakeWriter{lake: l, lock: lockPackage + "ZookeeperBasedLockProvider"}
 	return l
 }
 
@@ -76,7 +77,7 @@ type order struct {
 	Schema           string
 	Overwrite        bool
 	Groups           [][]string
-	Replaced         map[string][]string
+	Live             map[string][]string
 }
 
 // fakeWriter is a launcher with one run at a time, which does its work when it is waited for.
@@ -87,6 +88,13 @@ type fakeWriter struct {
 	last             order
 	// midway runs when the instant has begun. The run ends there, with no commit, if it returns true.
 	midway func() (ends bool, err error)
+	// afterwards runs when the commit is made.
+	afterwards func(instant string)
+	lock       string // The lock provider in the spark block's conf.
+}
+
+func (w *fakeWriter) Setting(key string) string {
+	return map[string]string{"spark." + lockKey: w.lock}[key]
 }
 
 func (*fakeWriter) String() string { return "a played Spark" }
@@ -133,6 +141,9 @@ func (w *fakeWriter) Wait(context.Context) error {
 		}
 	}
 	w.commit(w.last, instant)
+	if w.afterwards != nil {
+		w.afterwards(instant)
+	}
 	return nil
 }
 
@@ -145,6 +156,7 @@ func (w *fakeWriter) commit(o order, instant string) {
 	avro, err := avroschema.Parse(o.Schema)
 	w.Must(err)
 	fields := slices.Concat(w.Fields(strings.TrimSuffix(meta, ", ")), avro.Fields())
+	written := map[string][]timeline.WriteStat{}
 	for i, url := range slices.Concat(o.Groups...) {
 		stored, rows := w.Decode(url)
 		for _, f := range stored {
@@ -153,7 +165,16 @@ func (w *fakeWriter) commit(o order, instant string) {
 		}
 		data, err := parquetkit.EncodeRows(fields, rows)
 		w.Must(err)
-		w.PutBytes(store.Join(w.Location(), fmt.Sprint(rows[0]["_hoodie_partition_path"]), fmt.Sprintf("%s-%d_0-0-0_%[1]s.parquet", instant, i)), data)
+		partition := fmt.Sprint(rows[0]["_hoodie_partition_path"])
+		name := fmt.Sprintf("%s/%s-%d_0-0-0_%[2]s.parquet", partition, instant, i)
+		w.PutBytes(store.Join(w.Location(), name), data)
+		written[partition] = append(written[partition], timeline.WriteStat{Path: name})
 	}
-	w.complete(instant+".replacecommit", map[string]any{"extraMetadata": o.Extra, "partitionToReplaceFileIds": o.Replaced})
+	replaced := map[string][]string{}
+	for partition, names := range o.Live {
+		for _, name := range names {
+			replaced[partition] = append(replaced[partition], strings.Split(name, "_")[0])
+		}
+	}
+	w.complete(instant+".replacecommit", map[string]any{"extraMetadata": o.Extra, "partitionToWriteStats": written, "partitionToReplaceFileIds": replaced})
 }

@@ -11,7 +11,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// File is the newest committed base file of a file group.
+// File is a base file: one version of a file group.
 type File struct {
 	store.Object
 	Partition string // The partition path, which is empty in a table without partitions.
@@ -25,15 +25,33 @@ const Marker = ".hoodie_partition_metadata"
 // baseName is a file id, a write token and an instant.
 var baseName = regexp.MustCompile(`^([^._][^_]*)_[^_]+_(\d+)\.parquet$`)
 
-type group struct{ partition, id string }
+// FileGroup is a file id in a partition path.
+type FileGroup struct{ partition, id string }
 
-// Partitions lists the partition paths, in order.
+// FileGroup is the group that the file is a version of.
+func (f File) FileGroup() FileGroup { return FileGroup{f.Partition, f.Group} }
+
+// GroupOf gives the group of a base file's name.
+func GroupOf(partition, name string) FileGroup {
+	id, _, _ := strings.Cut(name, "_")
+	return FileGroup{partition, id}
+}
+
+// Partitions lists the partition paths, in order. It leaves out those of another Hudi table in a subfolder.
 func (t *Table) Partitions() (paths []string) {
+	foreign := []string{Folder + "/"}
 	for _, o := range t.Objects {
-		if partition, name := t.split(o); strings.HasPrefix(name, Marker) && !strings.HasPrefix(partition, Folder+"/") {
-			paths = append(paths, partition)
+		folder, name := t.split(o)
+		if strings.HasPrefix(name, Marker) {
+			paths = append(paths, folder)
+		}
+		if root, nested := strings.CutSuffix(folder, "/"+Folder); nested && name == "hoodie.properties" {
+			foreign = append(foreign, root+"/")
 		}
 	}
+	paths = slices.DeleteFunc(paths, func(p string) bool {
+		return slices.ContainsFunc(foreign, func(root string) bool { return strings.HasPrefix(p+"/", root) })
+	})
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
@@ -43,22 +61,28 @@ func (t *Table) split(o store.Object) (partition, name string) {
 	return strings.TrimSuffix(partition, "/"), name
 }
 
-// Files returns the live base files, sorted by URL. As in Hudi, a file older than the active timeline is committed.
-func (t *Table) Files(ctx context.Context) ([]File, error) {
-	replaced, err := t.replaced(ctx)
-	if err != nil {
-		return nil, err
-	}
-	partitions, completed := t.Partitions(), t.Times(true)
-	versions := map[group][]File{}
+// Versions returns every base file in the table's partitions, live or not.
+func (t *Table) Versions() (files []File) {
+	partitions := t.Partitions()
 	for _, o := range t.Objects {
 		partition, name := t.split(o)
-		parts := baseName.FindStringSubmatch(name)
-		if parts == nil || len(completed) == 0 || !holds(partitions, partition) {
-			continue
+		if parts := baseName.FindStringSubmatch(name); parts != nil && holds(partitions, partition) {
+			files = append(files, File{Object: o, Partition: partition, Group: parts[1], Time: parts[2]})
 		}
-		f, g := File{Object: o, Partition: partition, Group: parts[1], Time: parts[2]}, group{partition, parts[1]}
-		if replaced[g] || f.Time >= t.Writes[0].Time && !holds(completed, f.Time) {
+	}
+	return files
+}
+
+// Files returns the live base files, sorted by URL: the newest committed version of each group that is not replaced.
+func (t *Table) Files(ctx context.Context) ([]File, error) {
+	replaced, err := t.Replaced(ctx)
+	if err != nil || len(t.Times(true)) == 0 {
+		return nil, err
+	}
+	versions := map[FileGroup][]File{}
+	for _, f := range t.Versions() {
+		g := f.FileGroup()
+		if replaced[g] || !t.Committed(f.Time) {
 			continue
 		}
 		if held := versions[g]; len(held) == 0 || held[0].Time < f.Time {
@@ -98,22 +122,43 @@ func (t *Table) choose(ctx context.Context, groups [][]File) ([]File, error) {
 	return files, nil
 }
 
-// replaced gives the file groups that an overwrite or a clustering has taken out of the table.
-func (t *Table) replaced(ctx context.Context) (map[group]bool, error) {
-	gone := map[group]bool{}
+// Replaced gives the file groups that an overwrite or a clustering has taken out of the table.
+func (t *Table) Replaced(ctx context.Context) (map[FileGroup]bool, error) {
+	gone := map[FileGroup]bool{}
 	for _, w := range t.Writes {
-		if !w.Completed || w.Action != replaceCommit {
+		if !w.Completed || !w.Replaces() {
 			continue
 		}
 		c, err := t.Commit(ctx, w)
 		if err != nil {
 			return nil, err
 		}
-		for partition, ids := range c.Replaced {
-			for _, id := range ids {
-				gone[group{partition, id}] = true
-			}
-		}
+		maps.Copy(gone, c.ReplacedGroups())
 	}
 	return gone, nil
+}
+
+// ReplacedGroups gives the file groups that the commit takes out of the table.
+func (c Commit) ReplacedGroups() map[FileGroup]bool {
+	groups := map[FileGroup]bool{}
+	for partition, ids := range c.Replaced {
+		for _, id := range ids {
+			groups[FileGroup{partition, id}] = true
+		}
+	}
+	return groups
+}
+
+// Unlisted gives the instants that have base files, are newer than the oldest active write, and are not active. Each
+// is either a failed write or a commit that was archived past a savepoint, and Hudi's readers skip the files of both.
+func (t *Table) Unlisted() []string {
+	unlisted := []string{}
+	completed, pending := t.Times(true), t.Times(false)
+	for _, f := range t.Versions() {
+		if len(t.Writes) > 0 && f.Time > t.Writes[0].Time && !holds(completed, f.Time) && !holds(pending, f.Time) {
+			unlisted = append(unlisted, f.Time)
+		}
+	}
+	slices.Sort(unlisted)
+	return slices.Compact(unlisted)
 }

@@ -2,12 +2,14 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"terraform.local/sneeze/internal/store"
 )
@@ -31,16 +33,29 @@ type Table struct {
 	// Undoing reports that a rollback or a restore is under way.
 	Undoing bool
 	// Objects is everything under the location.
-	Objects []store.Object
-	store   store.Store
+	Objects    []store.Object
+	savepoints map[string]bool // The times of the commits that they keep.
+	store      store.Store
 }
 
 // Instant is one action on the timeline, in the furthest state that it has reached.
 type Instant struct {
 	Time, Action string
 	Completed    bool
+	// Began and Ended are when its first and its last file were stored, by the store's clock.
+	Began, Ended time.Time
 	order        string // When it ended, on a timeline that says so; otherwise when it began.
 	object       store.Object
+}
+
+// Replaces reports whether the instant takes file groups out of the table, as an overwrite or a clustering does.
+func (i Instant) Replaces() bool { return i.Action == replaceCommit }
+
+// ClockOffset is how far ahead of the store's clock the instant's writer had its own, which shows its time zone.
+func (i Instant) ClockOffset() (offset time.Duration, known bool) {
+	const layout = "20060102150405"
+	stated, err := time.Parse(layout, i.Time[:min(len(i.Time), len(layout))])
+	return stated.Sub(i.Began), err == nil
 }
 
 // instantName matches 1.commit, 1_2.commit, 1.commit.requested and 1.inflight, which is a commit's.
@@ -56,7 +71,9 @@ func Read(ctx context.Context, s store.Store, location string) (*Table, error) {
 	if t.Objects, err = s.List(ctx, location); err != nil {
 		return nil, err
 	}
-	for _, instant := range instants(t.Objects, store.Join(location, Folder, config.timelinePath())) {
+	var active []Instant
+	active, t.savepoints = instants(t.Objects, store.Join(location, Folder, config.timelinePath()))
+	for _, instant := range active {
 		switch instant.Action {
 		case "commit", "deltacommit", replaceCommit, "clustering", "compaction", "logcompaction":
 			t.Writes = append(t.Writes, instant)
@@ -67,22 +84,31 @@ func Read(ctx context.Context, s store.Store, location string) (*Table, error) {
 	return t, nil
 }
 
-// instants folds the files of each instant into one. A savepoint bears the time of the commit that it keeps.
-func instants(objects []store.Object, folder string) []Instant {
-	var found []Instant
+// instants folds the files of each instant into one. Savepoints are kept apart, since each bears the time of a commit.
+func instants(objects []store.Object, folder string) (found []Instant, savepoints map[string]bool) {
+	savepoints = map[string]bool{}
+	began := map[string]time.Time{}
 	for _, o := range store.From(objects, folder+"/") {
 		parts := instantName.FindStringSubmatch(strings.TrimPrefix(o.URL, folder+"/"))
-		if parts == nil || parts[3] == "savepoint" || parts[3]+parts[4] == "" {
+		if parts == nil || parts[3]+parts[4] == "" {
 			continue
 		}
-		instant := Instant{Time: parts[1], Action: parts[3], Completed: parts[4] == "", order: max(parts[1], parts[2]), object: o}
-		if instant.Action == "" {
-			instant.Action = "commit"
+		instant := Instant{Time: parts[1], Action: cmp.Or(parts[3], "commit"), Completed: parts[4] == "", Ended: o.Modified,
+			order: max(parts[1], parts[2]), object: o}
+		if instant.Action == "savepoint" {
+			savepoints[instant.Time] = true
+			continue
+		}
+		if first, seen := began[instant.Time]; !seen || o.Modified.Before(first) {
+			began[instant.Time] = o.Modified
 		}
 		found = append(found, instant)
 	}
+	for i := range found {
+		found[i].Began = began[found[i].Time]
+	}
 	slices.SortStableFunc(found, func(a, b Instant) int { return strings.Compare(a.Time+a.rank(), b.Time+b.rank()) })
-	return slices.CompactFunc(found, func(a, b Instant) bool { return a.Time == b.Time })
+	return slices.CompactFunc(found, func(a, b Instant) bool { return a.Time == b.Time }), savepoints
 }
 
 // rank sorts the completed file of an instant before its others, and both before any longer time.
@@ -102,6 +128,28 @@ func (t *Table) Times(completed bool) []string {
 		}
 	}
 	return times
+}
+
+// Start is the time from which the active timeline has every write. Hudi can archive the commits that follow a savepoint
+// and keep the savepoint's own, so that is the first write with no savepoint, or else the last. It is empty with no writes.
+func (t *Table) Start() (start string) {
+	for _, w := range t.Writes {
+		start = w.Time
+		if !t.savepoints[start] {
+			break
+		}
+	}
+	return start
+}
+
+// Committed reports whether the files of an instant count. As in Hudi, one that has left the active timeline from
+// before its Start has been archived, and so was committed.
+func (t *Table) Committed(instant string) bool {
+	i, found := slices.BinarySearchFunc(t.Writes, instant, func(w Instant, instant string) int { return strings.Compare(w.Time, instant) })
+	if found {
+		return t.Writes[i].Completed
+	}
+	return instant < t.Start()
 }
 
 // Holds reports whether there is any object in a folder below .hoodie.
