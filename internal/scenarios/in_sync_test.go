@@ -345,6 +345,17 @@ func TestSparksOldCalendar(t *testing.T) {
 	}
 }
 
+func TestOneFileOfManyInSparksOldCalendar(t *testing.T) {
+	t.Parallel()
+	l := inMemory(t)
+	for _, name := range strings.Split("abcdefgh", "") {
+		l.Put(l.url(name+".parquet"), "v date", `[[-719164]]`)
+	}
+	l.Put(l.url("old.parquet"), "v date", `[[-719164]]`, parquetkit.KeyValue("org.apache.spark.legacyDateTime", ""))
+	l.Apply(l.spec("v date", ""))
+	l.refuse(l.spec("v string", ""), evolution.ValueDoesNotFit, "old.parquet")
+}
+
 func TestAccSparksOldCalendarReadBySpark(t *testing.T) {
 	spark := readers.Spark(t, readers.SparkOptions{})
 	const (

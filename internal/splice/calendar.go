@@ -34,7 +34,12 @@ func calendarOf(footer thrift.Struct) (c calendar) {
 	return calendar{oldDates: c.oldDates || bySpark && version < "3.0.0", oldInt96: c.oldInt96 || bySpark && version < "3.1.0"}
 }
 
-func (c calendar) old() bool { return c.oldDates || c.oldInt96 }
+func (s *Summary) noteCalendar(c calendar) {
+	if c.oldDates || c.oldInt96 {
+		s.OldCalendar = true
+		s.Shape += "-old"
+	}
+}
 
 // ofCast gives the calendars of a cast from one of the file's columns. New timestamps are never INT96.
 func (c calendar) ofCast(from *page.Column, to schema.Type) convert.Calendars {

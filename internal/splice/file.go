@@ -69,7 +69,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	f.Summary = f.summary(sha256.Sum256(elements.Raw))
 	f.Rows, f.Stamp = rowsOf(f.footer), stampOf(f.footer)
 	f.calendar = calendarOf(f.footer)
-	f.OldCalendar = f.calendar.old()
+	f.noteCalendar(f.calendar)
 	for _, step := range []func() error{f.readGroups, f.measureChunks, f.checkApart} {
 		if err := step(); err != nil {
 			return nil, err

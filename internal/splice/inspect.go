@@ -21,7 +21,7 @@ type Summary struct {
 	IDs    []FieldID     // One for each of Fields.
 	Rows   int64
 	Stamp  string // What Rewrite was given, unless another writer has made the file since.
-	Shape  string // A short digest of the stored schema: files with one Shape have the same Fields and IDs.
+	Shape  string // A short digest of the stored schema: files with one Shape have the same Fields, IDs and OldCalendar.
 	// OldCalendar means that Spark marked the file as being in its old calendar. Even a widening or a fill can then
 	// fail, so a recipe is worth a Check.
 	OldCalendar bool
@@ -65,7 +65,7 @@ func (in *Inspector) Inspect(r io.ReaderAt, size int64) (s Summary, err error) {
 			return err
 		}
 		s.Rows, s.Stamp = rowsOf(footer), stampOf(footer)
-		s.OldCalendar = calendarOf(footer).old()
+		s.noteCalendar(calendarOf(footer))
 		return nil
 	})
 	return s, err

@@ -3,7 +3,6 @@ package hive
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -48,7 +47,7 @@ func (e *examiner) examine(ctx context.Context, o store.Object, home string) (*v
 	}
 	v := &verdict{variant: evolution.Variant{Fields: summary.Fields, Globs: evolution.Matching(e.globs, relative)}}
 	v.oldCalendar = summary.OldCalendar
-	v.key = summary.Shape + strconv.FormatBool(v.oldCalendar) + strings.Join(v.variant.Globs, "\x00")
+	v.key = summary.Shape + strings.Join(v.variant.Globs, "\x00")
 	if known, ok := e.verdicts.Load(v.key); ok {
 		v, _ = known.(*verdict)
 		return v, summary, nil
