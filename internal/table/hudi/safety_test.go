@@ -202,34 +202,40 @@ func TestATableWithACorruptFileCanBeTruncated(t *testing.T) {
 	l.want("the rows", len(l.live("id")), 0)
 }
 
-func TestATruncateAndARestoreRemoveTheCatalogsStatistics(t *testing.T) {
-	l := newLake(t)
+func TestATruncateAndARestoreRemoveTheCatalogsStatisticsThoughKilled(t *testing.T) {
+	start := newLake(t)
 	counts := map[string]string{"numRows": "2", "COLUMN_STATS_ACCURATE": "true", "spark.sql.statistics.numRows": "2", "team": "sales"}
-	for _, spec := range []func() table.Spec{
-		func() table.Spec { return l.spec(orders, truncate) },
-		func() table.Spec { return l.spec(orders, restore(l.lastBackup())) },
-	} {
-		entry := l.Entry()
+	for _, change := range []option{truncate, func(s *table.Spec) { restore(start.lastBackup())(s) }} {
+		entry := start.Entry()
 		maps.Copy(entry.Parameters, counts)
-		l.Must(l.Catalog.UpdateTable(ctx, entry, false))
-		partitions, err := l.Catalog.Partitions(ctx, l.ID)
-		l.Must(err)
+		start.Must(start.Catalog.UpdateTable(ctx, entry, false))
+		partitions, err := start.Catalog.Partitions(ctx, start.ID)
+		start.Must(err)
 		partitions[0].Parameters = counts
-		l.Must(l.Catalog.UpdatePartitions(ctx, l.ID, partitions))
+		start.Must(start.Catalog.UpdatePartitions(ctx, start.ID, partitions))
+		s := start.spec(orders, change)
 
-		s := spec()
-		l.dieAfterTheCommit(s)
-		p, watched := l.process(nil), &statistics{Catalog: l.Catalog}
-		p.Catalog = watched
-		_, err = p.Apply(ctx, s)
-		l.Must(err)
-		l.want("the columns whose statistics went", watched.columns, table.Fields(entry.Storage.Columns).Names())
-		l.want("their partitions", watched.partitions, [][]string{{"a"}, {"b"}})
-		partitions, err = l.Catalog.Partitions(ctx, l.ID)
-		l.Must(err)
-		l.want("the partition's parameters", partitions[0].Parameters, map[string]string{"team": "sales"})
-		left := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(key string) bool { return l.Entry().Parameters[key] == "" })
-		l.want("the table's parameters", left, []string{"team"})
+		for n, crashed := 0, true; crashed; n++ {
+			for _, after := range []bool{false, true} {
+				l := lake{Lake: start.Clone(t)}.withWriter()
+				watched := &statistics{Catalog: l.Catalog}
+				l.Catalog = watched
+				hook, dead := faults.Crash(n, after)
+				_, err := l.process(hook).Apply(ctx, s)
+				if crashed = dead(); !crashed {
+					l.Must(err)
+				}
+				l.apply(s)
+				l.want("the columns whose statistics went", watched.columns, table.Fields(entry.Storage.Columns).Names())
+				l.want("their partitions", watched.partitions, [][]string{{"a"}, {"b"}})
+				partitions, err := l.Catalog.Partitions(ctx, l.ID)
+				l.Must(err)
+				l.want("the partition's parameters", partitions[0].Parameters, map[string]string{"team": "sales"})
+				left := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(key string) bool { return l.Entry().Parameters[key] == "" })
+				l.want("the table's parameters", left, []string{"team"})
+			}
+		}
+		start.apply(s)
 	}
 }
 
