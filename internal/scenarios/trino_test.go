@@ -20,9 +20,10 @@ func TestAccTrinoReadsRightlyThroughChanges(t *testing.T) {
 
 	control := liveTable{lake: l.named("control"), folder: "control/%d"}
 	control.seed()
-	control.Put(control.url("0/0.parquet"), "id bigint, qty decimal(18,2)", liveRows(0, `[%[1]d, "%[1]d"]`))
-	if got := fmt.Sprint(trino.SQL(t, "SELECT sum(qty) FROM sales.control")); got == "[[1770]]" {
-		t.Fatal("a file replaced in place should give a wrong answer")
+	control.Put(control.url("0/0.parquet"), "amount decimal(28,6), qty decimal(18,2)", liveRows(0, `["%[1]d.125", "%[1]d"]`))
+	rows, err := trino.Query("SELECT count(*) FROM sales.control WHERE amount BETWEEN 2.5 AND 57.5 AND qty BETWEEN 1 AND 55")
+	if err != nil || fmt.Sprint(rows) == "[[53]]" {
+		t.Errorf("a file replaced in place should give a wrong answer, and gave %v, %v", rows, err)
 	}
 
 	partitioned := liveTable{l.named("partitioned"), trino.Query, "dt int", "partitioned/dt=%d", nil}
