@@ -66,6 +66,8 @@ type liveTable struct {
 	keys     string
 	folder   string // A format of the partition's value.
 	settings []setting
+	// partitionDelay slows each write of a partition further.
+	partitionDelay time.Duration
 }
 
 func liveRows(file int, format string) string {
@@ -152,9 +154,9 @@ func (t *traffic) stop() []reply {
 	return t.replies
 }
 
-// changeWhileQueried holds the apply after each write that readers can see, until every query has run some rounds. Its
-// reader_grace lasts exactly as long as the queries that were running, so nothing depends on the machine's speed.
-func (l liveTable) changeWhileQueried(step liveStep, connections, rounds int) []reply {
+// changeWhileQueried holds the apply after each write that readers can see, until that many more queries have ended.
+// Its reader_grace lasts exactly as long as the queries that were running, so nothing depends on the machine's speed.
+func (l liveTable) changeWhileQueried(step liveStep, connections, queriesPerWrite int) []reply {
 	queries := append([]liveQuery{unchangedColumns}, step.queries...)
 	if l.keys == "" {
 		queries = slices.DeleteFunc(queries, func(q liveQuery) bool { return strings.Contains(q.sql, "dt") })
@@ -164,9 +166,15 @@ func (l liveTable) changeWhileQueried(step liveStep, connections, rounds int) []
 		if !c.Writes || !c.After || strings.Contains(c.Object, "/_sneeze") || strings.Contains(c.Object, "/backups") {
 			return nil
 		}
-		if c.Name == "UpdateTable" || c.Name == "UpdatePartitions" || c.Name == "Copy" {
-			traffic.await(rounds * len(queries))
-		} else {
+		switch c.Name {
+		case "UpdateTable":
+			traffic.await(max(queriesPerWrite, len(queries)))
+		case "UpdatePartitions":
+			time.Sleep(l.partitionDelay)
+			traffic.await(queriesPerWrite)
+		case "Copy":
+			traffic.await(queriesPerWrite)
+		default:
 			traffic.await(0)
 		}
 		return nil

@@ -71,7 +71,7 @@ func TestAccSparkReadsRightlyThroughChanges(t *testing.T) {
 		return step
 	}
 	for _, step := range []liveStep{retypeStep, byPath(renameStep, "remark"), byPath(addStep, "score"), truncateStep} {
-		if c := live.judge(step, live.changeWhileQueried(step, 1, 1)); c.failed == 0 {
+		if c := live.judge(step, live.changeWhileQueried(step, 1, 2)); c.failed == 0 {
 			t.Errorf("%s: no query met the change half way", step.name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/testkit/readers"
@@ -26,16 +27,14 @@ func TestAccTrinoReadsRightlyThroughChanges(t *testing.T) {
 		t.Errorf("a file replaced in place should give a wrong answer, and gave %v, %v", rows, err)
 	}
 
-	partitioned := liveTable{l.named("partitioned"), trino.Query, "dt int", "partitioned/dt=%d", nil}
+	partitioned := liveTable{lake: l.named("partitioned"), query: trino.Query, keys: "dt int", folder: "partitioned/dt=%d",
+		partitionDelay: 500 * time.Millisecond}
 	partitioned.seed()
 	answers := 0
-	for _, step := range []struct {
-		liveStep
-		rounds int
-	}{{retypeStep, 1}, {renameStep, 3}, {addStep, 3}, {truncateStep, 6}} {
-		replies := partitioned.changeWhileQueried(step.liveStep, 2, step.rounds)
+	for _, step := range []liveStep{retypeStep, renameStep, addStep, truncateStep} {
+		replies := partitioned.changeWhileQueried(step, 2, 10)
 		wantErrorsToNameOnly(t, step.changing, replies)
-		c := partitioned.judge(step.liveStep, replies)
+		c := partitioned.judge(step, replies)
 		answers += c.right + c.wrong
 		if c.failed == 0 {
 			t.Errorf("%s: no query met the change half way", step.name)
@@ -46,13 +45,14 @@ func TestAccTrinoReadsRightlyThroughChanges(t *testing.T) {
 	}
 
 	for _, live := range []liveTable{
-		{l.named("unpartitioned"), trino.Query, "", "unpartitioned/%d", nil},
-		{l.named("projected"), trino.Query, "dt int", "raw/%d", with(parameters("projection.enabled", "true", "projection.dt.type", "integer",
+		{lake: l.named("unpartitioned"), query: trino.Query, folder: "unpartitioned/%d"},
+		{lake: l.named("projected"), query: trino.Query, keys: "dt int", folder: "raw/%d", settings: with(parameters(
+			"projection.enabled", "true", "projection.dt.type", "integer",
 			"projection.dt.range", "0,5", "storage.location.template", "s3://lake/raw/${dt}/"))},
 	} {
 		live.seed()
 		for _, step := range []liveStep{retypeStep, renameStep} {
-			c := live.judge(step, live.changeWhileQueried(step, 2, 1))
+			c := live.judge(step, live.changeWhileQueried(step, 2, 4))
 			if step.name == retypeStep.name && c.failed > 0 {
 				t.Errorf("%s switches in one call, and %d queries failed", live.ID, c.failed)
 			}

@@ -14,9 +14,6 @@ import (
 	"terraform.local/sneeze/internal/table/backup"
 )
 
-// backupOfParameter marks an entry that backup.table made, which a later backup may replace.
-const backupOfParameter = "sneeze.backup_of"
-
 func (j job) asBackup() backup.File {
 	return backup.File{URL: j.home.URL, Version: j.home.Version, Size: j.home.Size, Origin: j.origin, Rows: j.rows}
 }
@@ -120,7 +117,7 @@ func (m *migration) sealBackup(ctx context.Context) error {
 
 func (f *Format) checkBackupTable(ctx context.Context, s table.Spec) error {
 	entry, err := f.lake.Catalog.Table(ctx, s.BackupTable())
-	if err != nil || entry.Parameters[backupOfParameter] == s.ID.String() {
+	if err != nil || entry.Parameters[table.BackupOfParameter] == s.ID.String() {
 		return ignoring(err, catalog.ErrNotFound)
 	}
 	return evolution.Refuse(evolution.TableExists, "backup.table", "%s is already in the catalog, and is not an earlier "+
@@ -135,7 +132,7 @@ func (m *migration) registerBackup(ctx context.Context, work *assessment) error 
 	if entry.Parameters == nil {
 		entry.Parameters = map[string]string{}
 	}
-	entry.Parameters[backupOfParameter] = m.spec.ID.String()
+	entry.Parameters[table.BackupOfParameter] = m.spec.ID.String()
 	moveStorage(&entry.Storage, m.backup.CopyOf)
 	moveTemplate(&entry, m.backup.CopyOf)
 	partitions := slices.Clone(work.partitions)

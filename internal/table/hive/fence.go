@@ -21,9 +21,6 @@ const (
 	// placeholderPrefix starts the name of a column that only stands in for another.
 	placeholderPrefix = "sneeze_moving_"
 
-	// fencedClassPrefix makes a serde or a Spark provider one that no engine has. It names Parquet, so that
-	// table.FormatOf still recognises the table.
-	fencedClassPrefix = "sneeze.fenced.parquet."
 	providerParameter = "spark.sql.sources.provider"
 	// offlineParameter makes Trino refuse every query, with its value as the reason.
 	offlineParameter = "presto_offline"
@@ -64,8 +61,8 @@ func (j journal) changesRows() bool { return j.Truncate != "" || j.Restore != ""
 // fenceTable makes every query fail.
 func fenceTable(entry *catalog.Table) {
 	unfenceTable(entry)
-	entry.Storage.Serde.Library = fencedClassPrefix + entry.Storage.Serde.Library
-	entry.Parameters[providerParameter] = fencedClassPrefix + entry.Parameters[providerParameter]
+	entry.Storage.Serde.Library = table.FencedClassPrefix + entry.Storage.Serde.Library
+	entry.Parameters[providerParameter] = table.FencedClassPrefix + entry.Parameters[providerParameter]
 	if entry.Parameters[offlineParameter] == "" {
 		entry.Parameters[offlineParameter] = offlineReason
 	}
@@ -73,7 +70,7 @@ func fenceTable(entry *catalog.Table) {
 
 func unfenceTable(entry *catalog.Table) {
 	unfenceSerde(&entry.Storage)
-	provider, fenced := strings.CutPrefix(entry.Parameters[providerParameter], fencedClassPrefix)
+	provider, fenced := strings.CutPrefix(entry.Parameters[providerParameter], table.FencedClassPrefix)
 	if fenced && provider == "" {
 		delete(entry.Parameters, providerParameter)
 	} else if fenced {
@@ -86,11 +83,11 @@ func unfenceTable(entry *catalog.Table) {
 
 // unfenceSerde also serves a partition that a writer has made as a copy of the fenced table.
 func unfenceSerde(s *catalog.Storage) {
-	s.Serde.Library = strings.TrimPrefix(s.Serde.Library, fencedClassPrefix)
+	s.Serde.Library = strings.TrimPrefix(s.Serde.Library, table.FencedClassPrefix)
 }
 
 func hasFencedSerde(s catalog.Storage) bool {
-	return strings.HasPrefix(s.Serde.Library, fencedClassPrefix)
+	return strings.HasPrefix(s.Serde.Library, table.FencedClassPrefix)
 }
 
 // fenceColumns makes the queries fail that read a retyped or renamed column.
