@@ -97,7 +97,7 @@ func (m *migration) completeStaging(ctx context.Context) error {
 
 // switchTable gives the table its new columns and its staged folder, and removes the fence, in one call.
 func (m *migration) switchTable(ctx context.Context) error {
-	site := m.site
+	site, aligned := m.site, m.movesPartitions() // Those that were to move have their new columns by now.
 	var columns []catalog.Column
 	err := m.edit(ctx, func(entry *catalog.Table) error {
 		m.relocate(entry)
@@ -114,7 +114,7 @@ func (m *migration) switchTable(ctx context.Context) error {
 		columns = entry.Storage.Columns
 		return err
 	})
-	if err != nil || m.movesPartitions() {
+	if err != nil || aligned {
 		return err
 	}
 	return alignPartitions(ctx, m.lake.Catalog, site, columns, stay)
