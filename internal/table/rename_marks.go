@@ -74,7 +74,9 @@ func incomplete(entry catalog.Table) bool { return entry.Parameters[incompletePa
 func makeIncomplete(entry *catalog.Table) {
 	const sparkProvider, unloadable = "spark.sql.sources.provider", incompleteParameter + "."
 	entry.Parameters[incompleteParameter] = "true"
-	entry.Parameters["object_not_readable"] = "sneeze is still copying this table's partitions" // Trino's setting.
+	// Hive's and Trino's settings. Unlike the serde, they count also while there is no partition.
+	entry.Parameters["PROTECT_MODE"] = "OFFLINE"
+	entry.Parameters["presto_offline"] = "sneeze is still copying this table's partitions"
 	entry.Storage.Serde.Library = unloadable + entry.Storage.Serde.Library
 	if provider, set := entry.Parameters[sparkProvider]; set {
 		entry.Parameters[sparkProvider] = unloadable + provider

@@ -31,8 +31,10 @@ type lake struct {
 	spec table.Spec
 }
 
-func newLake(t *testing.T, format string) lake {
-	l := lake{Lake: lakekit.New(t)}
+func newLake(t *testing.T, format string) lake { return fill(lakekit.New(t), format) }
+
+func fill(empty *lakekit.Lake, format string) lake {
+	l := lake{Lake: empty}
 	l.spec = l.Spec("id int", "dt string")
 	l.spec.Format = format
 	_, err := l.process(nil).Create(ctx, l.spec)
@@ -96,7 +98,7 @@ func (l lake) countRows(id catalog.ID) int {
 // open reports whether an engine can load the table by this name.
 func (l lake) open(id catalog.ID) bool {
 	entry, err := l.Catalog.Table(ctx, id)
-	if err != nil || entry.Parameters["object_not_readable"] != "" {
+	if err != nil || entry.Parameters["PROTECT_MODE"] != "" {
 		return false
 	}
 	if pointer := entry.Parameters["metadata_location"]; pointer != "" {
