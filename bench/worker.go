@@ -70,7 +70,7 @@ func runWorker(ctx context.Context, args []string) error {
 			}
 			summary, err := reader.Summary(ctx, o)
 			if err == nil {
-				_, _, err = reader.Rewrite(ctx, o, recipeFor(change, summary.Fields), "bench", store.Target{URL: target})
+				_, _, err = reader.Rewrite(ctx, footer.Whole(o), recipeFor(change, summary.Fields), "bench", store.Target{URL: target})
 			}
 			return err
 		})

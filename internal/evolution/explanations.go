@@ -106,6 +106,12 @@ var Explanations = map[Code]Explanation{
 		"`-replace` removes the catalog's entry and creates it again, and the new one would lack some of its partitions or its projection.",
 		"Apply without `-replace`. A new `name` or `database` needs no replacement, and keeps both.",
 	},
+	RestoreRequired: {
+		"An earlier apply dropped, narrowed or renamed a column and then failed or was killed. The configuration has " +
+			"since been reverted, which by itself would not bring the values back.",
+		"Add the `restore_from` line or the `rename` block that the message gives. To keep the earlier change instead, " +
+			"apply its configuration again.",
+	},
 	SharedFiles: {
 		"The change would rewrite or remove files that another table reads too, or a data file is a symbolic link, or " +
 			"`backup.location` is in another table's folder.",

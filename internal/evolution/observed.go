@@ -19,6 +19,7 @@ type Observed struct {
 	Parameters    map[string]string `json:"parameters,omitempty"` // The Digest of each value.
 	Truncated     string            `json:"truncated,omitempty"`  // The last Trigger values that were acted on.
 	Restored      string            `json:"restored,omitempty"`
+	History       History           `json:"history,omitzero"`
 
 	// Partitioning and Identifiers are Iceberg's transforms and identifier fields. HasIdentifiers is set if the format keeps any.
 	Partitioning   []string `json:"partitioning,omitempty"`

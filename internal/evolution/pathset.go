@@ -1,6 +1,8 @@
 package evolution
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"terraform.local/sneeze/internal/schema"
@@ -20,6 +22,16 @@ func SetOf(paths ...schema.Path) PathSet {
 
 // Add puts a path in the set.
 func (s PathSet) Add(p schema.Path) { s[keyOf(p)] = true }
+
+// Paths lists the set in order, in lower case.
+func (s PathSet) Paths() (paths []schema.Path) {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if p, err := schema.ParsePath(key); err == nil {
+			paths = append(paths, p)
+		}
+	}
+	return paths
+}
 
 // Has reports whether that very path is in the set.
 func (s PathSet) Has(p schema.Path) bool { return len(s) > 0 && s[keyOf(p)] }

@@ -16,6 +16,8 @@ type Plan struct {
 	Refusals Refusals
 	// Before is the Schema of the Observed that the plan was made from.
 	Before string
+	// History is that Observed's too.
+	History History
 }
 
 // PlanCreate plans a table that the catalog lacks. Every column counts as added, and nothing is ever lost.
@@ -34,22 +36,19 @@ func PlanCreate(s Spec) Plan {
 
 // PlanUpdate plans the way from an observed table to its configuration.
 func PlanUpdate(s Spec, o Observed) Plan {
-	p := Plan{Refusals: slices.Concat(s.Validate(), o.Obstacles), Before: o.Schema()}
+	p := Plan{Refusals: slices.Concat(s.Validate(), o.Obstacles), Before: o.Schema(), History: o.History}
 	p.Target = newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	p.resume(o)
-	if s.Truncate.fires(o.Truncated) {
-		p.Changes = append(p.Changes, Change{Verb: Truncate, Detail: s.Table, Destructive: true})
-	}
-	if s.Restore.fires(o.Restored) {
-		p.Changes = append(p.Changes, Change{Verb: Restore, Detail: s.Restore.Value, Destructive: true})
-	}
 	p.columns(s, o)
+	p.triggers(s, o)
 	p.partitionKeys(s, o)
 	p.definition(s, o)
 	p.formatSettings(s, o)
 	p.drift(s, o)
 	p.gate(s, o)
+	p.gateReverts(s, o)
 	p.hint()
+	p.hintRestores(o)
 	return p
 }
 

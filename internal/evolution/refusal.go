@@ -42,6 +42,7 @@ const (
 	BackupNotFound    Code = "backup_not_found"
 	DamagedBackup     Code = "damaged_backup"
 	RestoreConflict   Code = "restore_conflict"
+	RestoreRequired   Code = "restore_required"
 	SharedFiles       Code = "shared_files"
 	UnsafeWriters     Code = "unsafe_writers"
 	LakeFormation     Code = "lake_formation"

@@ -48,6 +48,8 @@ type Spec struct {
 	Backup  *Backup
 
 	Truncate, Restore Trigger
+	// ReportedEvent is History.Latest as of the last apply that Terraform saw succeed. It is nil if that is not known.
+	ReportedEvent *string
 }
 
 // Policy says which changes are allowed, and how far to go in the files.
@@ -89,11 +91,3 @@ type Backup struct {
 	Table    string // If set, the copy is also registered under this name.
 }
 
-// Trigger is a setting that acts once, when its text changes.
-type Trigger struct {
-	Value   string
-	Changed bool // Since the last apply that saved its state.
-}
-
-// fires also asks the table what it last did, since an apply can finish and then die before its state is saved.
-func (t Trigger) fires(done string) bool { return t.Changed && t.Value != "" && t.Value != done }

@@ -1,9 +1,13 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
+
+	"terraform.local/sneeze/internal/table"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
@@ -116,22 +120,32 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 	m.Description, m.VersionID, m.LastBackupID = optional(o.Description), optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
 	m.Parameters = map[string]string{}
 	maps.Copy(m.Parameters, snapshot.Entry.Parameters)
-	m.Backups, err = s.backups(ctx, cleanLocation(m.BackupLocation), m.id())
+	m.Backups, err = s.backups(ctx, cleanLocation(m.BackupLocation), append(table.FormerNames(snapshot.Entry), m.id()))
 	return err
 }
 
-func (s *tableSource) backups(ctx context.Context, location string, id catalog.ID) ([]foundBackupModel, error) {
+// backups lists those that were taken under any of the table's names, oldest first.
+func (s *tableSource) backups(ctx context.Context, location string, names []catalog.ID) ([]foundBackupModel, error) {
 	found := []foundBackupModel{}
 	var refusals evolution.Refusals
 	if s.session.checkPlace("backup_location", location, &refusals); location == "" || len(refusals) > 0 {
 		return found, refusals.Err()
 	}
-	manifests, err := backup.List(ctx, s.session.Store, location, id)
-	for _, m := range manifests {
-		found = append(found, foundBackupModel{
-			ID: m.ID, Location: backup.Folder(location, id, m.ID), TakenAt: m.Taken.UTC().Format(time.RFC3339),
-			Changes: textList(m.Changes), WholeTable: m.Whole, FileCount: len(m.Files), TotalBytes: m.Bytes(),
-		})
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			continue
+		}
+		manifests, err := backup.List(ctx, s.session.Store, location, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range manifests {
+			found = append(found, foundBackupModel{
+				ID: m.ID, Location: backup.Folder(location, name, m.ID), TakenAt: m.Taken.UTC().Format(time.RFC3339),
+				Changes: textList(m.Changes), WholeTable: m.Whole, FileCount: len(m.Files), TotalBytes: m.Bytes(),
+			})
+		}
 	}
-	return found, err
+	slices.SortStableFunc(found, func(a, b foundBackupModel) int { return cmp.Compare(a.TakenAt, b.TakenAt) })
+	return found, nil
 }

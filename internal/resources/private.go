@@ -26,6 +26,8 @@ type memory struct {
 	ID       catalog.ID         `json:"id"`
 	Observed evolution.Observed `json:"observed"`
 	Seen     json.RawMessage    `json:"seen,omitempty"`
+	// Reported is the latest event of the table's history when an apply last succeeded. A refresh keeps it.
+	Reported string `json:"reported,omitempty"`
 	// Interrupted is the table.Snapshot's.
 	Interrupted []string `json:"interrupted,omitempty"`
 }
@@ -58,7 +60,16 @@ func recall(ctx context.Context, private privateState) (memory, bool) {
 }
 
 func memoryOf(id catalog.ID, snapshot table.Snapshot) memory {
-	return memory{ID: id, Observed: snapshot.Observed, Seen: snapshot.Seen, Interrupted: snapshot.Interrupted}
+	return memory{ID: id, Observed: snapshot.Observed, Seen: snapshot.Seen, Reported: snapshot.Observed.History.Latest(), Interrupted: snapshot.Interrupted}
+}
+
+// refreshed is what to remember of a table that was read outside an apply.
+func (m memory) refreshed(id catalog.ID, snapshot table.Snapshot) memory {
+	next := memoryOf(id, snapshot)
+	if m.ID != (catalog.ID{}) {
+		next.Reported = m.Reported
+	}
+	return next
 }
 
 func remember(ctx context.Context, private privateState, m memory, diags *diag.Diagnostics) {

@@ -55,6 +55,7 @@ func (m tableModel) specSince(prior tableModel, session *Session) table.Spec {
 	s, was := m.spec(session), prior.spec(session)
 	s.ID.Catalog = cmp.Or(s.ID.Catalog, was.ID.Catalog)
 	s.Truncate.Changed = s.Truncate.Value != was.Truncate.Value
+	s.Truncate.Previous = was.Truncate.Value
 	s.Restore.Changed = s.Restore.Value != was.Restore.Value
 	if s.Description == nil && was.Description != nil {
 		s.Description = new(string)

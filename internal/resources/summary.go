@@ -84,7 +84,7 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 	case c.Verb == evolution.Truncate:
 		return "every row is removed"
 	case c.Verb == evolution.Restore:
-		return "files are replaced by the backup's"
+		return "what was written in place of lost values, such as a fill, is replaced"
 	case c.Verb == evolution.Resume:
 		return "it finishes a change that can"
 	case c.Verb == evolution.Drop || c.Detail == string(evolution.Drop):

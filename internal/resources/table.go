@@ -73,6 +73,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		diags.AddError(coded("Cannot update "+spec.Table, evolution.StalePlan), "The plan holds no record of the table. Plan again.")
 		return
 	}
+	spec.ReportedEvent = &known.Reported
 	from := r.session.nameBefore(limited, prior.id(), spec.ID)
 	if from != spec.ID || len(known.Interrupted) > 0 {
 		if err := r.session.Rename(limited, from, spec); err != nil {

@@ -82,8 +82,8 @@ func evolutionBlock() schema.Block {
 				"excludes under the old name. A rename in a table that is registered with Lake Formation needs it."),
 			"shared_with": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Other " +
 				"tables, as `database.name`, that read the same files and are meant to see this table's changes."},
-			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Any text. When it changes, that one " +
-				"apply empties the table instead of rewriting it, which needs a `backup` block."},
+			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Any text. When it changes to " +
+				"one that the table has never had, that one apply empties the table instead of rewriting it, which needs a `backup` block."},
 		},
 	}
 }

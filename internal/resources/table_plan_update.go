@@ -23,6 +23,9 @@ func (p *planning) update(ctx context.Context, prior tableModel) {
 	}
 	spec := p.config.specSince(prior, p.session)
 	saved, known := recall(ctx, p.req.Private)
+	if known {
+		spec.ReportedEvent = &saved.Reported
+	}
 	if plan := evolution.PlanUpdate(spec.Spec, saved.Observed); known && steady && plan.Empty() {
 		p.checkUpdate(ctx, spec, spec.ID, memory{Observed: p.latest(saved)})
 		return
@@ -79,7 +82,7 @@ func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memo
 		p.notes = append(p.notes, "If Terraform calls the final plan inconsistent, the table changed after the plan was "+
 			"saved, and nothing has been written. Plan again.")
 	}
-	return memoryOf(spec.ID, snapshot), nil
+	return saved.refreshed(spec.ID, snapshot), nil
 }
 
 // checkUpdate returns the plan as it is shown, for the table that is now called from.

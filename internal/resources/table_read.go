@@ -64,7 +64,7 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 	r.session.refreshed.Store(spec.ID, snapshot.Observed)
 	alike := evolution.Alike(spec.Spec, last.Observed, snapshot.Observed) && slices.Equal(last.Interrupted, snapshot.Interrupted)
 	if !known || renamed || !alike {
-		remember(ctx, private, memoryOf(spec.ID, snapshot), diags)
+		remember(ctx, private, last.refreshed(spec.ID, snapshot), diags)
 	}
 	plan := evolution.PlanUpdate(spec.Spec, snapshot.Observed)
 	m.InSync = types.BoolValue(plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0)

@@ -75,8 +75,8 @@ func definitionAttributes() map[string]schema.Attribute {
 			"parameters. Only these keys are managed, so other tools keep theirs; taking a key out removes it. Keys that " +
 			"start with `" + table.ParameterPrefix + "` are reserved."},
 		"restore_from": schema.StringAttribute{Optional: true, MarkdownDescription: "The id of a backup in `backup.location`. " +
-			"When it changes, that one apply brings back the backup's files and conforms them to `columns`. Files that " +
-			"arrived since the backup stay."},
+			"When it changes, that one apply brings back the columns, values and rows that sneeze has removed since that " +
+			"backup, as far as `columns` declares them. Everything else stays as it is."},
 	}
 }
 

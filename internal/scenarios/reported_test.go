@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 
@@ -29,6 +30,7 @@ func TestScenario01UnnamedParametersSurvive(t *testing.T) {
 	l.change(l.spec("key bigint", "", rename("id", "key")), "rename id -> key", "widen key: int -> bigint")
 	got := l.Entry()
 	want.Description, want.Version, want.Storage.Columns[0].Name, want.Storage.Columns[0].Type = "Orders", got.Version, "key", "bigint"
+	want.Parameters[table.HistoryParameter] = got.Parameters[table.HistoryParameter]
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the entry is\n%+v\nwant\n%+v", got, want)
 	}

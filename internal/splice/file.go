@@ -15,12 +15,15 @@ import (
 type File struct {
 	Summary
 	*tree
+	Size     int64 // In bytes.
 	r        io.ReaderAt
 	dataEnd  int64 // Where the footer starts.
 	footer   thrift.Struct
 	calendar calendar
 	groups   []rowGroup // Those that have rows.
 	spans    []span     // Of their chunks, in the file's order.
+
+	provenance provenances
 }
 
 type rowGroup struct {
@@ -37,6 +40,8 @@ type chunk struct {
 	entries int64 // Values, nulls included.
 	codec   page.Codec
 	trailer int64 // The length of a copy of its metadata that follows it.
+	// fileStart is where its own file starts in a joined one. Its offset index counts from there.
+	fileStart int64
 }
 
 func (c *chunk) meta() thrift.Struct { return c.stored.Struct().Child(chunkMeta) }
@@ -53,7 +58,7 @@ func (f *File) holds(s span) bool {
 
 // Open reads and checks a file's whole footer. The File goes on using r, from several goroutines.
 func Open(r io.ReaderAt, size int64) (*File, error) {
-	f := &File{r: r}
+	f := &File{r: r, Size: size}
 	err := withFooter(r, size, minTail, func(raw []byte) (err error) {
 		f.dataEnd = size - trailerSize - int64(len(raw))
 		f.footer, err = parseFooter(bytes.Clone(raw))
@@ -70,6 +75,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	f.Rows, f.Stamp = rowsOf(f.footer), stampOf(f.footer)
 	f.calendar = calendarOf(f.footer)
 	f.noteCalendar(f.calendar)
+	f.provenance = provenanceOf(f.footer)
 	for _, step := range []func() error{f.readGroups, f.measureChunks, f.checkApart} {
 		if err := step(); err != nil {
 			return nil, err

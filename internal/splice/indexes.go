@@ -128,6 +128,7 @@ func (x *indexWriter) shifted(ctx context.Context, p *placed) (thrift.Value, err
 	var locations []thrift.Value
 	for _, item := range index.Get(indexLocations, thrift.List).Items() {
 		location := item.Struct()
+		location.Set(locationOffset, thrift.NewI64(location.Int64(locationOffset, 0)+p.old.fileStart))
 		if !p.shift(&location, locationOffset) {
 			return thrift.Value{}, nil
 		}

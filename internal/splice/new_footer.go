@@ -20,7 +20,8 @@ func (w *rewriter) writeFooter(recipe schema.Recipe, stamp string) error {
 	footer := slices.Clone(w.file.footer)
 	footer.Set(fileSchema, w.elements)
 	footer.Set(fileRowGroups, thrift.NewList(thrift.Record, groups))
-	footer.Set(fileKeyValues, listIfAny(stamped(footer, w.keyValues(recipe), stamp)))
+	pairs := withProvenance(footer, w.file.keyValues(recipe), w.file.provenanceAfter(recipe, w.result.Nulled))
+	footer.Set(fileKeyValues, listIfAny(stamped(footer, pairs, stamp)))
 	replace(&footer, fileColumnOrders, thrift.List, w.columnOrders())
 	raw := footer.Encode().Raw
 	if len(raw) > MaxFooterSize {
@@ -144,13 +145,14 @@ func (w *rewriter) columnOrders() thrift.Value {
 	return listIfAny(orders)
 }
 
-func (w *rewriter) keyValues(recipe schema.Recipe) []thrift.Value {
+// keyValues gives the pairs that still hold after a recipe, without sneeze's own.
+func (f *File) keyValues(recipe schema.Recipe) []thrift.Value {
 	var pairs []thrift.Value
-	for _, item := range w.file.footer.Get(fileKeyValues, thrift.List).Items() {
+	for _, item := range f.footer.Get(fileKeyValues, thrift.List).Items() {
 		pair := item.Struct()
 		key := pair.Text(pairKey)
-		value, keep := kvschema.Update(key, pair.Text(pairValue), w.file.Fields, recipe)
-		if keep && key != StampKey {
+		value, keep := kvschema.Update(key, pair.Text(pairValue), f.Fields, recipe)
+		if keep && key != StampKey && key != ProvenanceKey {
 			replace(&pair, pairValue, thrift.Binary, thrift.NewBinary(value))
 			pairs = append(pairs, pair.Encode())
 		}

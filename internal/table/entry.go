@@ -27,8 +27,8 @@ func Describe(entry catalog.Table, format string) evolution.Observed {
 	o := evolution.Observed{
 		Format: format, Location: entry.Storage.Location, Description: entry.Description,
 		Columns: Fields(entry.Storage.Columns), PartitionKeys: Fields(entry.PartitionKeys), Parameters: map[string]string{},
-		Truncated: entry.Parameters[TruncateParameter], Restored: entry.Parameters[RestoreParameter],
 	}
+	describeHistory(entry.ID.String(), entry.Parameters, &o)
 	if clean, err := store.Clean(o.Location); err == nil {
 		o.Location = clean
 	}

@@ -36,16 +36,22 @@ func TableTag(id catalog.ID) string { return evolution.Digest(strings.ToLower(id
 func Begin(ctx context.Context, lake *table.Lake, folder string) (*Backup, error) {
 	m, object, err := read(ctx, lake.Store, folder)
 	if errors.Is(err, store.ErrNotFound) {
-		m, err = Manifest{Version: Version, ID: store.Base(folder), Taken: lake.Now().UTC()}, nil
+		m, err = Manifest{Version: Version, ID: store.Base(folder), Taken: lake.Now().UTC(), Provenance: true}, nil
 	}
 	return &Backup{Manifest: m, Folder: folder, lake: lake, version: object.Version}, err
 }
 
-// Open reads the backup that restore_from names.
+// Open reads the backup that restore_from names, also if it was taken when the table had another name.
 func Open(ctx context.Context, lake *table.Lake, s table.Spec) (*Backup, error) {
-	if id := strings.TrimSpace(s.Restore.Value); s.Backup != nil && ValidID(id) {
-		if b, err := Begin(ctx, lake, Folder(s.Backup.Location, s.ID, id)); err != nil || b.version != "" {
-			return b, err
+	if id := s.RestoreID(); s.Backup != nil && ValidID(id) {
+		entry, err := lake.Catalog.Table(ctx, s.ID)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range append([]catalog.ID{s.ID}, table.FormerNames(entry)...) {
+			if b, err := Begin(ctx, lake, Folder(s.Backup.Location, name, id)); err != nil || b.version != "" {
+				return b, err
+			}
 		}
 	}
 	return nil, evolution.Refuse(evolution.BackupNotFound, "restore_from", "There is no backup %q of %s at backup.location. "+

@@ -39,6 +39,10 @@ type Manifest struct {
 	Truncates bool   `json:"truncates,omitempty"` // The change removed these files.
 	Restores  string `json:"restores,omitempty"`  // The change restored that backup.
 
+	// Provenance means that every rewrite since the backup has recorded, in the file, what it did to the values. Without
+	// it a restore cannot tell a fill from what a writer stored, and takes the backup's columns wherever they hold values.
+	Provenance bool `json:"provenance,omitempty"`
+
 	Table catalog.Table `json:"table"`
 	// Partitions have no columns where those were the table's.
 	Partitions []catalog.Partition `json:"partitions,omitempty"`

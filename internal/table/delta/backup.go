@@ -31,7 +31,7 @@ type details struct {
 	Spared []string `json:"spared,omitempty"`
 }
 
-func (c *change) backsUp(p proposal) bool { return c.plan.BacksUpAll() || len(p.saved) > 0 }
+func (c *change) backsUp(p proposal) bool { return c.plan.Destructive() || len(p.saved) > 0 }
 
 func (c *change) checkBackup(ctx context.Context, p proposal) error {
 	s := c.spec
@@ -109,12 +109,12 @@ func (c *change) take(ctx context.Context, files []backup.File, details []byte) 
 	b.Table, b.Format, b.Details, b.Changes = entry, table.Delta, details, evolution.Lines(c.plan.Changes)
 	b.Whole, b.Truncates = c.plan.BacksUpAll(), c.plan.Has(evolution.Truncate)
 	if c.restoring != nil {
-		b.Restores = c.restoring.ID
+		b.Restores = c.restoring.kept.ID
 	}
 	if err := b.Take(ctx, files); err != nil {
 		return err
 	}
-	c.backup, c.after.metadata.Configuration[table.LastBackupParameter] = b, b.ID
+	c.backup = b
 	return nil
 }
 

@@ -124,6 +124,11 @@ func (c *change) proposeFiles(ctx context.Context) (p proposal, err error) {
 	for i, j := range p.live {
 		p.sort(j, replaced[j] || i < len(c.truncated), c.plan.BacksUpAll())
 	}
+	var restored []evolution.RestoredField
+	if c.restoring != nil {
+		restored = c.restoring.Restored
+	}
+	c.lake.NewRecord(c.spec, c.plan, c.id, restored).WriteTo(c.after.metadata.Configuration)
 	return p, c.gate(ctx, p)
 }
 

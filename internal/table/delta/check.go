@@ -35,6 +35,9 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The Delta table at %s (version %d) is registered.", c.log.Location, c.log.Version))
 	}
 	forecast.Notes = slices.Concat(forecast.Notes, c.lake.Venue(forecast), c.writerNotes(proposed), c.lossNotes(proposed))
+	if c.restoring != nil {
+		forecast.Notes = slices.Concat(c.restoring.Summary, forecast.Notes)
+	}
 	notes, err := c.checkValues(ctx, proposed.written)
 	forecast.Notes = append(forecast.Notes, notes...)
 	return forecast, err
@@ -51,7 +54,7 @@ func (c *change) checkValues(ctx context.Context, jobs []*job) (notes []string, 
 		if spent.Load() > table.CheckBudget {
 			return nil
 		}
-		file, err := c.lake.Files.Open(ctx, j.object)
+		file, err := c.lake.Files.OpenSource(ctx, j.source())
 		if err != nil || spent.Add(file.CastBytes(j.recipe)) > table.CheckBudget {
 			return c.refuse(j, err)
 		}

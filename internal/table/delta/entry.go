@@ -21,7 +21,7 @@ const (
 )
 
 // markers are kept among the table's properties, so that they change in the very commit that they speak of.
-var markers = []string{table.TruncateParameter, table.RestoreParameter, table.LastBackupParameter}
+var markers = []string{table.TruncateParameter, table.RestoreParameter, table.LastBackupParameter, table.HistoryParameter}
 
 // locationOf passes over the placeholder that Spark leaves as a table's own location.
 func locationOf(entry catalog.Table) string {
@@ -65,6 +65,7 @@ func listsColumns(entry catalog.Table) bool {
 // mirror brings an entry into step with the definition, in the manner of whoever made the entry.
 func (d *definition) mirror(entry *catalog.Table, t *evolution.Target) {
 	for _, key := range markers {
+		delete(entry.Parameters, key)
 		if value, ok := d.metadata.Configuration[key]; ok {
 			entry.Parameters[key] = value
 		}

@@ -49,12 +49,6 @@ func (d *definition) withSettings(s table.Spec, p evolution.Plan, refusals *evol
 	if s.Description != nil && (p.Has(evolution.Create) || slices.Contains(evolution.Lines(p.Changes), "update description")) {
 		next.metadata.Description = *s.Description
 	}
-	if p.Has(evolution.Truncate) {
-		properties[table.TruncateParameter] = s.Truncate.Value
-	}
-	if p.Has(evolution.Restore) {
-		properties[table.RestoreParameter] = s.Restore.Value
-	}
 	if mode := properties[mappingProperty]; mode == d.metadata.Configuration[mappingProperty] || mode == "" || mode == d.mapping {
 		return next, nil
 	}

@@ -17,7 +17,9 @@ type examiner struct {
 	target   *evolution.Target
 	pinned   map[string]string
 	// widened leaves the narrower types of Delta's own type widening as they are.
-	widened  bool
+	widened bool
+	// restores means that the files' fields have the names of the schema, whatever their physical ones.
+	restores bool
 	verdicts sync.Map // By a file's shape and the globs that match it.
 }
 
@@ -36,10 +38,13 @@ func (e *examiner) examine(ctx context.Context, f dataFile) (*verdict, error) {
 		return as[*verdict](known), nil
 	}
 	seen := e.from.view(e.from.root, f.summary.Fields, f.summary.IDs, e.widened)
+	if e.restores {
+		seen = f.summary.Fields
+	}
 	v := &verdict{variant: evolution.Variant{Fields: visible(seen), Globs: globs}}
 	probe := footer.Probe{Variant: &v.variant, StoredPath: func(p schema.Path) schema.Path { return storedPath(seen, f.summary.Fields, p) }}
 	var err error
-	v.Work, err = e.files.Work(ctx, f.object, e.target, seen, &probe)
+	v.Work, err = e.files.Work(ctx, f.source(), e.target, seen, &probe)
 	v.translation, v.key = e.translate(v.Recipe, seen, f.summary), evolution.Digest(v.variant)
 	if !probe.Asked {
 		e.verdicts.Store(key, v)

@@ -19,9 +19,14 @@ const stampPrefix = "delta 1 "
 type dataFile struct {
 	deltalog.Add
 	object   store.Object
-	relative string // To the table's location, or the whole URL of a file that lies elsewhere.
+	join     *footer.Join // Set if the object is a backup's copy.
+	relative string       // To the table's location, or the whole URL of a file that lies elsewhere.
 	summary  splice.Summary
+
+	restoredOrigin string // As the backup records it.
 }
+
+func (f dataFile) source() footer.Source { return footer.Source{Object: f.object, Join: f.join} }
 
 func (f *Format) locate(ctx context.Context, location string, add deltalog.Add) (dataFile, error) {
 	url, err := deltalog.Resolve(location, add.Path)
@@ -56,6 +61,9 @@ func outOfReach(location string, err error) error {
 
 // origin identifies the first original of a file, through any number of sneeze's own rewrites.
 func (f dataFile) origin() string {
+	if f.restoredOrigin != "" {
+		return f.restoredOrigin
+	}
 	if origin, ok := strings.CutPrefix(f.summary.Stamp, stampPrefix); ok {
 		return origin
 	}

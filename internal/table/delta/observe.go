@@ -93,7 +93,7 @@ func (d *definition) asLogged(entry catalog.Table, location string) catalog.Tabl
 	if entry.Parameters == nil {
 		entry.Parameters = map[string]string{}
 	}
-	maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return isProperty(key) })
+	maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return isProperty(key) || slices.Contains(markers, key) })
 	for key, value := range d.metadata.Configuration {
 		if isProperty(key) || slices.Contains(markers, key) {
 			entry.Parameters[key] = value

@@ -7,7 +7,7 @@ import (
 )
 
 func (j *job) task() remote.Task {
-	return remote.Task{Source: j.object, Recipe: j.recipe, Stamp: stampPrefix + j.origin(), Like: j.like()}
+	return remote.Task{Source: j.source(), Recipe: j.recipe, Stamp: stampPrefix + j.origin(), Like: j.like()}
 }
 
 // offload has the jobs' files made on Spark, if they are too many for this machine.

@@ -83,7 +83,7 @@ func (t *translator) level(recipe schema.Recipe, p place) (out schema.Recipe, ch
 func (t *translator) carry(step schema.Step, n *node, p place) schema.Step {
 	stored, seen := p.stored[step.Source], p.seen[step.Source]
 	step.Name = stored.Name
-	if !t.to.matches(n, stored.Name, p.ids[step.Source].ID) || t.respells(n, stored.Name, p) {
+	if !t.to.matches(n, stored.Name, p.ids[step.Source].ID) || t.restores || t.respells(n, stored.Name, p) {
 		step.Name, step.ID, t.needed = n.physical, n.id, true
 	}
 	if p.ids[step.Source].ID != n.id { // Under column mapping, every field of a new file must have its id.

@@ -2,8 +2,13 @@ package delta
 
 import (
 	"context"
-	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
+
+	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/table/restore"
 
 	"github.com/google/uuid"
 
@@ -13,45 +18,68 @@ import (
 	"terraform.local/sneeze/internal/table/backup"
 )
 
-// restoration is a backup whose copies have been checked, with a job for each original.
+// restoration is a backup whose copies have been checked.
 type restoration struct {
 	*kept
-	jobs []*job
-	// emptied are the origins that are out of the table because sneeze truncated it.
-	emptied map[string]bool
+	*restore.Restore
+	copies []store.Object  // One for each original.
+	jobs   map[string]*job // By a digest of their sources, so that a later attempt finds the files that it has staged.
 }
 
-// restored pairs each original with the file that sneeze has made of it since, which it replaces.
+// restored gives a job to each original that has something to bring back. It replaces the file that sneeze has made of
+// that original since, if there is one.
 func (c *change) restored(ctx context.Context, live []*job) (jobs []*job, replaced map[*job]bool, err error) {
 	if c.restoring == nil {
 		if c.restoring, err = c.openRestoration(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
-	heirs := map[string][]*job{}
+	r, heirs := c.restoring, map[string][]*job{}
 	for _, j := range live {
 		heirs[j.origin()] = append(heirs[j.origin()], j)
 	}
-	replaced = map[*job]bool{}
-	var lost []string
-	for i, o := range c.restoring.originals {
-		j, found := c.restoring.jobs[i], heirs[o.copy.Origin]
-		switch {
-		case len(found) == 0 && c.restoring.emptied[o.copy.Origin]:
-			j.vector = o.vector
+	files := make([]restore.File, len(r.originals))
+	for i, o := range r.originals {
+		files[i] = restore.File{URL: o.copy.URL, Origin: o.copy.Origin, Copy: r.copies[i], Relative: relativeTo(r.details.Location, o.copy.URL)}
+		switch found := heirs[o.copy.Origin]; {
 		case len(found) == 1 && found[0].summary.Rows == o.copy.Rows:
-			// Rows that have been deleted since stay deleted.
-			j.Deletions, j.heir, replaced[found[0]] = found[0].Deletions, &found[0].object, true
-		default:
-			lost = append(lost, o.copy.URL)
+			files[i].Live = &found[0].object
+		case len(found) > 0:
+			return nil, nil, r.Overwritten([]string{o.copy.URL})
 		}
 	}
-	if len(lost) > 0 {
-		return nil, nil, evolution.Refuse(evolution.RestoreConflict, "restore_from", "Another writer has replaced or removed "+
-			"%s since backup %s was taken, so a restore would double rows or bring back deleted ones. Read what you need "+
-			"from the backup at %s instead.", evolution.Some(lost, problemsShown), c.restoring.ID, c.restoring.Folder).Err()
+	rewrites, err := r.Plan(ctx, files, slices.Collect(maps.Keys(heirs)))
+	if err != nil {
+		return nil, nil, err
 	}
-	return slices.Clone(c.restoring.jobs), replaced, nil
+	replaced = map[*job]bool{}
+	var targets []*evolution.Target
+	for i, rewrite := range rewrites {
+		if rewrite.Target == nil {
+			continue
+		}
+		key := evolution.Digest(rewrite.Source)
+		if r.jobs[key] == nil {
+			r.jobs[key] = &job{dataFile: dataFile{object: rewrite.Source.Object, join: rewrite.Source.Join, relative: files[i].Relative}, restored: true}
+		}
+		j := r.jobs[key]
+		j.Add, j.vector = r.originals[i].Add, r.originals[i].vector
+		for _, heir := range heirs[files[i].Origin] { // Rows that have been deleted since stay deleted.
+			j.Deletions, j.vector, j.heir, replaced[heir] = heir.Deletions, nil, &heir.object, true
+		}
+		j.Stats, j.restoredOrigin = "", files[i].Origin
+		jobs, targets = append(jobs, j), append(targets, rewrite.Target)
+	}
+	return jobs, replaced, c.each(ctx, len(jobs), func(ctx context.Context, i int) error { return c.admitRestored(ctx, jobs[i], targets[i]) })
+}
+
+func (c *change) admitRestored(ctx context.Context, j *job, target *evolution.Target) (err error) {
+	if j.summary, err = c.lake.Files.Describe(ctx, j.source()); err != nil {
+		return refuseFile(j.dataFile, err)
+	}
+	e := &examiner{files: c.lake.Files, from: c.after, to: c.after, target: target, pinned: c.examiner.pinned, restores: true}
+	j.verdict, err = e.admit(ctx, j.dataFile)
+	return err
 }
 
 func (c *change) openRestoration(ctx context.Context) (*restoration, error) {
@@ -64,78 +92,72 @@ func (c *change) openRestoration(ctx context.Context) (*restoration, error) {
 		return nil, err
 	}
 	if !k.definition.partitionedLike(c.after) {
-		return nil, evolution.Refuse(evolution.RestoreConflict, "restore_from", "%s is not partitioned as it was when backup "+
-			"%s was taken. Read what you need from the backup at %s instead.", c.spec.Table, k.ID, k.Folder).Err()
+		return nil, restore.Conflict("%s is not partitioned as it was when backup %s was taken. Read what you need from the "+
+			"backup at %s instead.", c.spec.Table, k.ID, k.Folder)
 	}
 	if err := c.checkConstraints(k); err != nil {
 		return nil, err
 	}
-	r := &restoration{kept: k}
-	if r.emptied, err = c.emptied(ctx); err != nil {
+	r := &restoration{kept: k, jobs: map[string]*job{}}
+	r.Restore, err = restore.New(c.lake, c.spec, c.plan, b, restore.Layout{
+		Columns: k.definition.columns, ByID: c.before.nameByID(k.definition), Then: k.definition.named, Now: c.before.named,
+		LastBackup: c.before.metadata.Configuration[table.LastBackupParameter], Contents: contentsOf,
+	})
+	if err != nil {
 		return nil, err
-	}
-	r.jobs, err = c.restoreJobs(ctx, k)
-	return r, err
-}
-
-func (c *change) restoreJobs(ctx context.Context, k *kept) ([]*job, error) {
-	target, refusals := c.plan.Target.ForRestore(k.definition.columns)
-	if len(refusals) > 0 {
-		return nil, refusals
 	}
 	files := make([]backup.File, len(k.originals))
 	for i, o := range k.originals {
 		files[i] = o.copy
 	}
-	copies, err := k.Verify(ctx, files)
-	if err != nil {
-		return nil, err
-	}
-	e := &examiner{files: c.lake.Files, from: k.definition, to: c.after, target: &target, pinned: c.examiner.pinned}
-	jobs := make([]*job, len(files))
-	return jobs, c.each(ctx, len(jobs), func(ctx context.Context, i int) (err error) {
-		j := &job{dataFile: dataFile{Add: k.originals[i].Add, object: copies[i], relative: relativeTo(k.details.Location, files[i].URL)}, restored: true}
-		if j.summary, err = c.lake.Files.Summary(ctx, j.object); err != nil {
-			return refuseFile(j.dataFile, err)
-		}
-		jobs[i] = j
-		if j.verdict, err = e.admit(ctx, j.dataFile); err != nil {
-			return err
-		}
-		return j.refusals.Err()
-	})
+	r.copies, err = k.Verify(ctx, files)
+	return r, err
 }
 
-// emptied goes back from the backup that the log names, each naming the one before, so it meets none whose change
-// Delta's own RESTORE has undone. The last word on an origin counts: a truncation takes it out, and a restore or a
-// backup that holds it puts it in. Where a backup is missing, anything may have come back, and the search ends.
-func (c *change) emptied(ctx context.Context) (map[string]bool, error) {
-	manifests, err := backup.List(ctx, c.lake.Store, c.spec.Backup.Location, c.spec.ID)
-	byID, emptied := map[string]backup.Manifest{}, map[string]bool{}
-	for _, m := range manifests {
-		byID[m.ID] = m
+// contentsOf takes the previous backup from the log, so the chain meets none whose change Delta's own RESTORE has undone.
+func contentsOf(_ context.Context, b *backup.Backup) (restore.Contents, error) {
+	k, err := openKept(b)
+	if err != nil {
+		return restore.Contents{}, err
 	}
-	settle := func(f backup.File, out bool) {
-		if _, settled := emptied[f.Origin]; !settled {
-			emptied[f.Origin] = out
+	return restore.ContentsByOrigin(b, k.details.Spared, k.details.Metadata.Configuration[table.LastBackupParameter]), nil
+}
+
+// named gives a file's fields by their names in the schema. One that column mapping has cut off has none.
+func (d *definition) named(s splice.Summary) schema.Fields {
+	var unname func(schema.Fields) schema.Fields
+	unname = func(fields schema.Fields) schema.Fields {
+		fields = slices.Clone(fields)
+		for i, f := range fields {
+			if strings.HasPrefix(f.Name, hiddenPrefix) {
+				fields[i].Name = ""
+			}
+			fields[i].Type.Fields = unname(f.Type.Fields)
 		}
+		return fields
 	}
-	id := c.before.metadata.Configuration[table.LastBackupParameter]
-	for range manifests {
-		m, d := byID[id], details{}
-		restored, found := byID[m.Restores]
-		if json.Unmarshal(m.Details, &d) != nil || m.Restores != "" && !found {
-			break
-		}
-		for _, f := range restored.Files {
-			settle(f, false)
-		}
-		for _, f := range m.Files {
-			settle(f, m.Truncates && !slices.Contains(d.Spared, f.Origin))
-		}
-		id = d.Metadata.Configuration[table.LastBackupParameter]
+	return unname(d.view(d.root, s.Fields, s.IDs, false))
+}
+
+// nameByID follows the fields of an earlier definition by their physical names, which column mapping never changes.
+func (d *definition) nameByID(then *definition) evolution.NameByID {
+	if !d.mapped() || !then.mapped() {
+		return nil
 	}
-	return emptied, err
+	return func(path schema.Path) (string, bool) {
+		was, is := then.root, d.root
+		for _, name := range path {
+			if was = was.part(name); was == nil {
+				return "", false
+			}
+			i := slices.IndexFunc(is.parts, func(n *node) bool { return n.physical == was.physical })
+			if i < 0 {
+				return "", false
+			}
+			is = is.parts[i]
+		}
+		return is.Name, true
+	}
 }
 
 // partitionedLike reports whether the partition values of one definition's files mean the same under the other.
@@ -161,7 +183,7 @@ func (j *job) like() *store.Object {
 
 // restoreVector copies a file of deletions back under a new name, since VACUUM may be about to remove the old one.
 func (c *change) restoreVector(ctx context.Context, j *job, r *rewritten) error {
-	copies, err := c.restoring.Verify(ctx, []backup.File{*j.vector})
+	copies, err := c.restoring.kept.Verify(ctx, []backup.File{*j.vector})
 	if err != nil {
 		return err
 	}

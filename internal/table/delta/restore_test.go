@@ -61,9 +61,10 @@ func TestARestoreAfterDeltasOwnIsRefused(t *testing.T) {
 	l.twoFiles()
 	before := l.log().Metadata
 	l.apply(l.spec(oldColumns, truncate("once")))
+	id := l.lastBackup()
 	l.commit(deltalog.Action{Metadata: &before})
 	l.compact(1, 2)
-	l.wantRefused(l.spec(oldColumns, restore(l.lastBackup())), evolution.RestoreConflict, "double rows")
+	l.wantRefused(l.spec(oldColumns, restore(id)), evolution.RestoreConflict, "double rows")
 }
 
 func TestADamagedBackupIsRefused(t *testing.T) {

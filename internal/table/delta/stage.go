@@ -63,10 +63,10 @@ func (c *change) stage(ctx context.Context, jobs []*job) error {
 
 func (c *change) rewrite(ctx context.Context, batch *remote.Batch, j *job) (*rewritten, error) {
 	to := store.Target{URL: c.staged.add(store.Join(c.folderFor(j), "part-"+uuid.NewString()+".sneeze.parquet")), Like: j.like()}
-	object, result, err := batch.Rewrite(ctx, j.object, j.recipe, j.task().Stamp, to)
+	object, result, err := batch.Rewrite(ctx, j.source(), j.recipe, j.task().Stamp, to)
 	if errors.Is(err, store.ErrChanged) { // Nobody else knows the name, so a write that is there met its own first attempt.
 		if found, statErr := c.lake.Store.Stat(ctx, to.URL); statErr == nil {
-			object, err = found, c.lake.Files.Verify(ctx, j.object, j.recipe, found)
+			object, err = found, c.lake.Files.Verify(ctx, j.source(), j.recipe, found)
 		}
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table/delta/deltalog"
+	"terraform.local/sneeze/internal/table/footer"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
 )
@@ -98,7 +99,7 @@ func TestFieldsAreMatchedByIDWhateverTheirStoredNames(t *testing.T) {
 	source, err := l.Store.Stat(ctx, l.Root+"/source.parquet")
 	l.Must(err)
 	swapped := schema.Recipe{{Name: "a", Source: 0, ID: 2}, {Name: "b", Source: 1, ID: 1}}
-	_, _, err = files.Rewrite(ctx, source, swapped, "", store.Target{URL: l.Location() + "/imported.parquet"})
+	_, _, err = files.Rewrite(ctx, footer.Whole(source), swapped, "", store.Target{URL: l.Location() + "/imported.parquet"})
 	l.Must(err)
 	l.commit(deltalog.Action{Add: &deltalog.Add{File: deltalog.File{Path: "imported.parquet"}}})
 

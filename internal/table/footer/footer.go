@@ -51,9 +51,9 @@ func (r *Reader) Open(ctx context.Context, o store.Object) (*splice.File, error)
 }
 
 // Rewrite splices a file into a new object, and checks what was stored. After an error the object may be there.
-func (r *Reader) Rewrite(ctx context.Context, o store.Object, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
+func (r *Reader) Rewrite(ctx context.Context, o Source, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
 	var result splice.Result
-	file, err := r.Open(ctx, o)
+	file, err := r.OpenSource(ctx, o)
 	if err != nil {
 		return store.Object{}, result, err
 	}
@@ -68,8 +68,8 @@ func (r *Reader) Rewrite(ctx context.Context, o store.Object, recipe schema.Reci
 }
 
 // Verify checks that a stored file is what the recipe makes of another.
-func (r *Reader) Verify(ctx context.Context, o store.Object, recipe schema.Recipe, written store.Object) error {
-	file, err := r.Open(ctx, o)
+func (r *Reader) Verify(ctx context.Context, o Source, recipe schema.Recipe, written store.Object) error {
+	file, err := r.OpenSource(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -87,13 +87,6 @@ func (r *Reader) verify(ctx context.Context, file *splice.File, recipe schema.Re
 	r.seen.put(written, rewritten.Summary)
 	return nil
 }
-
-type sink struct {
-	store.Sink
-	from store.Object
-}
-
-func (s sink) CopyRange(offset, length int64) error { return s.Sink.CopyRange(s.from, offset, length) }
 
 // Refusal turns an error that is about the file itself into a refusal. Any other error is worth trying again.
 func Refusal(url string, err error) (evolution.Refusal, bool) {

@@ -9,7 +9,6 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
-	"terraform.local/sneeze/internal/store"
 )
 
 // Probe answers what planning asks about the values of one file, and opens the file only if it is asked.
@@ -25,8 +24,8 @@ type Probe struct {
 }
 
 // Work decides what a file needs, given its fields as planning sees them. After an error the work is worthless.
-func (r *Reader) Work(ctx context.Context, o store.Object, t *evolution.Target, fields schema.Fields, p *Probe) (evolution.Work, error) {
-	open := sync.OnceValues(func() (*splice.File, error) { return r.Open(ctx, o) })
+func (r *Reader) Work(ctx context.Context, o Source, t *evolution.Target, fields schema.Fields, p *Probe) (evolution.Work, error) {
+	open := sync.OnceValues(func() (*splice.File, error) { return r.OpenSource(ctx, o) })
 	onlyNulls := func(path schema.Path) bool {
 		file := p.file(open)
 		if file == nil || !file.OnlyNulls(p.stored(path)) {

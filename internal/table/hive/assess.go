@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/sneeze/internal/table/restore"
+
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
@@ -17,8 +19,8 @@ import (
 
 // job is what a plan asks of one file.
 type job struct {
-	home   store.Object // It has no Version if a restore brings it back from nothing.
-	source store.Object // What the new file is made from: home, or its copy in a backup.
+	home   store.Object  // It has no Version if a restore brings it back from nothing.
+	source footer.Source // What the new file is made from: home, or its copy in a backup.
 	*verdict
 	origin string
 	rows   int64
@@ -34,6 +36,7 @@ type assessment struct {
 	jobs     []job
 	switched folderSet
 	fresh    []catalog.Partition // To register: discovered, or brought back by a restore.
+	restore  *restore.Restore    // Nil unless the plan has one.
 }
 
 // assess refuses whatever can be known to be wrong without reading values.
@@ -76,7 +79,7 @@ func (f *Format) assignJobs(ctx context.Context, s table.Spec, a *assessment, fi
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
 	err := f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]
-		v, summary, err := e.examine(ctx, o, o.URL)
+		v, summary, err := e.examine(ctx, footer.Whole(o), o.URL)
 		_, unsound := footer.Refusal(o.URL, err)
 		removable := truncates && unsound && !o.Archived // A file need not be sound to be backed up and removed.
 		if err != nil && !removable {
@@ -85,7 +88,7 @@ func (f *Format) assignJobs(ctx context.Context, s table.Spec, a *assessment, fi
 		if truncates {
 			v = &verdict{}
 		}
-		jobs[i] = job{home: o, source: o, verdict: v, origin: stampOf(o, summary).origin, rows: summary.Rows}
+		jobs[i] = job{home: o, source: footer.Whole(o), verdict: v, origin: stampOf(o, summary).origin, rows: summary.Rows}
 		return nil
 	})
 	a.jobs = slices.DeleteFunc(jobs, func(j job) bool { return j.verdict == nil })
@@ -219,6 +222,9 @@ func (a *assessment) notes(s table.Spec) (notes []string) {
 		if a.plan.Target.Creating && len(a.readThrough(j.home.URL)) == 0 && !registered.covers(j.home.URL) {
 			unread = append(unread, j.home.URL)
 		}
+	}
+	if a.restore != nil {
+		notes = append(notes, a.restore.Summary...)
 	}
 	if len(repaired) > 0 {
 		notes = append(notes, fmt.Sprintf("Files to repair: %s.", evolution.Some(repaired, 5)))

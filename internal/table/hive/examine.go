@@ -36,8 +36,8 @@ func (f *Format) examiner(t *evolution.Target, location string) *examiner {
 }
 
 // examine judges a file that is, or is to be, at the URL home.
-func (e *examiner) examine(ctx context.Context, o store.Object, home string) (*verdict, splice.Summary, error) {
-	summary, err := e.files.Summary(ctx, o)
+func (e *examiner) examine(ctx context.Context, o footer.Source, home string) (*verdict, splice.Summary, error) {
+	summary, err := e.files.Describe(ctx, o)
 	if err != nil {
 		return nil, summary, err
 	}

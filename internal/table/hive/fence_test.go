@@ -148,6 +148,7 @@ func definition(entry catalog.Table) catalog.Table {
 	entry.Version = ""
 	delete(entry.Parameters, table.MigrationParameter)
 	delete(entry.Parameters, table.LastBackupParameter)
+	delete(entry.Parameters, table.HistoryParameter)
 	return entry
 }
 

@@ -50,6 +50,7 @@ type journal struct {
 	Truncate    string            `json:"truncate,omitempty"`
 	Restore     string            `json:"restore,omitempty"`
 	Backup      string            `json:"backup,omitempty"` // Its id, if one is taken.
+	Record      *table.Record     `json:"record,omitempty"`
 	Ledger      int               `json:"ledger,omitempty"` // The number of the current one.
 	Nulled      map[string]int64  `json:"nulled,omitempty"`
 	// AddLast means that the added columns enter the catalog after the files are published, and not at the switch.
@@ -76,17 +77,26 @@ func (j journal) define(entry *catalog.Table) error {
 	if entry.Parameters == nil {
 		entry.Parameters = map[string]string{}
 	}
-	for key, value := range map[string]string{
-		table.TruncateParameter: j.Truncate, table.RestoreParameter: j.Restore, table.LastBackupParameter: j.Backup,
-	} {
-		if value != "" {
-			entry.Parameters[key] = value
-		}
-	}
+	j.record().WriteTo(entry.Parameters)
 	if j.changesRows() {
 		forgetCounts(entry.Parameters)
 	}
 	return setColumns(entry, j.Target, j.Was)
+}
+
+// record is what the migration puts in the table's history. A journal of version 1 has it in other fields.
+func (j journal) record() table.Record {
+	if j.Record != nil {
+		return *j.Record
+	}
+	r := table.Record{Truncate: j.Truncate, Restore: j.Restore, ChangesColumns: true}
+	if j.Backup != "" {
+		r.Event = &evolution.Event{ID: j.Backup, BackedUp: true, Restores: strings.TrimSpace(j.Restore), Dropped: j.Target.MayDrop.Paths()}
+	}
+	if r.Event != nil && j.Truncate != "" {
+		r.Event.Tokens = []string{evolution.Digest(j.Truncate)}
+	}
+	return r
 }
 
 // forgetCounts removes the row counts that Hive and Spark may answer a query from.

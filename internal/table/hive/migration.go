@@ -69,6 +69,11 @@ func (a *apply) migrate(ctx context.Context, work *assessment, from string, open
 	if j.Destructive {
 		j.Backup = fresh.ID
 	}
+	var restored []evolution.RestoredField
+	if work.restore != nil {
+		restored = work.restore.Restored
+	}
+	j.Record = new(a.lake.NewRecord(s, work.plan, fresh.ID, restored))
 	m, err := a.acquire(ctx, fresh, j)
 	if err != nil {
 		return err

@@ -126,6 +126,7 @@ func (f *Format) observeMigrations(ctx context.Context, s table.Spec, found surv
 			}
 			described := table.Describe(after, table.Parquet)
 			o.Columns, o.PartitionKeys, o.Truncated, o.Restored = described.Columns, described.PartitionKeys, described.Truncated, described.Restored
+			o.History = described.History
 		}
 	}
 	return settled, nil

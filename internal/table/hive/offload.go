@@ -19,7 +19,7 @@ func (m *migration) task(j job) remote.Task {
 		recipe = evolution.Unchanged(j.variant.Fields)
 	}
 	stamp := stamp{origin: j.origin, migration: m.ID, parent: identity(j.home.URL, j.home.Version)}
-	return remote.Task{Source: j.source, Recipe: recipe, Stamp: stamp.String(), Like: &j.source}
+	return remote.Task{Source: j.source, Recipe: recipe, Stamp: stamp.String(), Like: &j.source.Object}
 }
 
 // offload hands over the rewrites that have no staged file yet.

@@ -9,9 +9,10 @@ import (
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/table/backup"
+	"terraform.local/sneeze/internal/table/restore"
 )
 
-// assignRestore makes the backup's copies the sources of the files that descend from them, and of those that a
+// assignRestore gives new jobs to the files that have lost columns since the backup, and adds jobs for those that a
 // truncate removed. Every other file keeps its job.
 func (f *Format) assignRestore(ctx context.Context, s table.Spec, a *assessment) error {
 	b, err := backup.Open(ctx, f.lake, s)
@@ -19,110 +20,113 @@ func (f *Format) assignRestore(ctx context.Context, s table.Spec, a *assessment)
 		return err
 	}
 	if b.Format != table.Parquet {
-		return restoreConflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
+		return restore.Conflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
 	}
-	newest := map[string]backup.File{}
-	for _, file := range b.Files {
-		newest[file.URL] = file
-	}
-	var files []backup.File
-	for _, url := range slices.Sorted(maps.Keys(newest)) {
-		files = append(files, newest[url])
-	}
-	copies, err := b.Verify(ctx, files)
+	a.restore, err = restore.New(f.lake, s, a.plan, b, restore.Layout{Columns: table.Fields(b.Table.Storage.Columns),
+		LastBackup: a.entry.Parameters[table.LastBackupParameter], Contents: contentsOf})
 	if err != nil {
 		return err
 	}
-	places, err := f.placeRestored(ctx, s, a, b, files, copies)
+	present, origins := make(map[string]int, len(a.jobs)), make([]string, len(a.jobs))
+	for i, j := range a.jobs {
+		present[j.home.URL], origins[i] = i, j.origin
+	}
+	files, err := f.restoredFiles(ctx, a, present)
 	if err != nil {
 		return err
 	}
-	target, refusals := a.plan.Target.ForRestore(table.Fields(b.Table.Storage.Columns))
-	e, failures := f.examiner(&target, a.location), make(problems, len(files))
+	rewrites, err := a.restore.Plan(ctx, files, origins)
+	if err != nil {
+		return err
+	}
+	examiners := map[*evolution.Target]*examiner{}
+	for _, target := range []*evolution.Target{&a.restore.Merged, &a.restore.Revived} {
+		examiners[target] = f.examiner(target, a.location)
+	}
+	jobs, failures := make([]job, len(files)), make(problems, len(files))
 	err = f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
-		v, _, err := e.examine(ctx, copies[i], files[i].URL)
-		if err != nil {
-			if failures.note(i, copies[i].URL, err) == nil && failures[i] != nil {
-				return nil
-			}
-			return err
+		r, file := rewrites[i], files[i]
+		if r.Target == nil {
+			return nil
 		}
-		j := &a.jobs[places[i]]
-		j.source, j.verdict, failures[i] = copies[i], v, v.refusals(&target, copies[i].URL)
-		j.origin = files[i].Origin
-		return nil
+		v, summary, err := examiners[r.Target].examine(ctx, r.Source, file.URL)
+		if err == nil {
+			jobs[i] = job{home: store.Object{URL: file.URL}, source: r.Source, verdict: v, origin: file.Origin, rows: summary.Rows}
+			failures[i] = v.refusals(r.Target, file.Copy.URL)
+		}
+		return err
 	})
+	for _, j := range jobs {
+		switch at, there := present[j.home.URL]; {
+		case j.verdict == nil:
+		case there:
+			a.jobs[at].source, a.jobs[at].verdict = j.source, j.verdict
+		default:
+			a.jobs = append(a.jobs, j)
+		}
+	}
 	a.restorePartitions(b)
-	return together(err, refusals.Err(), failures.report().Err())
+	return together(err, failures.report().Err())
 }
 
-// placeRestored finds each file's job, and adds one where the file is gone. It refuses where bringing a file back
-// would undo or double another writer's work.
-func (f *Format) placeRestored(ctx context.Context, s table.Spec, a *assessment, b *backup.Backup, files []backup.File, copies []store.Object) ([]int, error) {
-	truncated, err := f.truncatedSince(ctx, s, b)
+// contentsOf leaves out of a truncate the files that arrived while it ran, which stayed in the table.
+func contentsOf(_ context.Context, b *backup.Backup) (restore.Contents, error) {
+	var spared []string
+	for _, file := range b.Files {
+		if file.Late {
+			spared = append(spared, file.Origin)
+		}
+	}
+	return restore.ContentsByOrigin(b, spared, b.Table.Parameters[table.LastBackupParameter]), nil
+}
+
+// restoredFiles checks the newest copy of each file of the backup, and pairs it with the file that has its name now.
+// It refuses if another writer has put that there.
+func (f *Format) restoredFiles(ctx context.Context, a *assessment, present map[string]int) ([]restore.File, error) {
+	newest := map[string]backup.File{}
+	for _, file := range a.restore.Backup.Files {
+		newest[file.URL] = file
+	}
+	var saved []backup.File
+	for _, url := range slices.Sorted(maps.Keys(newest)) {
+		saved = append(saved, newest[url])
+	}
+	copies, err := a.restore.Backup.Verify(ctx, saved)
 	if err != nil {
 		return nil, err
 	}
-	present := make(map[string]int, len(a.jobs))
-	for i, j := range a.jobs {
-		present[j.home.URL] = i
-	}
-	var outside, replaced, removed []string
-	places := make([]int, len(files))
-	var added []job
-	for i, file := range files {
-		at, there := present[file.URL]
-		switch {
-		case !a.holds(store.Object{URL: file.URL, Size: file.Size}):
-			outside = append(outside, file.URL)
-		case !there && truncated[file.Origin]:
-			at = len(a.jobs) + len(added)
-			added = append(added, job{home: store.Object{URL: file.URL}, source: copies[i], verdict: &verdict{}})
-		case !there:
-			removed = append(removed, file.URL)
-		case a.jobs[at].origin != file.Origin || a.jobs[at].rows != file.Rows:
-			if same, err := f.lake.Store.Same(ctx, a.jobs[at].home, copies[i]); err != nil {
-				return nil, err
-			} else if !same {
-				replaced = append(replaced, file.URL)
-			}
+	var outside, replaced []string
+	files := make([]restore.File, len(saved))
+	for i, file := range saved {
+		files[i] = restore.File{URL: file.URL, Origin: file.Origin, Copy: copies[i], Relative: file.URL}
+		if relative, inside := store.Rel(a.location, file.URL); inside {
+			files[i].Relative = relative
 		}
-		places[i] = at
-	}
-	var refusals []error
-	if len(outside) > 0 {
-		refusals = append(refusals, restoreConflict("The backup has files from folders that are not the table's: %s. Register "+
-			"their partitions again, or point the table where it was.", evolution.Some(outside, problemsShown)))
-	}
-	if changed := slices.Concat(replaced, removed); len(changed) > 0 {
-		refusals = append(refusals, restoreConflict("Another writer has replaced or removed files since the backup: %s. Restoring "+
-			"them could undo its work or double rows. Copy what you need from %s instead.", evolution.Some(changed, problemsShown), b.Folder))
-	}
-	if len(refusals) == 0 {
-		a.jobs = append(a.jobs, added...)
-	}
-	return places, together(refusals...)
-}
-
-// truncatedSince gives the origins of the files that sneeze itself has removed since a backup, and not brought back.
-func (f *Format) truncatedSince(ctx context.Context, s table.Spec, b *backup.Backup) (map[string]bool, error) {
-	manifests, err := backup.List(ctx, f.lake.Store, s.Backup.Location, s.ID)
-	truncated := map[string]bool{}
-	for _, m := range manifests {
-		if !m.Applied || m.Taken.Before(b.Taken) {
+		at, there := present[file.URL]
+		if !a.holds(store.Object{URL: file.URL, Size: file.Size}) {
+			outside = append(outside, file.URL)
+		}
+		if !there {
 			continue
 		}
-		for _, file := range m.Files {
-			// A later backup that holds the file shows that it was back in the table.
-			truncated[file.Origin] = m.Truncates && !file.Late
+		live := a.jobs[at]
+		files[i].Live = &live.home
+		if live.origin == file.Origin && live.rows == file.Rows {
+			continue
 		}
-		if i := slices.IndexFunc(manifests, func(o backup.Manifest) bool { return o.ID == m.Restores }); i >= 0 {
-			for _, file := range manifests[i].Files {
-				delete(truncated, file.Origin)
-			}
+		same, err := f.lake.Store.Same(ctx, live.home, copies[i])
+		if err != nil {
+			return nil, err
+		}
+		if !same {
+			replaced = append(replaced, file.URL)
 		}
 	}
-	return truncated, err
+	if len(outside) > 0 {
+		return nil, restore.Conflict("The backup has files from folders that are not the table's: %s. Register their "+
+			"partitions again, or point the table where it was.", evolution.Some(outside, problemsShown))
+	}
+	return files, a.restore.Overwritten(replaced)
 }
 
 // restorePartitions brings back the partitions of the files that return, if they lie in the table's own folders.
@@ -139,8 +143,4 @@ func (a *assessment) restorePartitions(b *backup.Backup) {
 			a.fresh = append(a.fresh, p)
 		}
 	}
-}
-
-func restoreConflict(format string, args ...any) error {
-	return evolution.Refuse(evolution.RestoreConflict, "restore_from", format, args...).Err()
 }

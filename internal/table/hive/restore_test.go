@@ -74,6 +74,7 @@ func TestRestoreAfterANarrowingAndALaterMigration(t *testing.T) {
 	l.Apply(later)
 	l.Put(l.Location()+"/b", "key decimal(20,0), size int, colour string", `[["3", 30, "red"]]`)
 
+	later.Columns = l.Fields("key decimal(20,0), size bigint, colour string")
 	wantRefused(l, restoring(later, id), evolution.ValueDoesNotFit, "size")
 	later.Columns = l.Fields("key decimal(20,0), size string, colour string")
 	l.Apply(restoring(later, id))
@@ -153,5 +154,6 @@ func TestRestoreDoesNotBringBackWhatWasCompactedAfterAnEarlierRestore(t *testing
 		l.Must(l.Store.Delete(t.Context(), o))
 	}
 	l.Put(l.Location()+"/all.parquet", oldColumns, "["+strings.Join(rows(oldRow, 1, 2, 3), ",")+"]")
-	wantRefused(l, restoring(s.from, " "+id), evolution.RestoreConflict, "part-1")
+	s.from.Columns = l.Fields(oldColumns + ", extra int")
+	wantRefused(l, restoring(s.from, id), evolution.RestoreConflict, "part-1")
 }

@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 )
@@ -51,7 +53,7 @@ func (f *Format) variants(ctx context.Context, e *examiner, files []store.Object
 		if periods[i].Hash != "" {
 			return nil
 		}
-		v, _, err := e.examine(ctx, o, o.URL)
+		v, _, err := e.examine(ctx, footer.Whole(o), o.URL)
 		if err != nil {
 			return failures.note(i, o.URL, err)
 		}

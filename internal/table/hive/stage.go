@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -30,7 +32,7 @@ type stagedFile struct {
 
 // rewriter makes new files: on this machine, or from those of a Spark job.
 type rewriter interface {
-	Rewrite(ctx context.Context, o store.Object, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error)
+	Rewrite(ctx context.Context, o footer.Source, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error)
 }
 
 // prepare stages and backs up until nothing moves under it, and then commits. It takes in what arrived during the
@@ -79,8 +81,8 @@ func (m *migration) checkPlanned(entry catalog.Table, p evolution.Plan) error {
 	switch now := table.Describe(atHome(entry), table.Parquet); {
 	case m.Location == "" && now.Location != m.spec.Location:
 		return stale("%s has been pointed at %s since this plan was made.", m.spec.Table, now.Location)
-	case m.j.Truncate != "" && now.Truncated == m.j.Truncate, m.j.Restore != "" && now.Restored == m.j.Restore:
-		return stale("Another apply has made this change to %s.", m.spec.Table)
+	case now.History.Latest() != p.History.Latest():
+		return stale("Another apply has changed %s since this plan was made.", m.spec.Table)
 	}
 	return m.checkSchema(entry, p.Before)
 }
@@ -137,7 +139,7 @@ func (j job) item(staged stagedFile) item {
 	return it
 }
 
-func (m *migration) mirrorURL(j job) string { return m.area().stagedFile(j.home, j.source) }
+func (m *migration) mirrorURL(j job) string { return m.area().stagedFile(j.home, j.source.Object) }
 
 // stageInMirror stages files in the folders that readers can be switched to.
 func (m *migration) stageInMirror(ctx context.Context, files rewriter, jobs []job, there []store.Object,
@@ -199,7 +201,7 @@ func (m *migration) stageFile(ctx context.Context, files rewriter, j job, url st
 		if old.URL != "" && old.Size == j.source.Size {
 			return stagedFile{Object: old}, nil
 		}
-		copied, err := store.CopyOnce(ctx, m.lake.Store, j.source, store.Target{URL: url, Replace: old.Version, Share: true})
+		copied, err := store.CopyOnce(ctx, m.lake.Store, j.source.Object, store.Target{URL: url, Replace: old.Version, Share: true})
 		return stagedFile{Object: copied}, err
 	}
 	task := m.task(j)
@@ -222,7 +224,7 @@ func (m *migration) recount(ctx context.Context, j job, recipe schema.Recipe) (s
 	if len(m.j.Target.NullOnError) == 0 || !j.narrows() {
 		return splice.Result{}, nil
 	}
-	file, err := m.lake.Files.Open(ctx, j.source)
+	file, err := m.lake.Files.OpenSource(ctx, j.source)
 	if err != nil {
 		return splice.Result{}, err
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 )
@@ -48,13 +50,13 @@ func (m *migration) lateJobs(ctx context.Context, found survey, files []store.Ob
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
 	err := m.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]
-		v, summary, err := e.examine(ctx, o, o.URL)
+		v, summary, err := e.examine(ctx, footer.Whole(o), o.URL)
 		if err != nil {
 			return failures.note(i, o.URL, err)
 		}
 		if stamp := stampOf(o, summary); stamp.migration != m.ID {
 			if failures[i] = v.refusals(m.j.Target, o.URL); failures[i] == nil {
-				jobs[i] = job{home: o, source: o, verdict: v, origin: stamp.origin}
+				jobs[i] = job{home: o, source: footer.Whole(o), verdict: v, origin: stamp.origin}
 			}
 		}
 		return nil

@@ -59,13 +59,15 @@ func (m *migration) finishPartitions(ctx context.Context) error {
 	return m.lake.Catalog.CreatePartitions(ctx, m.spec.ID, filled)
 }
 
+// emptied lists the partitions to remove. Those outside the table's folder stay, so that the catalog goes on saying where
+// a restore may write.
 func (m *migration) emptied(found survey) (values [][]string) {
 	atStake := map[string]bool{}
 	for _, p := range m.ledger.Partitions {
 		atStake[catalog.Key(p.Values)] = true
 	}
 	for _, p := range found.partitions {
-		if atStake[catalog.Key(p.Values)] && !found.fills(p) {
+		if atStake[catalog.Key(p.Values)] && !found.fills(p) && store.Within(folderOf(p), found.location) {
 			values = append(values, p.Values)
 		}
 	}

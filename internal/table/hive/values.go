@@ -45,7 +45,7 @@ func (f *Format) checkValues(ctx context.Context, a *assessment) (notes []string
 		if !j.mayFail() || !j.restored() && len(j.refusals(&a.plan.Target, "")) > 0 {
 			return nil
 		}
-		file, err := f.lake.Files.Open(ctx, j.source)
+		file, err := f.lake.Files.OpenSource(ctx, j.source)
 		if err != nil {
 			return failures.note(i, j.source.URL, err)
 		}

@@ -3,7 +3,6 @@ package hudi
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -58,7 +57,7 @@ func (c *change) enter(ctx context.Context, outcome *table.Outcome) error {
 		}
 		table.Decorate(entry, c.spec)
 		if c.table.landed() {
-			maps.Copy(entry.Parameters, c.table.markers())
+			c.table.journal.record().WriteTo(entry.Parameters)
 		}
 		return nil
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,7 +31,8 @@ type journal struct {
 	// Base is the folder under whose _sneeze the staged files are.
 	Base    string   `json:"base,omitempty"`
 	Changes []string `json:"changes,omitempty"`
-	// Markers are parameters for the entry, which hold once the commit is made.
+	// Record goes into the entry once the commit is made. Earlier releases stored its parameters, in Markers.
+	Record  *table.Record     `json:"record,omitempty"`
 	Markers map[string]string `json:"markers,omitempty"`
 }
 
@@ -112,13 +112,15 @@ func (t *state) abandoned() []string {
 	})
 }
 
-// markers are those of the journal that sneeze could have set.
-func (t *state) markers() map[string]string {
-	markers := maps.Clone(t.journal.Markers)
-	maps.DeleteFunc(markers, func(key, _ string) bool {
-		return key != table.TruncateParameter && key != table.RestoreParameter && key != table.LastBackupParameter
-	})
-	return markers
+func (j journal) record() table.Record {
+	if j.Record != nil {
+		return *j.Record
+	}
+	r := table.Record{Truncate: j.Markers[table.TruncateParameter], Restore: j.Markers[table.RestoreParameter]}
+	if j.Markers[table.LastBackupParameter] != "" {
+		r.Event = &evolution.Event{ID: j.ID, BackedUp: true}
+	}
+	return r
 }
 
 // resumption is the journal as a plan shows it.

@@ -176,16 +176,8 @@ func (m *migration) open(ctx context.Context) (journal, error) {
 		return journal{}, err
 	}
 	j := journal{Version: journalVersion, ID: backup.NewID(m.lake.Now(), m.spec.ID), Work: m.work(), Changes: m.changes(),
-		Base: cmp.Or(m.spec.Policy.WorkLocation, m.table.Location), Markers: map[string]string{}}
-	if m.plan.Has(evolution.Truncate) {
-		j.Markers[table.TruncateParameter] = m.spec.Truncate.Value
-	}
-	if m.plan.Has(evolution.Restore) {
-		j.Markers[table.RestoreParameter] = m.spec.Restore.Value
-	}
-	if m.plan.Destructive() {
-		j.Markers[table.LastBackupParameter] = j.ID
-	}
+		Base: cmp.Or(m.spec.Policy.WorkLocation, m.table.Location)}
+	j.Record = new(m.lake.NewRecord(m.spec, m.plan, j.ID, nil))
 	return j, m.held.Save(ctx, j)
 }
 

@@ -49,7 +49,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	if t.landed() {
 		parameters := map[string]string{}
 		maps.Copy(parameters, entry.Parameters)
-		maps.Copy(parameters, t.markers())
+		t.journal.record().WriteTo(parameters)
 		entry.Parameters = parameters
 	}
 	snapshot := table.Snapshot{Entry: entry, Observed: table.Describe(entry, table.Hudi)}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
@@ -26,7 +28,7 @@ func (c *change) stage(ctx context.Context, folder string, files []*file) (map[s
 	for _, f := range files {
 		size.Add(f.Size)
 		if _, done := store.Find(there, f.stagedIn(folder)); !done {
-			tasks, asked = append(tasks, remote.Task{Source: f.Object, Recipe: f.Recipe, Like: &f.Object}), append(asked, f)
+			tasks, asked = append(tasks, remote.Task{Source: footer.Whole(f.Object), Recipe: f.Recipe, Like: &f.Object}), append(asked, f)
 		}
 	}
 	batch, err := remote.Prepare(ctx, c.lake, c.spec, batchFolder(folder), tasks)
@@ -58,11 +60,11 @@ func (f *file) stagedIn(folder string) string {
 
 func (c *change) stageOne(ctx context.Context, batch *remote.Batch, f *file, url string, there []store.Object) (result splice.Result, err error) {
 	left, found := store.Find(there, url)
-	if found && c.lake.Files.Verify(ctx, f.Object, f.Recipe, left) == nil {
+	if found && c.lake.Files.Verify(ctx, footer.Whole(f.Object), f.Recipe, left) == nil {
 		f.staged = left
 		return c.try(ctx, f)
 	}
-	f.staged, result, err = batch.Rewrite(ctx, f.Object, f.Recipe, "", store.Target{URL: url, Replace: left.Version, Like: &f.Object})
+	f.staged, result, err = batch.Rewrite(ctx, footer.Whole(f.Object), f.Recipe, "", store.Target{URL: url, Replace: left.Version, Like: &f.Object})
 	return result, err
 }
 

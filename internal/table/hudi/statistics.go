@@ -13,7 +13,7 @@ import (
 
 // rowsChanged reports whether the journal's commit is on the timeline, and is a truncate or a restore.
 func (t *state) rowsChanged() bool {
-	return t.landed() && (t.journal.Markers[table.TruncateParameter] != "" || t.journal.Markers[table.RestoreParameter] != "")
+	return t.landed() && (t.journal.record().Truncate != "" || t.journal.record().Restore != "")
 }
 
 // isCount reports whether a parameter of a table or a partition is one that Hive or Spark may answer a query from.

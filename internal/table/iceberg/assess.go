@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"terraform.local/sneeze/internal/table/restore"
+
 	ice "github.com/apache/iceberg-go"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -58,6 +60,7 @@ type work struct {
 	notes    []string
 	contents contents // Nil if the plan has no need of them.
 	tasks    []*task
+	restore  *restore.Restore    // Nil unless the plan has one.
 	emptied  map[string]bool     // The paths that a truncate removes.
 	revived  []ice.ManifestEntry // A backup's delete files, which come back with the data files that a truncate removed.
 }
@@ -243,7 +246,7 @@ func (r *run) checkValues(ctx context.Context, tasks []*task) (notes []string, e
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.narrows })
 	costs, found := make([]int64, len(tasks)), make(problems, len(tasks))
 	err = r.lake.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
-		file, err := r.lake.Files.Open(ctx, tasks[i].object)
+		file, err := r.lake.Files.OpenSource(ctx, tasks[i].source())
 		if err == nil {
 			costs[i] = file.CastBytes(tasks[i].recipe)
 		}
@@ -261,7 +264,7 @@ func (r *run) checkValues(ctx context.Context, tasks []*task) (notes []string, e
 			"before anything visible changes.", table.CheckBudget>>20, len(tasks)-within))
 	}
 	err = r.lake.Each(ctx, within, func(ctx context.Context, i int) error {
-		file, err := r.lake.Files.Open(ctx, tasks[i].object)
+		file, err := r.lake.Files.OpenSource(ctx, tasks[i].source())
 		if err == nil {
 			_, err = file.Check(ctx, tasks[i].recipe)
 		}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"terraform.local/sneeze/internal/table/backup"
+
 	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -128,18 +130,19 @@ func (r *run) prepare(ctx context.Context, at start, w *work) (next *metadata, n
 func (r *run) remember(w *work, next *metadata) {
 	h := &w.history
 	h.Table, h.Commit = next.UUID, uuid.NewString()
-	if w.plan.Destructive() {
-		h.Parameters[table.LastBackupParameter] = r.backup.ID
+	id := backup.NewID(r.lake.Now(), r.spec.ID)
+	if r.backup != nil {
+		id = r.backup.ID
 	}
+	var restored []evolution.RestoredField
+	if w.restore != nil {
+		restored = w.restore.Restored
+	}
+	r.lake.NewRecord(r.spec, w.plan, id, restored).WriteTo(h.Parameters)
 	if w.plan.Has(evolution.Truncate) {
-		h.Parameters[table.TruncateParameter] = r.spec.Truncate.Value
-		e := event{Backup: r.backup.ID, Truncated: true, Time: next.LastUpdated}
+		e := event{Backup: id, Truncated: true, Time: next.LastUpdated}
 		_ = json.Unmarshal(w.document["current-snapshot-id"], &e.Snapshot) // An empty table may have none.
 		h.record(e)
-	}
-	if w.plan.Has(evolution.Restore) {
-		h.Parameters[table.RestoreParameter] = r.spec.Restore.Value
-		h.record(event{Backup: r.restoring.ID})
 	}
 	w.properties[historyProperty] = string(encode(h))
 	w.document.set("properties", w.properties)

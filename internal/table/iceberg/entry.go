@@ -43,6 +43,7 @@ func point(entry catalog.Table, m *metadata) catalog.Table {
 	if table.Parameter(entry, typeParameter) == "" {
 		entry.Parameters[typeParameter] = "ICEBERG"
 	}
+	maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return table.IsRecord(key) })
 	maps.Copy(entry.Parameters, m.history.Parameters)
 	entry.Storage.Location, entry.PartitionKeys = m.Location, nil
 	entry.Storage.Columns = columns(m.schema.Fields, entry.Storage.Columns)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	ice "github.com/apache/iceberg-go"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -36,9 +38,12 @@ type task struct {
 	verdict
 	entry    ice.ManifestEntry // Of the file that is read.
 	object   store.Object
-	restored bool   // It is read from a backup.
-	replaces string // The path that leaves the table, if any.
+	join     *footer.Join // Set if the object is a backup's copy.
+	restored bool         // It is read from a backup.
+	replaces string       // The path that leaves the table, if any.
 }
+
+func (t *task) source() footer.Source { return footer.Source{Object: t.object, Join: t.join} }
 
 // newExaminer judges files that were written for the schema of m.
 func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]int, names mappings, t *evolution.Target) *examiner {
@@ -159,7 +164,7 @@ func (e *examiner) examine(ctx context.Context, entry ice.ManifestEntry) (*task,
 		return nil, err
 	}
 	t := task{entry: entry, object: o}
-	if t.verdict, err = e.judge(ctx, o, f); err != nil {
+	if t.verdict, err = e.judge(ctx, t.source(), f); err != nil {
 		return nil, explain(o.URL, err)
 	}
 	e.tasks.Store(f.FilePath(), t)
@@ -189,9 +194,9 @@ func checkPlain(f ice.DataFile) error {
 	return nil
 }
 
-func (e *examiner) judge(ctx context.Context, o store.Object, f ice.DataFile) (verdict, error) {
+func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (verdict, error) {
 	files := e.source.lake.Files
-	summary, err := files.Summary(ctx, o)
+	summary, err := files.Describe(ctx, o)
 	if err != nil {
 		return verdict{}, err
 	}
@@ -201,7 +206,11 @@ func (e *examiner) judge(ctx context.Context, o store.Object, f ice.DataFile) (v
 	}
 	ids, byName := summary.IDs, imported{matcher: e.matcher, entry: f}
 	m := e.matcher
-	if !anyID(summary.IDs) {
+	unidentified := o.Join == nil && !anyID(summary.IDs)
+	if o.Join != nil { // A restore has named the fields already.
+		ids, m.checkTypes = idsByName(summary.Fields, e.schema.Fields), true
+	}
+	if unidentified {
 		if e.names.before == nil {
 			return verdict{}, unsupported("%s has no field ids, and the table has no name mapping. Set its property %s.", o.URL, mappingProperty)
 		}
@@ -211,14 +220,14 @@ func (e *examiner) judge(ctx context.Context, o store.Object, f ice.DataFile) (v
 	if f.ContentType() != ice.EntryContentData { // A fill or a null would change which rows it deletes.
 		target.Backfill, target.NullOnError = evolution.Never, nil
 	}
-	open := sync.OnceValues(func() (*splice.File, error) { return files.Open(ctx, o) })
+	open := sync.OnceValues(func() (*splice.File, error) { return files.OpenSource(ctx, o) })
 	v := judge(&target, e.schema.Fields, matches, func(p schema.Path) bool {
 		var file *splice.File
 		file, err = open()
 		return err == nil && file.OnlyNulls(p)
 	}, o.URL)
 	v.narrows = v.narrows || summary.OldCalendar
-	if !anyID(summary.IDs) {
+	if unidentified {
 		byName.amend(&v, o.URL)
 	}
 	switch {

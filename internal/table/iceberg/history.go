@@ -30,7 +30,7 @@ type history struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
-// event says that a backup's files left the table in a truncate, or came back in a restore.
+// event gives the snapshot of a truncate, by which a rollback of it is recognised.
 type event struct {
 	Backup    string `json:"backup"`
 	Truncated bool   `json:"truncated,omitempty"`

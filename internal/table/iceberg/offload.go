@@ -8,18 +8,20 @@ import (
 )
 
 // key is the same for the same work in any attempt.
-func (t *task) key() string { return evolution.Digest([]any{t.object.URL, t.object.Version, t.recipe}) }
+func (t *task) key() string {
+	return evolution.Digest([]any{t.object.URL, t.object.Version, t.join, t.recipe})
+}
 
 // offload has the files that no earlier attempt wrote made on Spark, if they are too many for this machine.
 func (r *run) offload(ctx context.Context, all []*task) (*remote.Batch, error) {
 	var tasks []remote.Task
 	folder := remote.Folder(r.spec)
 	for _, t := range all {
-		if r.lake.Spark == nil || len(t.edits) == 0 {
+		if r.lake.Spark == nil || len(t.edits) == 0 && t.join == nil {
 			continue
 		}
 		if _, written := r.rewritten.Load(t.key()); !written {
-			tasks = append(tasks, remote.Task{Source: t.object, Recipe: t.recipe, Like: target(folder, t.object).Like})
+			tasks = append(tasks, remote.Task{Source: t.source(), Recipe: t.recipe, Like: target(folder, t.object).Like})
 		}
 	}
 	return r.rounds.Prepare(ctx, r.lake, r.spec, tasks, func(i int, err error) error { return explain(tasks[i].Source.URL, err) })

@@ -3,9 +3,11 @@ package iceberg
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
+
+	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/table/restore"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -39,12 +41,8 @@ func copies(b *backup.Backup) func(path string) (string, error) {
 	}
 }
 
-func (r *run) openArchive(ctx context.Context, id string) (a *archive, err error) {
-	s := r.spec
-	s.Restore.Value, a = id, &archive{}
-	if a.Backup, err = backup.Open(ctx, r.lake, s); err != nil {
-		return nil, err
-	}
+func (r *run) readArchive(ctx context.Context, b *backup.Backup) (a *archive, err error) {
+	a = &archive{Backup: b}
 	d := &a.details
 	if a.Format != table.Iceberg || json.Unmarshal(a.Details, d) != nil || d.Version != detailsVersion {
 		return nil, evolution.Refuse(evolution.DamagedBackup, "restore_from", "The backup at %s is not one of an Iceberg "+
@@ -59,25 +57,25 @@ func (r *run) openArchive(ctx context.Context, id string) (a *archive, err error
 
 func (r *run) openRestore(ctx context.Context, now *metadata) (err error) {
 	if r.restoring == nil {
-		if r.restoring, err = r.openArchive(ctx, r.spec.Restore.Value); err != nil {
+		b, err := backup.Open(ctx, r.lake, r.spec)
+		if err != nil {
+			return err
+		}
+		if r.restoring, err = r.readArchive(ctx, b); err != nil {
 			return err
 		}
 	}
 	then := r.restoring.metadata
 	if then.UUID != "" && then.UUID != now.UUID {
-		return conflict("The backup is of another Iceberg table that had the same name. Load its files with an engine.")
+		return restore.Conflict("The backup is of another Iceberg table that had the same name. Load its files with an engine.")
 	}
 	for _, m := range r.restoring.contents {
 		was, _ := then.spec(int(m.PartitionSpecID()))
 		if is, _ := now.spec(was.ID); !slices.EqualFunc(was.Fields, is.Fields, partitionField.same) {
-			return conflict("The table no longer has the partition spec that the backup's files were written under. Load them with an engine.")
+			return restore.Conflict("The table no longer has the partition spec that the backup's files were written under. Load them with an engine.")
 		}
 	}
 	return nil
-}
-
-func conflict(format string, args ...any) error {
-	return evolution.Refuse(evolution.RestoreConflict, "restore_from", format, args...).Err()
 }
 
 func (r *run) verifyRestore(ctx context.Context) error {
@@ -89,119 +87,156 @@ func (r *run) verifyRestore(ctx context.Context) error {
 	return err
 }
 
-// findRestored adds a task for each data file of the backup, and gives the live files that arrived since. A file takes
-// the place of its own descendant, whose deleted rows stay deleted.
-func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntry) (later []ice.ManifestEntry, err error) {
+// findRestored adds a task for each data file of the backup that has something to bring back, and gives the live files
+// that those do not replace. A file takes the place of its own descendant, whose deleted rows stay deleted.
+func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntry) (others []ice.ManifestEntry, err error) {
 	a := r.restoring
-	successors := a.successors(w.draft)
-	target, refusals := w.plan.Target.ForRestore(a.columns(w.draft, successors))
-	if len(refusals) > 0 {
-		return nil, refusals
+	columns := slices.DeleteFunc(a.metadata.schema.Fields.lake(), func(f schema.Field) bool { return w.plan.Target.PartitionKeys.Index(f.Name) >= 0 })
+	w.restore, err = restore.New(r.lake, r.spec, w.plan, a.Backup, restore.Layout{
+		Columns: columns, ByID: w.base.nameByID(a.metadata), Then: a.metadata.named, Now: w.base.named,
+		LastBackup: w.base.history.Parameters[table.LastBackupParameter],
+		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
+			return r.contentsOf(ctx, b, w.base)
+		},
+	})
+	if err != nil {
+		return nil, err
 	}
-	descendants, missing := map[string]string{}, map[string]string{}
+	descendants := map[string]string{}
 	for _, e := range live {
 		descendants[origin(pathOf(e))] = pathOf(e)
 	}
-	replaced := map[string]bool{}
-	for _, e := range a.contents.data() {
-		if path, ok := descendants[origin(pathOf(e))]; ok {
-			replaced[path] = true
-		} else {
-			missing[origin(pathOf(e))] = pathOf(e)
-		}
-	}
-	if len(missing) > 0 {
-		w.revived = slices.DeleteFunc(a.contents.all(), func(e ice.ManifestEntry) bool { return e.DataFile().ContentType() == ice.EntryContentData })
-	}
-	if err := r.checkTruncated(ctx, w.base, missing); err != nil {
+	entries := a.contents.data()
+	files := make([]restore.File, len(entries))
+	err = r.lake.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+		files[i], err = r.restoredFile(ctx, entries[i], descendants[origin(pathOf(entries[i]))])
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	w.tasks, err = r.examiner(a.source, a.metadata, w.draft, successors, &target).rewrites(ctx, a.contents.data(), true)
-	for _, t := range w.tasks {
-		t.restored, t.replaces = true, descendants[origin(pathOf(t.entry))]
+	rewrites, err := w.restore.Plan(ctx, files, slices.Collect(maps.Keys(descendants)))
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(live, func(e ice.ManifestEntry) bool { return replaced[pathOf(e)] }), err
-}
-
-// checkTruncated refuses unless the last that sneeze did to each missing file was to truncate it. The rows of any other
-// may be in the table still, in a file that another writer made of it.
-func (r *run) checkTruncated(ctx context.Context, now *metadata, missing map[string]string) error {
-	var taken []string
-	events := now.history.Events
-	for i := len(events) - 1; i >= 0 && len(missing) > 0; i-- {
-		a, err := r.openArchive(ctx, events[i].Backup)
-		var gone evolution.Refusals
-		switch refused := errors.As(err, &gone); {
-		case refused && events[i].Truncated:
+	w.notes = slices.Concat(w.restore.Summary, w.notes)
+	replaced := map[string]bool{}
+	var examiners []*examiner
+	byTarget := map[*evolution.Target]*examiner{}
+	for i, rewrite := range rewrites {
+		if rewrite.Target == nil {
 			continue
-		case refused:
-			i = 0 // Any of the files may have come back with that restore.
-			continue
-		case err != nil:
-			return err
 		}
-		emptied := events[i].Truncated && !now.rolledBack(events[i])
-		for _, e := range a.contents.data() {
-			if path, ok := missing[origin(pathOf(e))]; ok && (!emptied || slices.Contains(a.details.Spared, pathOf(e))) {
-				taken = append(taken, path)
-			}
-			delete(missing, origin(pathOf(e)))
+		t := &task{entry: entries[i], object: rewrite.Source.Object, join: rewrite.Source.Join, restored: true, replaces: descendants[files[i].Origin]}
+		if byTarget[rewrite.Target] == nil {
+			byTarget[rewrite.Target] = r.examiner(a.source, a.metadata, w.draft, w.history.Successors, rewrite.Target)
 		}
+		w.tasks, examiners = append(w.tasks, t), append(examiners, byTarget[rewrite.Target])
+		replaced[t.replaces] = true
 	}
-	if taken = slices.AppendSeq(taken, maps.Values(missing)); len(taken) == 0 {
-		return nil
+	if replaced[""] {
+		w.revived = slices.DeleteFunc(a.contents.all(), func(e ice.ManifestEntry) bool { return e.DataFile().ContentType() == ice.EntryContentData })
 	}
-	slices.Sort(taken)
-	return conflict("Since the backup, another writer has compacted, replaced or removed %s. Restoring could double rows or "+
-		"undo its work. Load what is needed from the backup with an engine.", evolution.Some(taken, 10))
-}
-
-// successors says where the values of each of the backup's fields go: by id where the table has kept track, and
-// otherwise, as for a column that was dropped and is declared again, by name.
-func (a *archive) successors(d *draft) map[int]int {
-	successors, claimed := copyOf(d.history.Successors), map[int]bool{}
-	for id := range a.metadata.schema.byID {
-		now, _ := successor(successors, id, d.schema)
-		claimed[now] = true
-	}
-	var pair func(then, now fields)
-	pair = func(then, now fields) {
-		for _, f := range then {
-			id, lives := successor(successors, f.ID, d.schema)
-			if i := slices.IndexFunc(now, func(n field) bool {
-				return !lives && !claimed[n.ID] && d.calls(d.schema.byID[n.ID].Path, f.Name)
-			}); i >= 0 {
-				id = now[i].ID
-				successors[f.ID], claimed[id] = id, true
-			}
-			pair(f.Parts, d.schema.byID[id].Parts)
-		}
-	}
-	pair(a.metadata.schema.Fields, d.schema.Fields)
-	return successors
-}
-
-// calls reports whether a path has, or is renamed from, a name.
-func (d *draft) calls(p schema.Path, name string) bool {
-	return schema.SameName(p.Name(), name) || slices.ContainsFunc(d.plan.Target.Renames, func(r evolution.Rename) bool {
-		return r.To.Equal(p) && schema.SameName(r.From.Name(), name)
+	found := make(problems, len(w.tasks))
+	err = r.lake.Each(ctx, len(w.tasks), func(ctx context.Context, i int) error {
+		return found.note(i, examiners[i].judgeRestored(ctx, w.tasks[i]))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(live, func(e ice.ManifestEntry) bool { return replaced[pathOf(e)] }), found.report().Err()
 }
 
-// columns gives the backup's columns by the names that they have now.
-func (a *archive) columns(d *draft, successors map[int]int) schema.Fields {
-	var rename func(fields) fields
-	rename = func(then fields) fields {
-		then = slices.Clone(then)
-		for i, f := range then {
-			if id, lives := successor(successors, f.ID, d.schema); lives {
-				then[i].Name = d.schema.byID[id].Name
-			}
-			then[i].Parts = rename(f.Parts)
-		}
-		return then
+func (r *run) restoredFile(ctx context.Context, e ice.ManifestEntry, descendant string) (f restore.File, err error) {
+	f = restore.File{URL: pathOf(e), Origin: origin(pathOf(e))}
+	if err := checkPlain(e.DataFile()); err != nil {
+		return f, err
 	}
-	return slices.DeleteFunc(rename(a.metadata.schema.Fields).lake(), func(f schema.Field) bool {
-		return d.plan.Target.PartitionKeys.Index(f.Name) >= 0
-	})
+	if f.Copy, err = r.restoring.source.stat(ctx, pathOf(e)); err != nil || descendant == "" {
+		return f, err
+	}
+	live, err := r.live.stat(ctx, descendant)
+	f.Live = &live
+	return f, err
+}
+
+// judgeRestored takes every metric from the new footer, since the file's columns come from two versions of it.
+func (e *examiner) judgeRestored(ctx context.Context, t *task) (err error) {
+	if t.verdict, err = e.judge(ctx, t.source(), t.entry.DataFile()); err != nil {
+		return explain(t.object.URL, err)
+	}
+	for id := range e.schema.byID {
+		t.fresh[id] = true
+	}
+	return t.refusals.Err()
+}
+
+// contentsOf counts nothing as removed by a truncate that has been rolled back.
+func (r *run) contentsOf(ctx context.Context, b *backup.Backup, now *metadata) (restore.Contents, error) {
+	a, err := r.readArchive(ctx, b)
+	if err != nil {
+		return restore.Contents{}, err
+	}
+	removed := b.Truncates && !slices.ContainsFunc(now.history.Events, func(e event) bool { return e.Backup == b.ID && e.Truncated && now.rolledBack(e) })
+	c := restore.Contents{Previous: a.metadata.history.Parameters[table.LastBackupParameter]}
+	for _, e := range a.contents.data() {
+		c.Held = append(c.Held, origin(pathOf(e)))
+		if removed && !slices.Contains(a.details.Spared, pathOf(e)) {
+			c.Removed = append(c.Removed, origin(pathOf(e)))
+		}
+	}
+	return c, nil
+}
+
+// named gives a file's fields by their names in the schema. One that the schema lacks has none.
+func (m *metadata) named(s splice.Summary) schema.Fields {
+	ids := s.IDs
+	if !anyID(ids) {
+		mapping, _ := parseMapping(m.Properties)
+		ids = idsByMapping(s.Fields, mapping)
+	}
+	return namedBy(s.Fields, matcher{schema: m.schema, successors: m.history.Successors}.fields(nil, s.Fields, ids, m.schema.Fields))
+}
+
+func namedBy(stored schema.Fields, matches []match) schema.Fields {
+	named := slices.Clone(stored)
+	for i := range named {
+		named[i].Name = ""
+	}
+	for _, m := range matches {
+		named[m.source].Name = m.to.Name
+		if m.parts != nil {
+			named[m.source].Type.Fields = namedBy(m.stored.Fields, m.parts)
+		}
+	}
+	return named
+}
+
+func idsByMapping(stored schema.Fields, mapping []ice.MappedField) []splice.FieldID {
+	ids := unmapped(stored)
+	for i, f := range stored {
+		if mapped := mappedAs(mapping, f.Name); mapped != nil {
+			ids[i] = splice.FieldID{ID: int32(mapped.ID()), Parts: idsByMapping(f.Type.Fields, mapped.Fields)}
+		}
+	}
+	return ids
+}
+
+func idsByName(stored schema.Fields, want fields) []splice.FieldID {
+	ids := unmapped(stored)
+	for i, f := range stored {
+		if j := want.index(f.Name); j >= 0 {
+			ids[i] = splice.FieldID{ID: int32(want[j].ID), Parts: idsByName(f.Type.Fields, want[j].Parts)}
+		}
+	}
+	return ids
+}
+
+// nameByID follows the fields of earlier metadata through their retypes.
+func (m *metadata) nameByID(then *metadata) evolution.NameByID {
+	return func(path schema.Path) (string, bool) {
+		f, found := then.schema.Fields.find(path)
+		id, lives := successor(m.history.Successors, f.ID, m.schema)
+		return m.schema.byID[id].Name, found && lives
+	}
 }

@@ -56,7 +56,7 @@ func TestRestoreAfterTruncates(t *testing.T) {
 	w.wantRows(`[[2,null],[3,3]]`)
 	w.restore(truncated, "id int, n int")
 	w.apply()
-	w.wantRows(`[[2,null],[3,null],[4,null]]`) // That backup was taken without n.
+	w.wantRows(`[[2,null],[3,3],[4,null]]`) // That backup was taken without n, and takes nothing away.
 }
 
 func TestRestoreKeepsIcebergsOwnType(t *testing.T) {

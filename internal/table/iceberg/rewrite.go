@@ -94,14 +94,14 @@ func (r *run) rewrite(ctx context.Context, batch *remote.Batch, t *task, path st
 		return replacement{}, err
 	}
 	to := target(url, t.object)
-	if len(t.edits) == 0 {
+	if len(t.edits) == 0 && t.join == nil {
 		o, err := store.CopyOnce(ctx, r.lake.Store, t.object, to)
 		return replacement{path: path, size: o.Size, offsets: t.entry.DataFile().SplitOffsets()}, err
 	}
-	o, result, err := batch.Rewrite(ctx, t.object, t.recipe, "", to)
+	o, result, err := batch.Rewrite(ctx, t.source(), t.recipe, "", to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
 		if found, missing := r.lake.Store.Stat(ctx, url); missing == nil {
-			o, err = found, r.lake.Files.Verify(ctx, t.object, t.recipe, found)
+			o, err = found, r.lake.Files.Verify(ctx, t.source(), t.recipe, found)
 		}
 	}
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/spark"
@@ -67,7 +69,7 @@ type shard struct {
 type entry struct {
 	// Key is the same for the same work in any manifest, so that a receipt outlasts the run that left it.
 	Key    string        `json:"key"`
-	Source store.Object  `json:"source"`
+	Source footer.Source `json:"source"`
 	Recipe string        `json:"recipe"`
 	Stamp  string        `json:"stamp,omitempty"`
 	Like   *store.Object `json:"like,omitempty"`
@@ -126,7 +128,10 @@ func (f folder) jobID() string { return "rewrite-" + evolution.Digest(string(f))
 
 func newToken() string { return evolution.Digest(rand.Text()) }
 
-func keyOf(source store.Object, recipe, stamp string) string {
+func keyOf(source footer.Source, recipe, stamp string) string {
+	if source.Join != nil {
+		recipe += evolution.Digest(source.Join)
+	}
 	return evolution.Digest([]string{source.URL, source.Version}) + evolution.Digest([]string{recipe, stamp})
 }
 

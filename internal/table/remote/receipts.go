@@ -57,7 +57,7 @@ func (b *Batch) checkRefusal(ctx context.Context, t *task, claims []claim) error
 		if c.Outcome != refused {
 			continue
 		}
-		file, err := b.lake.Files.Open(ctx, t.Source)
+		file, err := b.lake.Files.OpenSource(ctx, t.Source)
 		if err == nil {
 			if _, err = file.Rewrite(ctx, t.Recipe, t.Stamp, nowhere{}); err != nil {
 				err = fmt.Errorf("rewriting %s: %w", t.Source.URL, err)
@@ -95,7 +95,7 @@ func (b *Batch) settle(ctx context.Context, t *task, claims []claim, listing []s
 			return nil
 		}
 	}
-	for _, needed := range []*store.Object{&t.Source, t.Like} {
+	for _, needed := range []*store.Object{&t.Source.Object, t.Like} {
 		if len(claims) == 0 || needed == nil {
 			continue
 		}

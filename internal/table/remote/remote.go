@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/sneeze/internal/table/footer"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/spark"
@@ -21,7 +23,7 @@ import (
 
 // Task is one file to rewrite, in the terms of footer.Reader's Rewrite.
 type Task struct {
-	Source store.Object
+	Source footer.Source
 	Recipe schema.Recipe
 	Stamp  string
 	Like   *store.Object
@@ -188,7 +190,7 @@ func (b *Batch) shortfall(run spark.Run, failure *spark.Failure) error {
 }
 
 // Rewrite is footer.Reader's Rewrite, except that a file which Spark has made is copied to the target instead.
-func (b *Batch) Rewrite(ctx context.Context, o store.Object, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
+func (b *Batch) Rewrite(ctx context.Context, o footer.Source, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
 	var t *task
 	if len(b.tasks) > 0 {
 		t = b.byKey[keyOf(o, b.digest(recipe), stamp)]

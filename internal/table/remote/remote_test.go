@@ -31,7 +31,7 @@ func TestWorkersRewriteAndOnlyTheProviderWritesWhereReadersLook(t *testing.T) {
 		})))
 	}
 	_, err := l.process(func(c faults.Call) error {
-		if c.Name == "Write" && strings.Contains(c.Object, ".parquet") {
+		if c.Name == "Write" && strings.Contains(c.Object, ".parquet") && !strings.Contains(c.Object, "-sneeze-migrating-") {
 			t.Errorf("the provider writes %s itself", c.Object)
 		}
 		return nil

@@ -16,6 +16,8 @@ type Table interface {
 	// Append commits one file in the table's present schema. Rows is JSON, without the partition keys, whose values
 	// are text.
 	Append(rows string, partition []string, opts ...parquetkit.Option)
+	// RemoveFiles commits the removal of every data file, as the first half of a compaction.
+	RemoveFiles()
 	// Names gives those of the columns and partition keys, in the table's order.
 	Names() []string
 	// Rows gives every column in parquetkit's plain forms. A value that is stored in a type that engines would not

@@ -1,0 +1,163 @@
+package evolution
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"terraform.local/sneeze/internal/schema"
+)
+
+const historyVersion = 1
+
+// These keep a stored History well inside the catalog's limit on a parameter. The oldest entries are forgotten first.
+const (
+	maxEvents       = 200
+	maxTokens       = 2000
+	maxHistoryBytes = 200_000
+)
+
+// History is what sneeze has done to a table that its schema no longer shows. It is stored with the table, in the same
+// write as the change that it records.
+type History struct {
+	Version int     `json:"version"`
+	Events  []Event `json:"events,omitempty"` // Oldest first.
+	// Tokens has the Digest of each value of truncate that has been used.
+	Tokens []string `json:"tokens,omitempty"`
+}
+
+// Event is one apply that renamed something or took a backup.
+type Event struct {
+	ID   string    `json:"id"` // Also that of its backup, if it has one.
+	Time time.Time `json:"time"`
+	// BackedUp is set if a backup was taken. PreviousBackup is then the id of the table's backup before that one.
+	BackedUp       bool   `json:"backed_up,omitempty"`
+	PreviousBackup string `json:"previous_backup,omitempty"`
+
+	Renames  []Rename      `json:"renames,omitempty"`
+	Dropped  []schema.Path `json:"dropped,omitempty"`
+	Narrowed []schema.Path `json:"narrowed,omitempty"`
+
+	// Tokens is set by a truncate: the digests of its token, and of the one that it replaced in the configuration.
+	Tokens []string `json:"tokens,omitempty"`
+	// Restores is the id of the backup that was restored, and Restored the dropped fields that came back.
+	Restores string          `json:"restores,omitempty"`
+	Restored []RestoredField `json:"restored,omitempty"`
+}
+
+// RestoredField says that the field which an event dropped at Path is in the table again, under Name.
+type RestoredField struct {
+	DroppedBy string      `json:"dropped_by"`
+	Path      schema.Path `json:"path"`
+	Name      string      `json:"name"`
+}
+
+// Truncates reports whether the event emptied the table.
+func (e Event) Truncates() bool { return len(e.Tokens) > 0 }
+
+// ParseHistory reads what String wrote. An empty text is an empty History.
+func ParseHistory(text string) (History, error) {
+	var h History
+	if text == "" {
+		return h, nil
+	}
+	if json.Unmarshal([]byte(text), &h) != nil || slices.ContainsFunc(h.Events, Event.malformed) {
+		return History{}, errors.New("it is not what sneeze wrote")
+	}
+	if h.Version > historyVersion {
+		return History{}, fmt.Errorf("it is in format %d, from a newer release", h.Version)
+	}
+	return h, nil
+}
+
+func (e Event) malformed() bool {
+	paths := slices.Concat(e.Dropped, e.Narrowed)
+	for _, r := range e.Renames {
+		paths = append(paths, r.From, r.To)
+	}
+	for _, r := range e.Restored {
+		paths = append(paths, r.Path)
+	}
+	return slices.ContainsFunc(paths, func(p schema.Path) bool { return len(p) == 0 })
+}
+
+func (h History) String() string {
+	data, _ := json.Marshal(h) // Plain values always encode.
+	return string(data)
+}
+
+// With returns the history that ends in an event. Adding the same event again changes nothing.
+func (h History) With(e Event) History {
+	if h.index(e.ID) >= 0 {
+		return h
+	}
+	h.Version = historyVersion
+	h.Events = newest(append(slices.Clip(h.Events), e), maxEvents)
+	h.Tokens = newest(slices.Concat(h.Tokens, e.Tokens), maxTokens)
+	for len(h.Events) > 0 && len(h.String()) > maxHistoryBytes {
+		h.Events = h.Events[1:]
+	}
+	return h
+}
+
+func newest[T any](items []T, limit int) []T { return items[max(len(items)-limit, 0):] }
+
+func (h History) index(id string) int {
+	return slices.IndexFunc(h.Events, func(e Event) bool { return e.ID == id })
+}
+
+// Find returns the event that has an id.
+func (h History) Find(id string) (Event, bool) {
+	if i := h.index(id); i >= 0 {
+		return h.Events[i], true
+	}
+	return Event{}, false
+}
+
+// Latest is the id of the newest event, or empty.
+func (h History) Latest() string {
+	if len(h.Events) == 0 {
+		return ""
+	}
+	return h.Events[len(h.Events)-1].ID
+}
+
+// Since lists the events that came after a backup was taken, starting with the one that it was taken for. A backup has
+// no event if its change never went ahead, or if the history does not reach back that far.
+func (h History) Since(backupID string, taken time.Time) []Event {
+	if i := h.index(backupID); i >= 0 {
+		return h.Events[i:]
+	}
+	return slices.DeleteFunc(slices.Clone(h.Events), func(e Event) bool { return e.Time.Before(taken) })
+}
+
+// Event is what a plan adds to the history, but for its ID, its Time and what a restore brings back. It is not ok if
+// the plan leaves no trace there.
+func (p Plan) Event(s Spec) (e Event, ok bool) {
+	for _, c := range p.Changes {
+		switch {
+		case c.Verb == Truncate:
+			e.Tokens = []string{Digest(s.Truncate.Value)}
+			if s.Truncate.Previous != "" {
+				e.Tokens = append(e.Tokens, Digest(s.Truncate.Previous))
+			}
+		case c.Verb == Restore:
+			e.Restores = s.RestoreID()
+		case c.Verb == Drop, c.Verb == Repair && c.Destructive && !p.Target.Columns.Has(c.Path):
+			e.Dropped = append(e.Dropped, c.Path)
+		case c.Verb == Narrow:
+			e.Narrowed = append(e.Narrowed, c.Path)
+		case c.Verb == Renamed:
+			e.Renames = append(e.Renames, p.Target.renamesOf(c)...)
+		}
+		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume
+	}
+	return e, e.BackedUp || len(e.Renames) > 0
+}
+
+// renamesOf picks the blocks that a line of the plan stands for.
+func (t *Target) renamesOf(c Change) []Rename {
+	return slices.DeleteFunc(slices.Clone(t.Renames), func(r Rename) bool { return !r.From.Equal(c.Old) || !r.To.Equal(c.Path) })
+}
