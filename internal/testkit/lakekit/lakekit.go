@@ -128,7 +128,7 @@ func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.
 		err = plan.Refusals
 	case creates:
 		forecast, err = p.CheckCreate(ctx, s, plan, false)
-	case !plan.Empty() && !snapshot.Observed.Committed():
+	case !plan.Empty() && (s.Format != table.Parquet || !snapshot.Observed.Committed()):
 		forecast, err = p.CheckUpdate(ctx, s, plan)
 	default:
 		err = nil
