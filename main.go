@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"terraform.local/sneeze/internal/provider"
-	"terraform.local/sneeze/internal/table/remote"
+	"terraform.local/sneeze/internal/rewrite"
 )
 
 // version is set by the linker in a release.
@@ -20,7 +20,7 @@ var version = "dev"
 
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == "worker" {
-		if err := remote.NewWorker(version).Run(context.Background(), os.Args[2:]); err != nil {
+		if err := rewrite.NewWorker(version).Run(context.Background(), os.Args[2:]); err != nil {
 			log.Fatal(err)
 		}
 		return

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/footer"
 )
 
 func runApply(ctx context.Context, b *bench) error {

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/footer"
 )
 
 func runTraffic(ctx context.Context, b *bench) error {

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/footer"
 )
 
 const (

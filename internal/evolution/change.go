@@ -25,6 +25,18 @@ const (
 	Update   Verb = "update"
 )
 
+// Subject is what a change is about, where its verb and its path do not say.
+type Subject int
+
+// The subjects.
+const (
+	Location     Subject = iota + 1 // Of an Update.
+	Description                     // Of an Update.
+	Partitions                      // Of a Repair: their entries in the catalog.
+	DroppedField                    // Of a Repair: a field that files still hold.
+	Entry                           // Of a Resume: the catalog's entry is behind the table's own metadata.
+)
+
 // Change is one line of the plan.
 type Change struct {
 	Verb Verb
@@ -32,7 +44,9 @@ type Change struct {
 	Path     schema.Path
 	Old      schema.Path // What a rename is from.
 	From, To schema.Type // As far as the verb has them.
-	Detail   string
+	Subject  Subject
+	// Detail ends the line. It is for people, and nothing is decided by it.
+	Detail string
 	// Destructive means that stored values may be lost.
 	Destructive bool
 }

@@ -25,7 +25,7 @@ func (p Plan) Confirm(s Spec, now Observed) (Plan, error) {
 
 // consents reports whether a repair loses only what this plan lets files lose.
 func (p Plan) consents(c Change) bool {
-	if c.Detail == "drop" {
+	if c.Subject == DroppedField {
 		return c.Verb == Repair && p.Target.MayDrop.Covers(c.Path)
 	}
 	return c.Verb == Repair && p.Target.MayNarrow.Covers(c.Path)

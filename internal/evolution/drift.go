@@ -8,10 +8,10 @@ import (
 // drift plans the repairs of what a refresh found in partitions and files.
 func (p *Plan) drift(s Spec, o Observed) {
 	if o.StalePartitions {
-		p.add(Change{Verb: Repair, Detail: "partition columns"})
+		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "partition columns"})
 	}
 	if o.NewFolders && s.Discovery == Always {
-		p.add(Change{Verb: Repair, Detail: "unregistered partitions"})
+		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "unregistered partitions"})
 	}
 	if s.Location != o.Location || o.Frozen != nil {
 		p.Target.Repair = false // What is known of the files is about other files.
@@ -47,8 +47,12 @@ func (p *Plan) fileProblems(s Spec, o Observed) {
 }
 
 func (p *Plan) repair(f Finding) Change {
-	return Change{Verb: Repair, Path: f.Path, Old: f.Old, From: f.From, To: f.To, Detail: f.remedy(),
+	c := Change{Verb: Repair, Path: f.Path, Old: f.Old, From: f.From, To: f.To, Detail: f.remedy(),
 		Destructive: f.Kind == NeedsNarrowing || f.Kind == HoldsDropped}
+	if f.Kind == HoldsDropped {
+		c.Subject = DroppedField
+	}
+	return c
 }
 
 // explains reports whether a line about the catalog already says that files like this one are rewritten.
@@ -70,7 +74,7 @@ func (p *Plan) explains(f Finding) bool {
 func (p *Plan) consent() {
 	for _, c := range p.Of(Repair) {
 		switch {
-		case c.Destructive && c.Detail == "drop":
+		case c.Subject == DroppedField:
 			p.Target.MayDrop.Add(c.Path)
 		case c.Destructive:
 			p.Target.MayNarrow.Add(c.Path)

@@ -145,7 +145,7 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 			}
 		case c.Verb == Restore:
 			e.Restores = s.RestoreID()
-		case c.Verb == Drop, c.Verb == Repair && c.Destructive && !p.Target.Columns.Has(c.Path):
+		case c.Verb == Drop, c.Subject == DroppedField:
 			e.Dropped = append(e.Dropped, c.Path)
 		case c.Verb == Narrow:
 			e.Narrowed = append(e.Narrowed, c.Path)

@@ -60,6 +60,7 @@ type OpenMigration struct {
 	Committed   bool     `json:"committed,omitempty"`
 	Destructive bool     `json:"destructive,omitempty"`
 	Changes     []string `json:"changes,omitempty"`
+	Subject     Subject  `json:"subject,omitempty"`
 }
 
 // Schema identifies the columns and partition keys, without their comments.

@@ -65,7 +65,7 @@ func (p *Plan) add(c Change) {
 
 func (p *Plan) resume(o Observed) {
 	for _, m := range o.Open {
-		p.add(Change{Verb: Resume, Detail: m.ID, Destructive: m.Committed && m.Destructive})
+		p.add(Change{Verb: Resume, Subject: m.Subject, Detail: m.ID, Destructive: m.Committed && m.Destructive})
 		switch {
 		case m.Committed && len(m.Changes) > 0:
 			p.notef("Migration %s is past its point of no return, and apply finishes it first: %s.", m.ID, Some(m.Changes, 10))
@@ -125,7 +125,7 @@ func (p *Plan) definition(s Spec, o Observed) {
 		}
 	}
 	if s.Description != nil && *s.Description != o.Description {
-		p.add(Change{Verb: Update, Detail: "description"})
+		p.add(Change{Verb: Update, Subject: Description, Detail: "description"})
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Parameters)) {
 		have, present := o.Parameters[key]
@@ -134,7 +134,7 @@ func (p *Plan) definition(s Spec, o Observed) {
 		}
 	}
 	if s.Location != o.Location {
-		p.add(Change{Verb: Update, Detail: "location"})
+		p.add(Change{Verb: Update, Subject: Location, Detail: "location"})
 		p.notef("The table is repointed from %s to %s. No data moves.", o.Location, s.Location)
 	}
 }
@@ -169,6 +169,16 @@ func (p Plan) Of(verbs ...Verb) []Change {
 
 // Has reports whether any change has one of the verbs.
 func (p Plan) Has(verbs ...Verb) bool { return len(p.Of(verbs...)) > 0 }
+
+// Updates reports whether the plan has an Update of something.
+func (p Plan) Updates(subject Subject) bool {
+	return slices.ContainsFunc(p.Of(Update), func(c Change) bool { return c.Subject == subject })
+}
+
+// Own lists the changes without those that an earlier apply began.
+func (p Plan) Own() []Change {
+	return slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return c.Verb == Resume })
+}
 
 // Retained lists the paths that stay though they are not declared.
 func (p Plan) Retained() []string {

@@ -12,15 +12,16 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/format/delta"
+	"terraform.local/sneeze/internal/format/hive"
+	"terraform.local/sneeze/internal/format/iceberg"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
-	"terraform.local/sneeze/internal/table/delta"
-	"terraform.local/sneeze/internal/table/hive"
-	"terraform.local/sneeze/internal/table/iceberg"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
 	"terraform.local/sneeze/internal/testkit/s3fake"
@@ -72,16 +73,16 @@ func wantExactly(t *testing.T, role string, needs map[need]bool, own, inherited 
 // audit takes tables through plans and applies, and keeps what each of the two needed.
 type audit struct {
 	cloud
-	tables      table.Tables
+	tables      engine.Engine
 	plan, apply map[need]bool
 }
 
 // startRun forgets what has been read, as a new run of the provider does.
 func (a *audit) startRun() {
 	lake := table.NewLake(a.glue.Catalog(), a.s3.Store(), 4)
-	a.tables = table.Tables{Lake: lake, Formats: map[string]table.Format{
+	a.tables = engine.New(lake, map[string]table.Format{
 		table.Parquet: hive.New(lake), table.Iceberg: iceberg.New(lake), table.Delta: delta.New(lake),
-	}}
+	})
 }
 
 // record gives the servers' own mapping of calls to actions the resources that AWS checks them against.
@@ -188,7 +189,7 @@ func TestIAMPoliciesAllowExactlyTheCallsMade(t *testing.T) {
 		Body: bytes.NewReader(must(parquetkit.Encode("id int, email string", `[[1, "ada@example.com"]]`))(t)),
 	}))(t)
 	a.s3.SetLimits(store.Limits{MinPart: 64, MaxPart: 256, MaxParts: 1000}) // So that files go in parts.
-	a.glue.CreateDatabase("marketing") // A table that only the search for other owners looks at.
+	a.glue.CreateDatabase("marketing")                                      // A table that only the search for other owners looks at.
 	check(t, a.glue.Catalog().CreateTable(t.Context(), catalog.Table{
 		ID:            catalog.ID{Database: "marketing", Name: "visits"},
 		PartitionKeys: []catalog.Column{{Name: "dt", Type: "string"}}, Storage: catalog.Storage{Location: "s3://lake/marketing/visits"},

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/sneeze/internal/awsconfig"
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/glue"
 	"terraform.local/sneeze/internal/resources"
 	"terraform.local/sneeze/internal/store"
@@ -38,7 +39,7 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 		return nil, err
 	}
 	lake.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
-	return &resources.Session{Tables: table.Tables{Lake: lake, Formats: formats(lake, aws)}, Local: disk != nil}, nil
+	return &resources.Session{Engine: engine.New(lake, formats(lake)), Local: disk != nil}, nil
 }
 
 // openCatalog also gives the store for local paths, which is nil with Glue: its readers could not reach them.

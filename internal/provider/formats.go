@@ -1,15 +1,15 @@
 package provider
 
 import (
+	"terraform.local/sneeze/internal/format/delta"
+	"terraform.local/sneeze/internal/format/hive"
+	"terraform.local/sneeze/internal/format/hudi"
+	"terraform.local/sneeze/internal/format/iceberg"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/delta"
-	"terraform.local/sneeze/internal/table/hive"
-	"terraform.local/sneeze/internal/table/hudi"
-	"terraform.local/sneeze/internal/table/iceberg"
 )
 
 // formats lists the formats that tables can have.
-func formats(lake *table.Lake, _ lazyAWS) map[string]table.Format {
+func formats(lake *table.Lake) map[string]table.Format {
 	return map[string]table.Format{
 		table.Parquet: hive.New(lake),
 		table.Iceberg: iceberg.New(lake),

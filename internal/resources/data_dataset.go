@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/sneeze/internal/dataset"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/table/dataset"
 )
 
 // source is what the data sources share.

@@ -7,16 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"terraform.local/sneeze/internal/table"
-
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/table/backup"
+	"terraform.local/sneeze/internal/table"
 )
 
 type tableSource struct{ source }
@@ -141,7 +140,7 @@ func (s *tableSource) backups(ctx context.Context, location string, names []cata
 		}
 		for _, m := range manifests {
 			found = append(found, foundBackupModel{
-				ID: m.ID, Location: backup.Folder(location, name, m.ID), TakenAt: m.Taken.UTC().Format(time.RFC3339),
+				ID: m.ID, Location: table.BackupFolder(location, name, m.ID), TakenAt: m.Taken.UTC().Format(time.RFC3339),
 				Changes: textList(m.Changes), WholeTable: m.Whole, FileCount: len(m.Files), TotalBytes: m.Bytes(),
 			})
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -15,7 +16,7 @@ import (
 
 // Session is what a configured provider hands to its resources. They get none while its configuration is unknown.
 type Session struct {
-	table.Tables
+	engine.Engine
 	// Local is set if the catalog is a folder.
 	Local bool
 

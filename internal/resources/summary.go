@@ -12,7 +12,6 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
 )
 
 // These keep a warning to a small part of a pull request's comment, however large the change.
@@ -87,7 +86,7 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 		return "what was written in place of lost values, such as a fill, is replaced"
 	case c.Verb == evolution.Resume:
 		return "it finishes a change that can"
-	case c.Verb == evolution.Drop || c.Detail == string(evolution.Drop):
+	case c.Verb == evolution.Drop || c.Subject == evolution.DroppedField:
 		return "all its values"
 	case nulled.Covers(c.Path):
 		return "values that do not convert become null"
@@ -140,7 +139,7 @@ func tell(diags *diag.Diagnostics, s table.Spec, o table.Outcome) {
 func tellBackup(diags *diag.Diagnostics, s table.Spec, id string) {
 	if s.Backup != nil && id != "" {
 		diags.AddWarning("Backed up "+s.Table, fmt.Sprintf("The backup is in %s. To bring its values back, declare the columns "+
-			"that should hold them, and set:\n  restore_from = %q", backup.Folder(s.Backup.Location, s.ID, id), id))
+			"that should hold them, and set:\n  restore_from = %q", table.BackupFolder(s.Backup.Location, s.ID, id), id))
 	}
 }
 

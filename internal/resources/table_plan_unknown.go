@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 )
@@ -158,7 +159,7 @@ func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableMo
 		plan.Notes = slices.Concat(notes, plan.Notes)
 		err = errors.Join(err, refused)
 	}
-	plan = table.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
+	plan = engine.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
 	plan.Notes = slices.Concat(p.notes, plan.Notes)
 	if report(p.diags, "Cannot update "+spec.Table, err); err == nil {
 		announcePart(p.diags, spec, plan)

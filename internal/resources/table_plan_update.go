@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 )
@@ -88,7 +89,7 @@ func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memo
 // checkUpdate returns the plan as it is shown, for the table that is now called from.
 func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalog.ID, basis memory) evolution.Plan {
 	plan := evolution.PlanUpdate(spec.Spec, basis.Observed)
-	shown := table.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
+	shown := engine.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
 	var forecast *table.Forecast
 	err := errors.Join(plan.Refusals.Err(), p.session.checkPlaces(spec).Err())
 	if from != spec.ID || len(basis.Interrupted) > 0 {

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/format/delta"
+	"terraform.local/sneeze/internal/format/iceberg"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/delta"
-	"terraform.local/sneeze/internal/table/iceberg"
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/lakekit"

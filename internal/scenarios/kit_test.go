@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/lakekit"
@@ -222,7 +222,7 @@ func (l lake) backedUp() map[string]string {
 	copies, location := map[string]string{}, store.Join(l.Root, "backups")
 	for _, manifest := range must(backup.List(ctx, l.Store, location, l.ID)) {
 		for _, f := range manifest.Files {
-			copies[f.URL] = l.content(store.Join(backup.Folder(location, l.ID, manifest.ID), f.Copy))
+			copies[f.URL] = l.content(store.Join(table.BackupFolder(location, l.ID, manifest.ID), f.Copy))
 		}
 	}
 	return copies

@@ -12,7 +12,6 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
@@ -77,7 +76,7 @@ func (h *history) remove(folder string) {
 }
 
 func (h *history) deleteBackup(id string) {
-	h.remove(backup.Folder(store.Join(h.Root, "backups"), h.ID, id))
+	h.remove(table.BackupFolder(store.Join(h.Root, "backups"), h.ID, id))
 }
 
 func (h *history) want(rows string) {

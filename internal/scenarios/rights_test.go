@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"testing"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 

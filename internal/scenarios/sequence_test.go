@@ -12,7 +12,6 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/backup"
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/lakekit"
@@ -364,7 +363,7 @@ func (q *sequence) deleteBackup() {
 	b := q.model.backups[q.IntN(len(q.model.backups))]
 	q.T.Log("backup", b.id, "is deleted")
 	b.deleted = true
-	for _, o := range must(q.Store.List(ctx, backup.Folder(q.declare(nil).Backup.Location, q.ID, b.id))) {
+	for _, o := range must(q.Store.List(ctx, table.BackupFolder(q.declare(nil).Backup.Location, q.ID, b.id))) {
 		q.Must(q.Store.Delete(ctx, o))
 	}
 }

@@ -2,9 +2,12 @@ package table
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"terraform.local/sneeze/internal/store"
 )
 
 // Each calls do for 0 to n-1, several at a time, and stops at the first error.
@@ -32,4 +35,18 @@ func (l *Lake) Each(ctx context.Context, n int, do func(ctx context.Context, i i
 // since a request that is cancelled may still arrive after its file has been looked for.
 func (l *Lake) EachWrite(ctx context.Context, n int, do func(i int) error) error {
 	return l.Each(ctx, n, func(_ context.Context, i int) error { return do(i) })
+}
+
+// DeleteURLs removes the objects that are there.
+func (l *Lake) DeleteURLs(ctx context.Context, urls []string) error {
+	return l.Each(ctx, len(urls), func(ctx context.Context, i int) error {
+		o, err := l.Store.Stat(ctx, urls[i])
+		if err == nil {
+			err = l.Store.Delete(ctx, o)
+		}
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
 }

@@ -70,15 +70,15 @@ func Columns(t *evolution.Target, fields schema.Fields, old []catalog.Column) []
 // NewEntry is the part of a new table's entry that every format shares. It bears the mark of an unfinished Create.
 func NewEntry(s Spec, p evolution.Plan) catalog.Table {
 	entry := catalog.Table{ID: s.ID, Type: "EXTERNAL_TABLE", Storage: catalog.Storage{Location: s.Location},
-		Parameters: map[string]string{"EXTERNAL": "TRUE", CreatingParameter: creationMark(s)}}
+		Parameters: map[string]string{"EXTERNAL": "TRUE", CreatingParameter: CreationMark(s)}}
 	entry.Storage.Columns = Columns(&p.Target, p.Target.Columns, nil)
 	entry.PartitionKeys = Columns(&p.Target, s.PartitionKeys, nil)
 	Decorate(&entry, s)
 	return entry
 }
 
-// creationMark lets a later Create take over only the table that it would have made itself.
-func creationMark(s Spec) string {
+// CreationMark lets a later Create take over only the table that it would have made itself.
+func CreationMark(s Spec) string {
 	return evolution.Digest([]string{s.Format, s.Location, s.Columns.String(), s.PartitionKeys.String()})
 }
 
@@ -90,7 +90,7 @@ func (l *Lake) Enter(ctx context.Context, entry catalog.Table) error {
 	}
 	found, err := l.Catalog.Table(ctx, entry.ID)
 	if err == nil && found.Parameters[CreatingParameter] != entry.Parameters[CreatingParameter] {
-		return exists(entry.ID)
+		return Exists(entry.ID)
 	}
 	return err
 }
@@ -116,12 +116,21 @@ func Decorate(entry *catalog.Table, s Spec) {
 	}
 }
 
+// Archiving says whether an update keeps the entry's earlier version, which counts against the catalog's quota.
+type Archiving bool
+
+// The choices.
+const (
+	Archive     Archiving = true
+	SkipArchive Archiving = false
+)
+
 // editAttempts bounds how often an edit is made afresh because someone else wrote in between.
 const editAttempts = 8
 
 // Edit changes the entry as it is now, and writes nothing if change leaves it as it was. Change may be called again,
 // also on an entry that it has changed already, so a write whose reply was lost does no harm.
-func (l *Lake) Edit(ctx context.Context, id catalog.ID, archive bool, change func(*catalog.Table) error) (err error) {
+func (l *Lake) Edit(ctx context.Context, id catalog.ID, archive Archiving, change func(*catalog.Table) error) (err error) {
 	for range editAttempts {
 		var entry catalog.Table
 		if entry, err = l.Catalog.Table(ctx, id); err != nil {
@@ -134,9 +143,22 @@ func (l *Lake) Edit(ctx context.Context, id catalog.ID, archive bool, change fun
 		if err = change(&entry); err != nil || reflect.DeepEqual(before, entry) {
 			return err
 		}
-		if err = l.Catalog.UpdateTable(ctx, entry, archive); !errors.Is(err, catalog.ErrConflict) {
+		if err = l.Catalog.UpdateTable(ctx, entry, bool(archive)); !errors.Is(err, catalog.ErrConflict) {
 			return err
 		}
 	}
 	return err
 }
+
+// Exists refuses to create a table whose name is taken.
+func Exists(id catalog.ID) error {
+	return evolution.Refuse(evolution.TableExists, "name", "%s is already in the catalog. To manage it, add an import "+
+		"block with id = %q; otherwise choose another name.", id, id.String()).Err()
+}
+
+// BackupOfParameter marks an entry that backup.table made, and names the table that it is a copy of.
+const BackupOfParameter = ParameterPrefix + "backup_of"
+
+// FencedClassPrefix makes a serde or a Spark provider one that no engine has, while a migration keeps queries out.
+// It names Parquet, so that FormatOf still recognises the table.
+const FencedClassPrefix = ParameterPrefix + "fenced.parquet."

@@ -3,14 +3,15 @@ package table
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/footer"
 )
 
 // The formats.
@@ -33,14 +34,14 @@ type Lake struct {
 	Now         func() time.Time
 	// Log takes progress. It is never given a stored value.
 	Log func(ctx context.Context, message string, fields map[string]any)
-
-	cache *catalogCache
+	// MayWrite fails once a lease that the Lake writes under has been lost.
+	MayWrite func(ctx context.Context) error
 }
 
 // NewLake returns a Lake on the real clock that logs nothing.
 func NewLake(c catalog.Catalog, s store.Store, parallelism int) *Lake {
 	return &Lake{Catalog: c, Store: s, Files: footer.NewReader(s), Parallelism: parallelism, Now: time.Now,
-		Log: func(context.Context, string, map[string]any) {}, cache: &catalogCache{}}
+		Log: func(context.Context, string, map[string]any) {}, MayWrite: func(context.Context) error { return nil }}
 }
 
 // Spec is a table as its configuration wants it. Its locations have been through store.Clean.
@@ -59,8 +60,11 @@ func (s Spec) BackupTable() catalog.ID {
 	return id
 }
 
-// Format is one way of keeping a table. An error that the user can act on wraps evolution.Refusals.
-type Format interface {
+// Format is a Loader or a Pipeline.
+type Format any
+
+// Pipeline is a format that has not moved to the engine yet.
+type Pipeline interface {
 	// Observe compares an entry of the catalog with what lies under it, and writes nothing. Seen is the Seen of an
 	// earlier Snapshot, or nil.
 	Observe(ctx context.Context, s Spec, entry catalog.Table, seen []byte) (Snapshot, error)
@@ -107,6 +111,10 @@ type Snapshot struct {
 	Observed evolution.Observed
 	// Seen is JSON, with a version of its own, that lets the next Observe skip files. It never changes the answer.
 	Seen []byte
+	// Basis names whatever the table's Examiner depends on, beside its target. Unsettled means that the files are not
+	// to be examined, as while a migration is changing them.
+	Basis     string
+	Unsettled bool
 	// Interrupted names the changes of name or location that an earlier apply did not finish. Tables sets it.
 	Interrupted []string
 }
@@ -118,6 +126,11 @@ type Forecast struct {
 	Notes                      []string
 	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.
 	Changes []evolution.Change
+}
+
+// Notef adds a note.
+func (f *Forecast) Notef(format string, args ...any) {
+	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
 }
 
 // Amount counts files and their bytes.
@@ -133,6 +146,21 @@ func (a *Amount) Add(size int64) { a.Count, a.Bytes = a.Count+1, a.Bytes+size }
 type Outcome struct {
 	Nulled map[string]int64 // How many values null_on_cast_error took, by path.
 	Notes  []string
+}
+
+// AddNulled counts more values that were made null.
+func (o *Outcome) AddNulled(counts map[string]int64) {
+	for path, n := range counts {
+		if o.Nulled == nil {
+			o.Nulled = map[string]int64{}
+		}
+		o.Nulled[path] += n
+	}
+}
+
+// StalePlan refuses a plan for a table that has changed since.
+func StalePlan(format string, args ...any) error {
+	return evolution.Refuse(evolution.StalePlan, "", format+" Plan again.", args...).Err()
 }
 
 // CheckBudget is how many bytes of column data a plan reads to check a table's narrowings. Apply checks the rest.

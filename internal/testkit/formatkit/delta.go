@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"terraform.local/sneeze/internal/format/delta/deltalog"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/sparkschema"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/delta/deltalog"
 	"terraform.local/sneeze/internal/testkit/lakekit"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
 )

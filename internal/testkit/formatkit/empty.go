@@ -3,7 +3,7 @@ package formatkit
 import (
 	"github.com/google/uuid"
 
-	"terraform.local/sneeze/internal/table/delta/deltalog"
+	"terraform.local/sneeze/internal/format/delta/deltalog"
 )
 
 // RemoveFiles implements Table.

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/format/hive"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
-	"terraform.local/sneeze/internal/table/hive"
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/memcatalog"
 	"terraform.local/sneeze/internal/testkit/memstore"
@@ -94,7 +95,7 @@ func (l *Lake) PutBytes(url string, data []byte) {
 
 // Process is one run of the provider, with caches of its own.
 type Process struct {
-	table.Tables
+	engine.Engine
 	Hive *hive.Format
 }
 
@@ -108,7 +109,7 @@ func (l *Lake) Process(hook faults.Hook) Process {
 	lake := table.NewLake(c, s, 4)
 	format := hive.New(lake)
 	format.Timing.Term, format.Timing.Sleep = time.Hour, func(ctx context.Context, _ time.Duration) error { return ctx.Err() }
-	return Process{table.Tables{Lake: lake, Formats: map[string]table.Format{table.Parquet: format}}, format}
+	return Process{engine.New(lake, map[string]table.Format{table.Parquet: format}), format}
 }
 
 // Plan refreshes and plans. Its error holds the refusals.
@@ -133,7 +134,7 @@ func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.
 	default:
 		err = nil
 	}
-	return table.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), forecast, err
+	return engine.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), forecast, err
 }
 
 // Apply plans, and carries out the plan unless it is empty.

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"testing"
 
+	"terraform.local/sneeze/internal/rewrite"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table/remote"
 )
 
 const release = "test"
@@ -60,7 +60,7 @@ func Once(ctx context.Context, job Job) error {
 
 // Attempt runs the worker on one shard.
 func (j Job) Attempt(ctx context.Context, shard int) error {
-	worker := remote.Worker{Release: release, Connect: func(spark.S3) store.Store { return j.store }}
+	worker := rewrite.Worker{Release: release, Connect: func(spark.S3) store.Store { return j.store }}
 	return worker.Run(ctx, j.Args(shard))
 }
 

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/table"
+)
+
+// check is Format.Check with the checks that all formats share. The entry is nil for a creation. It writes nothing.
+func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
+	if err := checkSettings(s, entry, p); err != nil {
+		return table.Forecast{}, err
+	}
+	forecast, err := format.Check(ctx, s, entry, p)
+	impact := effectOf(s, p, forecast)
+	if err != nil || impact == (effect{}) {
+		return forecast, err
+	}
+	found, err := e.ownerSearch(s, entry).run(ctx)
+	if err != nil {
+		return forecast, err
+	}
+	forecast.Notes = append(forecast.Notes, found.notes...)
+	return forecast, found.against(impact)
+}
+
+// checkBeforeWriting repeats the shared checks when a plan is carried out. It writes nothing.
+func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s table.Spec, p evolution.Plan) error {
+	e.cache.noteWrite(s)
+	var entry *catalog.Table
+	if !p.Target.Creating {
+		now, err := e.Catalog.Table(ctx, s.ID)
+		if err != nil {
+			return err
+		}
+		entry = &now
+	}
+	if err := checkSettings(s, entry, p); err != nil || !p.TouchesFiles() {
+		return err
+	}
+	found, err := e.ownerSearch(s, entry).run(ctx)
+	if err != nil || found.none() {
+		return err
+	}
+	forecast, err := format.Check(ctx, s, entry, p) // Only the format knows whether a file would change.
+	if err != nil {
+		return err
+	}
+	return found.against(effectOf(s, p, forecast))
+}
+
+func (e Engine) ownerSearch(s table.Spec, entry *catalog.Table) *ownerSearch {
+	return &ownerSearch{Engine: e, cache: e.cache, spec: s, entry: entry}
+}
+
+// checkSettings refuses what the configuration and the catalog's entry show by themselves.
+func checkSettings(s table.Spec, entry *catalog.Table, p evolution.Plan) error {
+	if err := checkWorkLocation(s, p); err != nil || entry == nil {
+		return err
+	}
+	if _, refusals := table.FormatOf(*entry); len(refusals) > 0 {
+		return refusals
+	}
+	return checkLakeFormation(s, *entry, p)
+}

@@ -1,0 +1,269 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/table"
+)
+
+// Engine is the life of a table of any format: all that the resource calls.
+type Engine struct {
+	*table.Lake
+	Formats map[string]table.Format
+
+	cache *catalogCache
+}
+
+// New returns an engine that has read nothing yet.
+func New(lake *table.Lake, formats map[string]table.Format) Engine {
+	return Engine{Lake: lake, Formats: formats, cache: &catalogCache{}}
+}
+
+// Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is
+// missing. In the middle of a rename, the snapshot's entry may have the other name.
+func (e Engine) Read(ctx context.Context, s table.Spec, seen []byte) (table.Snapshot, error) {
+	now, err := e.find(ctx, s.ID)
+	if err != nil {
+		return table.Snapshot{}, err
+	}
+	snapshot, err := e.observe(ctx, now.spec(s), now.entry, seen)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return table.Snapshot{}, fmt.Errorf("%s is in the catalog, which then did not find its partitions or their indexes (%s). "+
+			"If its database is a resource link, check the grants on the table that it leads to", s.ID, err.Error())
+	}
+	snapshot.Interrupted = now.interrupted()
+	return snapshot, err
+}
+
+func (e Engine) observe(ctx context.Context, s table.Spec, entry catalog.Table, seen []byte) (table.Snapshot, error) {
+	name, refusals := table.FormatOf(entry)
+	if len(refusals) == 0 {
+		format, unsupported := e.format(name, s)
+		if !errors.As(unsupported, &refusals) {
+			return format.Observe(ctx, s, entry, seen)
+		}
+	}
+	o := table.Describe(entry, name)
+	o.Obstacles = refusals
+	return table.Snapshot{Entry: entry, Observed: o}, nil
+}
+
+// CheckCreate tries a creation. If replacing is set, the table of this name is to be removed first.
+func (e Engine) CheckCreate(ctx context.Context, s table.Spec, p evolution.Plan, replacing bool) (table.Forecast, error) {
+	format, err := e.format(s.Format, s)
+	if err != nil {
+		return table.Forecast{}, err
+	}
+	if !replacing {
+		if _, err := e.unfinished(ctx, s); err != nil {
+			return table.Forecast{}, err
+		}
+	}
+	return e.check(ctx, format, s, nil, p)
+}
+
+// CheckUpdate tries a plan that has no refusals against the files as they are now.
+func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan) (table.Forecast, error) {
+	format, err := e.format(s.Format, s)
+	if err != nil {
+		return table.Forecast{}, err
+	}
+	now, err := e.find(ctx, s.ID)
+	if err != nil {
+		return table.Forecast{}, err
+	}
+	s = now.spec(s)
+	forecast, err := e.check(ctx, format, s, &now.entry, p)
+	if err != nil {
+		return forecast, err
+	}
+	notes, err := e.relocationNotes(ctx, s)
+	forecast.Notes = slices.Concat(notes, forecast.Notes)
+	return forecast, err
+}
+
+// Create makes the table, or takes over the one that an interrupted Create of the same configuration left.
+func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error) {
+	p := evolution.PlanCreate(s.Spec)
+	format, err := e.format(s.Format, s)
+	if err = errors.Join(p.Refusals.Err(), err); err != nil {
+		return table.Outcome{}, err
+	}
+	if e.Arrived(ctx, s) {
+		return table.Outcome{}, nil
+	}
+	if _, err := e.unfinished(ctx, s); err != nil {
+		return table.Outcome{}, err
+	}
+	if err := e.checkBeforeWriting(ctx, format, s, p); err != nil {
+		return table.Outcome{}, err
+	}
+	outcome, err := format.Create(ctx, s, p)
+	if err != nil {
+		return outcome, err
+	}
+	return outcome, e.Edit(ctx, s.ID, table.SkipArchive, func(entry *catalog.Table) error {
+		delete(entry.Parameters, table.CreatingParameter)
+		return nil
+	})
+}
+
+// Update carries out a plan, if the table is still the one that it was made for.
+func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan) (table.Outcome, error) {
+	format, err := e.format(s.Format, s)
+	if err = errors.Join(planned.Refusals.Err(), err); err != nil {
+		return table.Outcome{}, err
+	}
+	if err := e.checkBeforeWriting(ctx, format, s, planned); err != nil {
+		return table.Outcome{}, err
+	}
+	move, err := e.relocationOf(ctx, s)
+	if err != nil {
+		return table.Outcome{}, err
+	}
+	if move == nil {
+		return format.Update(ctx, s, planned)
+	}
+	if err := e.beginRelocation(ctx, move, s); err != nil {
+		return table.Outcome{}, err
+	}
+	outcome, err := format.Update(ctx, s, planned)
+	if err != nil {
+		return outcome, err
+	}
+	notes, err := e.endRelocation(ctx, move, s)
+	outcome.Notes = append(outcome.Notes, notes...)
+	return outcome, err
+}
+
+// CheckDestroy refuses to remove a table that a migration or a rename still needs.
+func (e Engine) CheckDestroy(ctx context.Context, id catalog.ID) error {
+	now, err := e.find(ctx, id)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if now.rename != nil {
+		return evolution.Refuse(evolution.MigrationOpen, "", "The rename %s is unfinished, so the table may have two entries. "+
+			"Apply its configuration with either name; it can then be removed.", now.rename).Err()
+	}
+	return e.checkRemoval(ctx, now.entry)
+}
+
+func (e Engine) checkRemoval(ctx context.Context, entry catalog.Table) error {
+	if format, ok := e.managing(entry).(table.RemovalChecker); ok {
+		if err := format.CheckRemoval(ctx, entry); err != nil {
+			return err
+		}
+	}
+	if entry.Parameters[table.MigrationParameter] != "" {
+		return migrationOpen(entry.ID)
+	}
+	return nil
+}
+
+func migrationOpen(id catalog.ID) error {
+	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished migration, and some of its rows may be in "+
+		"the work location. Apply the table's configuration as it was to finish it; it can then be removed or renamed.", id).Err()
+}
+
+// CheckReplacement refuses to remove a table and create it again, as Terraform's -replace does, if the new entry could
+// not take the place of the old.
+func (e Engine) CheckReplacement(ctx context.Context, old catalog.ID, s table.Spec) error {
+	if err := e.CheckDestroy(ctx, old); err != nil {
+		return err
+	}
+	entry, err := e.Catalog.Table(ctx, old)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !sameTable(old, s.ID) {
+		return evolution.Refuse(evolution.InvalidSetting, "name", "A replacement would remove %s before it is known that %s "+
+			"can be created. Apply the new name without -replace, which carries the entry over.", old, s.ID).Err()
+	}
+	if format, ok := e.Formats[s.Format].(table.Replacer); ok {
+		return format.CheckReplacement(ctx, s, entry)
+	}
+	return nil
+}
+
+// sameTable gives the benefit of the doubt to an ID that names no catalog.
+func sameTable(a, b catalog.ID) bool {
+	return a.Database == b.Database && a.Name == b.Name && (a.Catalog == b.Catalog || a.Catalog == "" || b.Catalog == "")
+}
+
+// CheckName refuses to create a table whose name is taken. It is for a plan that does not know the rest.
+func (e Engine) CheckName(ctx context.Context, id catalog.ID) error {
+	entry, err := e.Catalog.Table(ctx, id)
+	switch {
+	case errors.Is(err, catalog.ErrNotFound):
+		return nil
+	case err != nil || entry.Parameters[table.CreatingParameter] != "":
+		return err
+	}
+	return table.Exists(id)
+}
+
+// Destroy removes the catalog's entry, and never a file.
+func (e Engine) Destroy(ctx context.Context, id catalog.ID) error {
+	if err := e.CheckDestroy(ctx, id); err != nil {
+		return err
+	}
+	entry, err := e.Catalog.Table(ctx, id)
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if format, ok := e.managing(entry).(table.RemovalPreparer); ok {
+		if err := format.PrepareRemoval(ctx, entry); err != nil {
+			return err
+		}
+	}
+	return e.Catalog.DeleteTable(ctx, id)
+}
+
+// unfinished reports whether a Create of this configuration got as far as the catalog, and refuses any other table.
+func (e Engine) unfinished(ctx context.Context, s table.Spec) (bool, error) {
+	entry, err := e.Catalog.Table(ctx, s.ID)
+	switch {
+	case errors.Is(err, catalog.ErrNotFound):
+		return false, nil
+	case err != nil:
+		return false, err
+	case entry.Parameters[table.CreatingParameter] == table.CreationMark(s):
+		return true, nil
+	}
+	return false, table.Exists(s.ID)
+}
+
+// managing returns an entry's format, or nil if the entry is not sneeze's to manage, as a resource link is not.
+func (e Engine) managing(entry catalog.Table) table.Format {
+	name, refusals := table.FormatOf(entry)
+	if len(refusals) > 0 {
+		return nil
+	}
+	return e.Formats[name]
+}
+
+func (e Engine) format(name string, s table.Spec) (table.Pipeline, error) {
+	if loader, ok := e.Formats[name].(table.Loader); ok {
+		return driven{e, loader}, nil
+	}
+	if format, ok := e.Formats[name].(table.Pipeline); ok {
+		return format, nil
+	}
+	return nil, evolution.Refuse(evolution.UnsupportedTable, "format", "%s is a table of format %q, which this version of "+
+		"sneeze cannot manage. Change it with that format's own tools.", s.Table, name).Err()
+}

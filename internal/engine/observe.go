@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// observeTable compares an entry of the catalog with what lies under it, and writes nothing. Seen is the Seen of an
+// earlier Snapshot, or nil.
+func (e Engine) observeTable(ctx context.Context, format table.Loader, s table.Spec, entry catalog.Table, seen []byte) (table.Snapshot, error) {
+	t, err := format.Load(ctx, s, entry)
+	if unreadable := new(table.Unreadable); errors.As(err, &unreadable) {
+		return unreadable.Snapshot, nil
+	}
+	if err != nil {
+		return table.Snapshot{}, err
+	}
+	snapshot, err := t.Describe(ctx)
+	if err != nil {
+		return snapshot, err
+	}
+	err = e.findDrift(ctx, s, t, &snapshot, seen)
+	return snapshot, err
+}
+
+// findDrift adds what the data files hold to a snapshot.
+func (e Engine) findDrift(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, seen []byte) error {
+	o := &snapshot.Observed
+	if s.Policy.OnFileDrift == evolution.IgnoreDrift || snapshot.Unsettled || len(o.Obstacles) > 0 {
+		return nil
+	}
+	err := e.examineFiles(ctx, s, t, snapshot, seen)
+	var refusals evolution.Refusals
+	switch {
+	case errors.Is(err, store.ErrDenied):
+		o.FileProblems.Add(evolution.AccessDenied, "evolution.on_file_drift", "The files of %s cannot be read: %v. Let this "+
+			"role list and read them, or set on_file_drift = \"ignore\" to leave them unchecked.", s.Table, err)
+	case errors.As(err, &refusals):
+		o.FileProblems = append(o.FileProblems, refusals...)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, seen []byte) error {
+	if finder, ok := t.(table.DriftFinder); ok {
+		return finder.FindDrift(ctx, snapshot, seen)
+	}
+	files, err := t.Files(ctx)
+	if err != nil {
+		return err
+	}
+	o := &snapshot.Observed
+	target := evolution.Steady(s.Spec, o.Columns)
+	target.PartitionKeys = o.PartitionKeys
+	o.Globs = target.Globs()
+	basis := evolution.Digest([]any{target, o.Location, snapshot.Basis})
+	return e.variants(ctx, t.Examiner(&target), basis, files, snapshot, seen)
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"terraform.local/sneeze/internal/backup"
+	"terraform.local/sneeze/internal/engine/restore"
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// restoration is a backup whose copies have been checked. A nil one stands for a plan that restores nothing.
+type restoration struct {
+	*restore.Restore
+	table.Restorable
+	copies map[string]store.Object // By the URL of the original.
+}
+
+func (r *restoration) restoredFields() []evolution.RestoredField {
+	if r == nil {
+		return nil
+	}
+	return r.Restored
+}
+
+func (r *restoration) notes() []string {
+	if r == nil {
+		return nil
+	}
+	return r.Summary
+}
+
+func (op *operation) openRestoration(ctx context.Context) (*restoration, error) {
+	b, err := backup.Open(ctx, op.Lake, op.spec)
+	if err != nil {
+		return nil, err
+	}
+	if b.Format != op.spec.Format {
+		return nil, table.RestoreConflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
+	}
+	copies, err := b.Verify(ctx, b.Files)
+	if err != nil {
+		return nil, err
+	}
+	r := &restoration{copies: make(map[string]store.Object, len(copies))}
+	for i, f := range b.Files { // Of two versions of one file, the later is the newer.
+		r.copies[f.URL] = copies[i]
+	}
+	if r.Restorable, err = op.draft.Restorable(ctx, &b.Manifest); err != nil {
+		return nil, err
+	}
+	r.Restore, err = restore.New(op.Lake, op.spec, op.plan, b, restore.Layout{
+		Columns: r.Columns, ByID: r.ByID, Then: r.Then, Now: r.Now, LastBackup: op.lastBackup,
+		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
+			if r.ReplacesAll {
+				return restore.Contents{}, nil
+			}
+			return r.Contents(ctx, &b.Manifest)
+		}, ReplacesAll: r.ReplacesAll,
+	})
+	return r, err
+}
+
+// restore adds a rewrite for each file of the backup that has something to bring back.
+func (op *operation) restore(ctx context.Context, c *table.Changeset) (err error) {
+	if op.restoring == nil {
+		opened, err := op.openRestoration(ctx)
+		if err != nil {
+			return err
+		}
+		op.restoring = opened
+	}
+	r := op.restoring
+	descendants := make([]*table.File, len(r.Files))
+	if r.ReplacesAll {
+		c.Removed = c.Live
+	} else if descendants, err = op.findDescendants(ctx, c.Live); err != nil {
+		return err
+	}
+	pairs, origins := make([]restore.File, len(r.Files)), make([]string, len(c.Live))
+	for i, f := range r.Files {
+		pairs[i] = restore.File{URL: f.URL, Origin: f.Origin, Copy: r.copies[f.URL], Relative: f.Relative}
+		if descendants[i] != nil {
+			pairs[i].Live = &descendants[i].Object
+		}
+	}
+	for i, f := range c.Live {
+		origins[i] = f.Origin
+	}
+	sources, err := r.Plan(ctx, pairs, origins)
+	if err != nil {
+		return err
+	}
+	examiners := map[*evolution.Target]table.Examiner{&r.Merged: r.Examiner(&r.Merged), &r.Revived: r.Examiner(&r.Revived)}
+	var targets []*evolution.Target
+	for i, source := range sources {
+		if source.Target != nil {
+			copied := *r.Files[i]
+			copied.Object, copied.Join = source.Source.Object, source.Source.Join
+			c.Rewrites = append(c.Rewrites, &table.Rewrite{File: &copied, Replaces: descendants[i]})
+			targets = append(targets, source.Target)
+		}
+	}
+	files, works := filesOf(c.Rewrites), make([]*table.Work, len(c.Rewrites))
+	err = op.EachFile(ctx, files, func(ctx context.Context, i int) error {
+		w, err := examiners[targets[i]].Examine(ctx, files[i])
+		if err != nil {
+			return err
+		}
+		works[i], c.Rewrites[i].Work = w, w
+		if w.Recipe == nil { // The file is written all the same, since it exists only as a choice of columns.
+			c.Rewrites[i].Work = new(*w)
+			c.Rewrites[i].Recipe = evolution.Unchanged(w.Variant.Fields)
+		}
+		return nil
+	})
+	return table.JoinRefusals(err, refusalsOf(files, works))
+}
+
+// findDescendants gives, for each file of the backup, the live file that sneeze has made of it since, or nil. It refuses
+// where another writer's file has taken the place of one.
+func (op *operation) findDescendants(ctx context.Context, live []*table.File) ([]*table.File, error) {
+	err := op.EachFile(ctx, live, func(ctx context.Context, i int) error { return op.table.Open(ctx, live[i]) })
+	if err != nil {
+		return nil, err
+	}
+	byOrigin, byURL := map[string][]*table.File{}, map[string]*table.File{}
+	for _, f := range live {
+		byOrigin[f.Origin], byURL[f.URL] = append(byOrigin[f.Origin], f), f
+	}
+	r := op.restoring
+	descendants := make([]*table.File, len(r.Files))
+	var overwritten []string
+	for i, f := range r.Files {
+		found, sameName := byOrigin[f.Origin], byURL[f.URL]
+		if slices.Contains(found, sameName) { // Any other is a copy that a writer has made of it.
+			found = []*table.File{sameName}
+		}
+		switch {
+		case len(found) == 1 && found[0].Rows == f.Rows:
+			descendants[i] = found[0]
+		case len(found) == 0 && sameName != nil:
+			same, err := op.Store.Same(ctx, sameName.Object, r.copies[f.URL])
+			if err != nil {
+				return nil, err
+			}
+			descendants[i] = sameName
+			if !same {
+				overwritten = append(overwritten, f.URL)
+			}
+		case len(found) > 0:
+			overwritten = append(overwritten, f.URL)
+		}
+	}
+	return descendants, r.Overwritten(overwritten)
+}

@@ -1,0 +1,110 @@
+// Package footer reads and rewrites the Parquet files in a store, and remembers the footers that it has seen.
+package footer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/store"
+)
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	store     store.Store
+	inspector splice.Inspector
+	seen      cache
+}
+
+// NewReader returns a Reader that has seen nothing.
+func NewReader(s store.Store) *Reader { return &Reader{store: s} }
+
+// Summary gives the schema, rows and stamp of that very version of a file, reading it at most once.
+func (r *Reader) Summary(ctx context.Context, o store.Object) (splice.Summary, error) {
+	if summary, ok := r.seen.get(o); ok {
+		return summary, nil
+	}
+	if o.Archived {
+		return splice.Summary{}, fmt.Errorf("reading %s: %w", o.URL, store.ErrArchived)
+	}
+	summary, err := r.inspector.Inspect(store.Reader(ctx, r.store, o), o.Size)
+	if err != nil {
+		return summary, fmt.Errorf("reading the footer of %s: %w", o.URL, err)
+	}
+	r.seen.put(o, summary)
+	return summary, nil
+}
+
+// Moved hands what is known of a file on to its copy.
+func (r *Reader) Moved(from, to store.Object) { r.seen.move(from, to) }
+
+// Open reads the whole footer.
+func (r *Reader) Open(ctx context.Context, o store.Object) (*splice.File, error) {
+	file, err := splice.Open(store.Reader(ctx, r.store, o), o.Size)
+	if err != nil {
+		return nil, fmt.Errorf("reading the footer of %s: %w", o.URL, err)
+	}
+	return file, nil
+}
+
+// Rewrite splices a file into a new object, and checks what was stored. After an error the object may be there.
+func (r *Reader) Rewrite(ctx context.Context, o Source, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
+	var result splice.Result
+	file, err := r.OpenSource(ctx, o)
+	if err != nil {
+		return store.Object{}, result, err
+	}
+	written, err := r.store.Write(ctx, to, func(w store.Sink) (err error) {
+		result, err = file.Rewrite(ctx, recipe, stamp, sink{w, o})
+		return err
+	})
+	if err != nil {
+		return written, result, fmt.Errorf("rewriting %s: %w", o.URL, err)
+	}
+	return written, result, r.verify(ctx, file, recipe, written)
+}
+
+// Verify checks that a stored file is what the recipe makes of another.
+func (r *Reader) Verify(ctx context.Context, o Source, recipe schema.Recipe, written store.Object) error {
+	file, err := r.OpenSource(ctx, o)
+	if err != nil {
+		return err
+	}
+	return r.verify(ctx, file, recipe, written)
+}
+
+func (r *Reader) verify(ctx context.Context, file *splice.File, recipe schema.Recipe, written store.Object) error {
+	rewritten, err := r.Open(ctx, written)
+	if err != nil {
+		return err
+	}
+	if err := file.Verify(recipe, rewritten); err != nil {
+		return fmt.Errorf("verifying %s: %w", written.URL, err)
+	}
+	r.seen.put(written, rewritten.Summary)
+	return nil
+}
+
+// Refusal turns an error that is about the file itself into a refusal. Any other error is worth trying again.
+func Refusal(url string, err error) (evolution.Refusal, bool) {
+	var value *splice.ValueError
+	switch {
+	case errors.As(err, &value):
+		return evolution.Refuse(evolution.ValueDoesNotFit, "columns", "%s does not convert from %s to %s in %s: %s, first at "+
+			"row %d (values that do not convert: %d). Correct the data, choose a type that holds it, or name the path in "+
+			"evolution.null_on_cast_error.", value.Path, value.From, value.To, url, value.Reason, value.Row, value.Count), true
+	case errors.Is(err, splice.ErrEncrypted):
+		return evolution.Refuse(evolution.EncryptedFile, "location", "%s uses Parquet's own encryption, which sneeze cannot "+
+			"read. Move it out of the table, or change the table with a tool that has its keys.", url), true
+	case errors.Is(err, splice.ErrNotParquet):
+		return evolution.Refuse(evolution.UnreadableFile, "location", "Failed %v. Put a sound copy in its place, or take "+
+			"it out of the table: with the format's own writer or, in a parquet table, by starting its name with an underscore.", err), true
+	case errors.Is(err, store.ErrArchived):
+		return evolution.Refuse(evolution.ArchivedFile, "location", "%s is archived and cannot be read. Restore it, or move "+
+			"it out of the table.", url), true
+	}
+	return evolution.Refusal{}, false
+}

@@ -1,0 +1,112 @@
+package hive
+
+import (
+	"regexp"
+	"strings"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// A migration keeps its files in folders called _sneeze/<id>. Below one:
+//
+//	data/<path>   mirrors the folder that _sneeze is in
+//	root/<key>    mirrors the whole bucket or disk, in a work_location
+//	late/<name>   holds rewrites of late files, where no reader is ever sent
+//	spark/        holds the manifest, receipts and files of a Spark job, where none is sent either
+//	markers/      holds a marker for each mirrored folder: see marker.go
+//
+// So a staged location says where its home is, and can be pointed back even if the journal is lost.
+const (
+	workName   = "_sneeze"
+	asideName  = "_sneeze_aside"
+	lateFolder = "late"
+)
+
+// area is the work folders of one migration.
+type area struct {
+	id    string
+	work  string    // The work_location, if there is one.
+	roots folderSet // Each has a work folder, for the files in it that cannot go to work.
+}
+
+func workFolder(parent, id string) string { return store.Join(parent, workName, id) }
+
+// staged mirrors a file or a folder, always in its own bucket.
+func (a area) staged(url string) string {
+	if key, ok := strings.CutPrefix(url+"/", store.Root(url)+"/"); ok && a.work != "" && store.Root(a.work) == store.Root(url) {
+		return store.Join(workFolder(a.work, a.id), "root", strings.TrimSuffix(key, "/"))
+	}
+	root, _ := a.roots.nearest(url)
+	relative, _ := store.Rel(root, url)
+	return store.Join(workFolder(root, a.id), "data", relative)
+}
+
+// stagedFile names the staged form of those very versions, so that a later attempt knows what it can reuse.
+func (a area) stagedFile(home, source store.Object) string {
+	return a.staged(home.URL) + "." + evolution.Digest([]string{home.Version, source.URL, source.Version}) + ".staged"
+}
+
+func (a area) lateFile(home store.Object) string {
+	folder, _ := workOf(a.staged(home.URL))
+	return store.Join(folder, lateFolder, "file."+evolution.Digest([]string{home.URL, home.Version})+".staged")
+}
+
+var stagedName = regexp.MustCompile(`\.[0-9a-f]{16}\.staged$`)
+
+// workOf returns the work folder that a URL is in, and its migration.
+func workOf(url string) (folder, id string) {
+	for rest := url; ; {
+		var ok bool
+		if _, rest, ok = strings.Cut(rest, "/"+workName+"/"); !ok {
+			return "", ""
+		}
+		if id, _, _ = strings.Cut(rest, "/"); table.ValidID(id) {
+			return url[:len(url)-len(rest)+len(id)], id
+		}
+		rest = "/" + rest
+	}
+}
+
+// homeOf undoes staged. Any other URL comes back as it is, with no id.
+func homeOf(url string) (home, id string) {
+	folder, id := workOf(url)
+	if id == "" {
+		return url, ""
+	}
+	switch mirror, relative, _ := strings.Cut(strings.TrimPrefix(url[len(folder):], "/"), "/"); {
+	case mirror == "data":
+		return store.Join(store.Dir(store.Dir(folder)), relative), id
+	case mirror == "root" && store.IsS3(url):
+		return store.Join(store.Root(url), relative), id
+	case mirror == "root":
+		return "/" + relative, id
+	}
+	return url, ""
+}
+
+// workLocationOf gives the work_location that a staged URL is in, if it is in one.
+func workLocationOf(url string) string {
+	if folder, id := workOf(url); id != "" && store.Within(url, store.Join(folder, "root")) {
+		return store.Dir(store.Dir(folder))
+	}
+	return ""
+}
+
+// repoint moves a location of the catalog's, and keeps its scheme and its last slash as they were written.
+func repoint(location string, move func(url string) string) string {
+	url, err := store.Clean(location)
+	if err != nil {
+		return location
+	}
+	moved := move(url)
+	if moved == url {
+		return location
+	}
+	trimmed := strings.TrimRight(location, "/")
+	if scheme, ok := strings.CutSuffix(trimmed, strings.TrimPrefix(url, "s3://")); ok && store.IsS3(url) == store.IsS3(moved) {
+		moved = scheme + strings.TrimPrefix(moved, "s3://")
+	}
+	return moved + location[len(trimmed):]
+}

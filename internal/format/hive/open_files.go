@@ -1,0 +1,86 @@
+package hive
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/layout"
+	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/store"
+)
+
+// isOpen reports whether a data file is still being written. Only a disk shows such a file: it has no footer yet.
+func (m *migration) isOpen(ctx context.Context, o store.Object) (bool, error) {
+	if store.IsS3(o.URL) {
+		return false, nil
+	}
+	if o.Size == 0 {
+		return true, nil
+	}
+	_, err := m.lake.Files.Summary(ctx, o)
+	if errors.Is(err, splice.ErrNotParquet) || store.Moved(err) {
+		return true, nil
+	}
+	return false, ignoring(err, splice.ErrEncrypted)
+}
+
+// isUncommitted reports whether a writer keeps a staged folder's file under a hidden name, to rename it when its job ends.
+func (m *migration) isUncommitted(o store.Object) bool {
+	home, id := homeOf(o.URL)
+	root, inTable := m.site.roots.nearest(home)
+	if id == "" || !inTable || o.Size == 0 && store.IsS3(o.URL) {
+		return false
+	}
+	folder, _ := store.Rel(root, store.Dir(home))
+	return strings.HasPrefix(store.Base(home), ".") || layout.Hidden(folder+"/")
+}
+
+// moveOpenFiles gives each file its name at home as a hard link, so that what its writer adds arrives there, and then
+// removes its name in the work folder. It returns those that cannot be linked. After a failure a file may have both
+// names, and calling again is safe.
+func (m *migration) moveOpenFiles(ctx context.Context, files []store.Object) (left []store.Object, err error) {
+	for _, o := range files {
+		home := goHome(o.URL)
+		linked, err := m.linkHome(ctx, o, home)
+		if err != nil {
+			return nil, err
+		}
+		if !linked {
+			left = append(left, o)
+			continue
+		}
+		if err := m.lake.Store.Delete(ctx, o); err != nil {
+			return nil, err
+		}
+		m.conflicts.add(stillOpen, home)
+	}
+	return left, nil
+}
+
+// linkHome reports whether the file at home is the very same file. On a disk, two names of one file have one version.
+func (m *migration) linkHome(ctx context.Context, o store.Object, home string) (bool, error) {
+	if stagedName.MatchString(home) {
+		return false, nil
+	}
+	there, err := m.lake.Store.Stat(ctx, home)
+	if !errors.Is(err, store.ErrNotFound) {
+		return there.Version == o.Version, err
+	}
+	made, err := m.lake.Store.Copy(ctx, o, store.Target{URL: home, Share: true})
+	if err != nil || made.Version == o.Version {
+		return err == nil, err
+	}
+	return false, m.lake.Store.Delete(ctx, made) // The disk made a copy, which would never get the rest of the rows.
+}
+
+func (m *migration) stillWriting(files []store.Object) error {
+	urls := make([]string, len(files))
+	for i, o := range files {
+		urls[i] = o.URL
+	}
+	return evolution.Refuse(evolution.WriterConflict, "", "%s has its new schema, but a writer has not finished these files in "+
+		"the work folder of migration %s: %s. Apply again when its job has ended, which brings its rows into the table. If "+
+		"that job has died, delete these files first.", m.spec.Table, m.ID, evolution.Some(urls, problemsShown)).Err()
+}

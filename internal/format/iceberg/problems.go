@@ -1,0 +1,84 @@
+package iceberg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
+	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/store"
+)
+
+// explain turns an error that is about one of the table's files into a refusal.
+func explain(url string, err error) error {
+	var refusals evolution.Refusals
+	switch {
+	case err == nil || errors.As(err, &refusals):
+		return err
+	case errors.Is(err, store.ErrNotFound):
+		return evolution.Refuse(evolution.UnreadableFile, "location", "%s is part of the table, and is missing. If snapshots "+
+			"were being expired just now, try again; otherwise put the file back.", url).Err()
+	case errors.Is(err, store.ErrDenied):
+		return evolution.Refuse(evolution.AccessDenied, "location", "Failed %v. Give the provider's role access to the "+
+			"table's data and metadata.", err).Err()
+	case errors.Is(err, store.ErrTooLarge), errors.Is(err, splice.ErrNotParquet):
+		return unreadable(url, err)
+	}
+	if r, ok := footer.Refusal(url, err); ok {
+		return r.Err()
+	}
+	return err
+}
+
+func unreadable(url string, cause error) error {
+	return evolution.Refuse(evolution.UnreadableFile, "location", "%s is part of the table, and cannot be read: %v. Put it "+
+		"right from a copy, or roll the table back to before it.", url, cause).Err()
+}
+
+func unsupported(format string, args ...any) error {
+	return evolution.Refuse(evolution.UnsupportedTable, "format", format, args...).Err()
+}
+
+// decoding runs another library's decoder on stored bytes. It gives none of that library's words, which may quote values.
+func decoding(url, what string, decode func() error) (err error) {
+	defer func() {
+		if recover() != nil || err != nil {
+			err = unreadable(url, fmt.Errorf("it is not a valid %s", what))
+		}
+	}()
+	return decode()
+}
+
+// problemsShown is how many files are named for one cause.
+const problemsShown = 5
+
+// problems gathers refusals by the place of their file in a list, so that the report does not depend on timing.
+type problems []evolution.Refusals
+
+// note keeps a refusal, and returns any other error.
+func (ps problems) note(i int, err error) error {
+	if errors.As(err, &ps[i]) {
+		return nil
+	}
+	return err
+}
+
+func (ps problems) report() (report evolution.Refusals) {
+	counts, last := map[evolution.Code]int{}, map[evolution.Code]int{}
+	for _, r := range slices.Concat(ps...) {
+		if slices.Contains(report, r) {
+			continue
+		}
+		if counts[r.Code]++; counts[r.Code] <= problemsShown {
+			last[r.Code], report = len(report), append(report, r)
+		}
+	}
+	for code, i := range last {
+		if more := counts[code] - problemsShown; more > 0 {
+			report[i].Message += fmt.Sprintf(" There are %d more like it.", more)
+		}
+	}
+	return report
+}

@@ -1,0 +1,194 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// A format with a log stages its files among the table's own, under names that nobody else could choose. So that the
+// next apply can go on from them after a timeout or a kill, they are first written down in a list. No lease guards the
+// list: an apply takes it over by replacing it, and then may commit the files that it names but never deletes them.
+// The apply that made them deletes them only if the list was still its own when it removed it.
+
+const (
+	listVersion  = 1
+	maxListBytes = 512 << 20
+	// maxResumeAge is less than the age at which Iceberg and Delta take a file that no commit names for an orphan.
+	maxResumeAge = 48 * time.Hour
+	// tidyTimeout is the time allowed, also after a cancellation, to remove unused files.
+	tidyTimeout = 2 * time.Minute
+)
+
+// stagedList is the stored list.
+type stagedList struct {
+	Version int               `json:"version"`
+	URLs    map[string]string `json:"urls"` // By the key of their work.
+}
+
+type unleasedFiles struct {
+	// own are the targets of this apply. Each is noted before it is written, since a write that fails may have succeeded.
+	own []string
+	// list is the stored list, until it is removed.
+	list store.Object
+	// takenOver means that another apply may use the files.
+	takenOver bool
+}
+
+// Folder is the place for the Spark batches of a format that has no work folder of its own. Iceberg's and Delta's
+// clean-ups pass over it, as over any name that starts with an underscore.
+func Folder(s table.Spec) string { return workFolder(s, "spark-") }
+
+func workFolder(s table.Spec, prefix string) string {
+	return store.Join(cmp.Or(s.Policy.WorkLocation, s.Location), workName, prefix+table.TableTag(s.ID))
+}
+
+func (s *Stager) listURL() string { return store.Join(workFolder(s.spec, "staged-"), "files.json") }
+
+// track notes the targets of a round. In the first round, which is the long one, it also finds what an earlier apply
+// has staged, and stores the list.
+func (s *Stager) track(ctx context.Context, todo []*pending) error {
+	first := s.unleased == nil
+	if first {
+		s.unleased = &unleasedFiles{}
+	}
+	for _, p := range todo {
+		s.unleased.own = append(s.unleased.own, p.To.URL)
+	}
+	if !first {
+		return nil
+	}
+	stored, err := s.findEarlier(ctx, todo)
+	if err != nil {
+		return err
+	}
+	list := stagedList{Version: listVersion, URLs: map[string]string{}}
+	for _, p := range todo {
+		list.URLs[p.key] = cmp.Or(p.left.URL, p.To.URL)
+	}
+	data, err := json.Marshal(list)
+	if err != nil {
+		return err
+	}
+	s.unleased.list, err = store.PutOnce(ctx, s.lake.Store, store.Target{URL: s.listURL(), Replace: stored.Version}, data)
+	if store.Moved(err) { // Another apply is at work, and the list is not ours to take anything from.
+		for _, p := range todo {
+			p.left = store.Object{}
+		}
+		return nil
+	}
+	return err
+}
+
+// findEarlier sets what each rewrite may go on from. A list is not trusted: a file must lie where this apply would put
+// its own, and is verified before it is used.
+func (s *Stager) findEarlier(ctx context.Context, todo []*pending) (store.Object, error) {
+	data, stored, err := s.lake.Store.Get(ctx, s.listURL(), maxListBytes)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return stored, err
+	}
+	var list stagedList
+	if json.Unmarshal(data, &list) != nil || list.Version != listVersion {
+		list.URLs = nil
+	}
+	err = s.lake.Each(ctx, len(todo), func(ctx context.Context, i int) error {
+		p := todo[i]
+		url := list.URLs[p.key]
+		if url == "" || url == p.File.URL || store.Dir(url) != store.Dir(p.To.URL) {
+			return nil
+		}
+		o, err := s.lake.Store.Stat(ctx, url)
+		if err == nil && s.lake.Now().Sub(o.Modified) < maxResumeAge {
+			p.left = o
+		}
+		if store.Moved(err) {
+			return nil
+		}
+		return err
+	})
+	return stored, err
+}
+
+// BeforeCommit removes the list, and refuses to commit files that are gone. It does so once, after the long round, since
+// later attempts must be quick to win.
+func (s *Stager) BeforeCommit(ctx context.Context, rewrites []*table.Rewrite) error {
+	if s.unleased == nil || s.unleased.list.URL == "" {
+		return nil
+	}
+	if err := s.removeList(ctx); err != nil {
+		return err
+	}
+	return s.lake.Each(ctx, len(rewrites), func(ctx context.Context, i int) error {
+		url := rewrites[i].Out.URL
+		if url == "" {
+			return nil
+		}
+		_, err := s.lake.Store.Stat(ctx, url)
+		if errors.Is(err, store.ErrNotFound) {
+			return evolution.Refuse(evolution.WriterConflict, "", "The new file %s was deleted before it could be committed, "+
+				"probably by a VACUUM or a removal of orphan files with a short retention. Nothing was changed. Pause that "+
+				"job, and apply again.", url).Err()
+		}
+		return err
+	})
+}
+
+func (s *Stager) removeList(ctx context.Context) error {
+	list := s.unleased.list
+	if list.URL == "" {
+		return nil
+	}
+	now, err := s.lake.Store.Stat(ctx, list.URL)
+	if err == nil && now.Version == list.Version {
+		err = s.lake.Store.Delete(ctx, list)
+	}
+	if err != nil && !store.Moved(err) {
+		return err
+	}
+	s.unleased.takenOver = err != nil || now.Version != list.Version
+	s.unleased.list = store.Object{}
+	return tidy(ctx, s.lake.Store, store.Dir(list.URL))
+}
+
+// Finish deletes the files of a format without a lease that no commit names. After an interruption it keeps those that
+// the list names, for the next apply.
+func (s *Stager) Finish(ctx context.Context, c *table.Changeset, cause error) error {
+	if s.unleased == nil {
+		return nil
+	}
+	interrupted := cause != nil && !table.IsRefusal(cause)
+	if interrupted && s.unleased.list.URL != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	defer cancel()
+	if err := s.removeList(ctx); err != nil {
+		return err
+	}
+	unused := map[string]bool{}
+	for _, url := range s.unleased.own {
+		unused[url] = true
+	}
+	for _, r := range c.Rewrites {
+		if c.Committed || cause == nil {
+			delete(unused, r.Out.URL)
+		}
+	}
+	if !s.unleased.takenOver {
+		if err := s.lake.DeleteURLs(ctx, slices.Sorted(maps.Keys(unused))); err != nil {
+			return err
+		}
+	}
+	if cause != nil {
+		return nil
+	}
+	return Discard(ctx, s.lake, Folder(s.spec))
+}
