@@ -16,31 +16,31 @@ import (
 // Backup is one that is being taken or read. Every step of taking it can be repeated, and reuses the copies it finds.
 type Backup struct {
 	table.Manifest
-	lake    *table.Lake
+	env     *table.Env
 	version string // Of the stored manifest.
 	// compared has the checksum of each copy that this process has compared with its original.
 	compared map[table.BackupFile]string
 }
 
 // Begin starts a backup in its Folder, or goes on with the one that is there. It writes nothing.
-func Begin(ctx context.Context, lake *table.Lake, folder string) (*Backup, error) {
-	m, object, err := read(ctx, lake.Store, folder)
+func Begin(ctx context.Context, env *table.Env, folder string) (*Backup, error) {
+	m, object, err := read(ctx, env.Store, folder)
 	if errors.Is(err, store.ErrNotFound) {
-		m, err = table.Manifest{Version: Version, ID: store.Base(folder), Taken: lake.Now().UTC(), Provenance: true}, nil
+		m, err = table.Manifest{Version: Version, ID: store.Base(folder), Taken: env.Now().UTC(), Provenance: true}, nil
 	}
 	m.Folder = folder
-	return &Backup{Manifest: m, lake: lake, version: object.Version, compared: map[table.BackupFile]string{}}, err
+	return &Backup{Manifest: m, env: env, version: object.Version, compared: map[table.BackupFile]string{}}, err
 }
 
 // Open reads the backup that restore_from names, also if it was taken when the table had another name.
-func Open(ctx context.Context, lake *table.Lake, s table.Spec) (*Backup, error) {
+func Open(ctx context.Context, env *table.Env, s table.Spec) (*Backup, error) {
 	if id := s.RestoreID(); s.Backup != nil && table.ValidID(id) {
-		entry, err := lake.Catalog.Table(ctx, s.ID)
+		entry, err := env.Catalog.Table(ctx, s.ID)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range append([]catalog.ID{s.ID}, table.FormerNames(entry)...) {
-			if b, err := Begin(ctx, lake, table.BackupFolder(s.Backup.Location, name, id)); err != nil || b.version != "" {
+			if b, err := Begin(ctx, env, table.BackupFolder(s.Backup.Location, name, id)); err != nil || b.version != "" {
 				return b, err
 			}
 		}
@@ -126,7 +126,7 @@ func (b *Backup) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	object, err := store.PutOnce(ctx, b.lake.Store, store.Target{URL: store.Join(b.Folder, manifestName), Replace: b.version}, data)
+	object, err := store.PutOnce(ctx, b.env.Store, store.Target{URL: store.Join(b.Folder, manifestName), Replace: b.version}, data)
 	if err == nil {
 		b.version = object.Version
 	}
@@ -136,9 +136,9 @@ func (b *Backup) Save(ctx context.Context) error {
 // Verify checks the copies of the given files against their sizes and checksums, and returns them in the same order.
 func (b *Backup) Verify(ctx context.Context, files []table.BackupFile) ([]store.Object, error) {
 	copies := make([]store.Object, len(files))
-	return copies, b.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	return copies, b.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		f := files[i]
-		o, err := b.lake.Store.Stat(ctx, store.Join(b.Folder, f.Copy))
+		o, err := b.env.Store.Stat(ctx, store.Join(b.Folder, f.Copy))
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return damaged(b.Folder, "%s is missing", f.Copy)
@@ -148,7 +148,7 @@ func (b *Backup) Verify(ctx context.Context, files []table.BackupFile) ([]store.
 			return evolution.Refuse(evolution.ArchivedFile, "restore_from", "%s is archived. Restore it to a storage class "+
 				"that can be read, and try again.", o.URL).Err()
 		}
-		sum, err := b.lake.Store.Checksum(ctx, o)
+		sum, err := b.env.Store.Checksum(ctx, o)
 		if err == nil && (o.Size != f.Size || sum != f.Checksum) {
 			return damaged(b.Folder, "%s does not match its size and checksum", f.Copy)
 		}
@@ -164,7 +164,7 @@ func (b *Backup) Recheck(ctx context.Context, objects []store.Object) error {
 		wanted[[2]string{o.URL, o.Version}] = true
 	}
 	files := slices.Clone(b.Files)
-	err := b.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err := b.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		if !wanted[[2]string{files[i].URL, files[i].Version}] || b.compared[versionOf(files[i])] != "" {
 			return nil
 		}
@@ -182,12 +182,12 @@ func (b *Backup) Recheck(ctx context.Context, objects []store.Object) error {
 }
 
 func (b *Backup) copyAll(ctx context.Context, files []table.BackupFile) error {
-	there, err := b.lake.Store.List(ctx, b.Folder)
+	there, err := b.env.Store.List(ctx, b.Folder)
 	if err != nil {
 		return err
 	}
-	progress := b.lake.Progress("Backing up", b.Table.ID, len(files), table.Manifest{Files: files}.Bytes())
-	err = b.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	progress := b.env.Progress("Backing up", b.Table.ID, len(files), table.Manifest{Files: files}.Bytes())
+	err = b.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		f := &files[i]
 		if f.Checksum = b.compared[versionOf(*f)]; f.Checksum != "" {
 			return nil
@@ -211,7 +211,7 @@ func versionOf(f table.BackupFile) table.BackupFile {
 
 // copyOne ends with a copy that has been compared with its original, whoever made it.
 func (b *Backup) copyOne(ctx context.Context, f *table.BackupFile, copied store.Object) (err error) {
-	s, from := b.lake.Store, store.Object{URL: f.URL, Version: f.Version, Size: f.Size}
+	s, from := b.env.Store, store.Object{URL: f.URL, Version: f.Version, Size: f.Size}
 	same := false
 	if copied.URL != "" {
 		if same, err = s.Same(ctx, from, copied); err != nil {
@@ -232,7 +232,7 @@ func (b *Backup) copyOne(ctx context.Context, f *table.BackupFile, copied store.
 
 // prune removes the copies that an earlier attempt made of files which their writers have since taken out of the table.
 func (b *Backup) prune(ctx context.Context) error {
-	there, err := b.lake.Store.List(ctx, b.Folder)
+	there, err := b.env.Store.List(ctx, b.Folder)
 	if err != nil {
 		return err
 	}
@@ -244,5 +244,5 @@ func (b *Backup) prune(ctx context.Context) error {
 		relative, _ := store.Rel(b.Folder, o.URL)
 		return wanted[relative]
 	})
-	return b.lake.Each(ctx, len(stale), func(ctx context.Context, i int) error { return b.lake.Store.Delete(ctx, stale[i]) })
+	return b.env.Each(ctx, len(stale), func(ctx context.Context, i int) error { return b.env.Store.Delete(ctx, stale[i]) })
 }

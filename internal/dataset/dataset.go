@@ -35,16 +35,16 @@ type file struct {
 
 // Read reads the footer of every data file under the locations, which have been through store.Clean. Columns come in
 // order of first appearance: by location, and then by file name.
-func Read(ctx context.Context, lake *table.Lake, locations []string) (Dataset, error) {
-	files, empty, err := find(ctx, lake.Store, locations)
+func Read(ctx context.Context, env *table.Env, locations []string) (Dataset, error) {
+	files, empty, err := find(ctx, env.Store, locations)
 	if err != nil {
 		return Dataset{}, err
 	}
 	if len(files) == 0 {
 		return Dataset{}, evolution.Refuse(evolution.InvalidSetting, "locations", "There are no data files under %s. Name "+
-			"the folders that hold them; names that start with _ or a dot are skipped.", evolution.Some(locations, 10)).Err()
+			"the folders that hold them; names that start with _ or a dot are skipped.", evolution.JoinFirst(locations, 10)).Err()
 	}
-	if err := readFooters(ctx, lake, files); err != nil {
+	if err := readFooters(ctx, env, files); err != nil {
 		return Dataset{}, err
 	}
 	d := describe(files)
@@ -105,10 +105,10 @@ func list(ctx context.Context, s store.Store, location string) ([]file, error) {
 }
 
 // readFooters names every file that cannot be read, and not only the first.
-func readFooters(ctx context.Context, lake *table.Lake, files []file) error {
+func readFooters(ctx context.Context, env *table.Env, files []file) error {
 	problems := make(evolution.Refusals, len(files))
-	err := lake.Each(ctx, len(files), func(ctx context.Context, i int) (err error) {
-		files[i].Summary, err = lake.Files.Summary(ctx, files[i].Object)
+	err := env.Each(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		files[i].Summary, err = env.Files.Summary(ctx, files[i].Object)
 		if refusal, ok := footer.Refusal(files[i].URL, err); ok {
 			refusal.Setting = "locations"
 			problems[i], err = refusal, nil

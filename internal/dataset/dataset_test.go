@@ -38,7 +38,7 @@ func read(t *testing.T, root string, locations ...string) (dataset.Dataset, erro
 	for i, location := range locations {
 		urls[i] = store.Join(root, location)
 	}
-	return dataset.Read(t.Context(), table.NewLake(nil, store.NewDisk(), 4), urls)
+	return dataset.Read(t.Context(), table.NewEnv(nil, store.NewDisk(), 4), urls)
 }
 
 func TestRead(t *testing.T) {

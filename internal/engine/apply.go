@@ -129,7 +129,7 @@ func (op *operation) attempt(ctx context.Context, last *attempt) error {
 	if err := op.Stage(ctx, staging, c.Rewrites); err != nil {
 		return err
 	}
-	if err := op.takeBackup(ctx, staging.Lake, c); err != nil {
+	if err := op.takeBackup(ctx, staging.Env, c); err != nil {
 		return err
 	}
 	if err := op.stager.BeforeCommit(ctx, c.Rewrites); err != nil {
@@ -149,7 +149,7 @@ func (op *operation) conclude(ctx context.Context, c *table.Changeset, cause err
 		}
 	}
 	if cause == nil && op.backsUp() {
-		if err := op.MarkApplied(ctx, op.Lake, op.backupFolder()); err != nil {
+		if err := op.MarkApplied(ctx, op.Env, op.backupFolder()); err != nil {
 			op.outcome.Notes = append(op.outcome.Notes, fmt.Sprintf("The backup is whole, but could not be marked as applied: %v.", err))
 		}
 	}
@@ -165,6 +165,6 @@ func (op *operation) Stage(ctx context.Context, s table.Staging, rewrites []*tab
 }
 
 // DiscardSpark implements table.Services.
-func (op *operation) DiscardSpark(ctx context.Context, lake *table.Lake, folder string) error {
-	return rewrite.Discard(ctx, lake, folder)
+func (op *operation) DiscardSpark(ctx context.Context, env *table.Env, folder string) error {
+	return rewrite.Discard(ctx, env, folder)
 }

@@ -50,11 +50,11 @@ func (op *operation) checkBackupTable(ctx context.Context) error {
 
 // takeBackup makes the backup hold checked copies of the table as this attempt found it, and registers backup.table.
 // It can be repeated, and a later attempt copies only what is new. The lake is the format's leased one, or nil.
-func (op *operation) takeBackup(ctx context.Context, lake *table.Lake, c *table.Changeset) error {
+func (op *operation) takeBackup(ctx context.Context, env *table.Env, c *table.Changeset) error {
 	if !op.backsUp() {
 		return nil
 	}
-	lake = cmp.Or(lake, op.Lake)
+	env = cmp.Or(env, op.Env)
 	export, err := op.draft.Export(ctx, c)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (op *operation) takeBackup(ctx context.Context, lake *table.Lake, c *table.
 	for _, o := range export.Objects {
 		files = append(files, table.BackupFile{URL: o.URL, Version: o.Version, Size: o.Size})
 	}
-	err = op.withBackup(ctx, lake, op.backupFolder(), func(b *backup.Backup) error {
+	err = op.withBackup(ctx, env, op.backupFolder(), func(b *backup.Backup) error {
 		b.Format, b.Table, b.Partitions, b.Details = op.spec.Format, export.Entry, export.Partitions, export.Details
 		b.Changes = evolution.Lines(op.plan.Own())
 		b.Whole = op.plan.BacksUpAll() || c.BacksUpAll
@@ -77,11 +77,11 @@ func (op *operation) takeBackup(ctx context.Context, lake *table.Lake, c *table.
 	if err != nil || op.spec.Backup.Table == "" {
 		return err
 	}
-	return op.registerBackupTable(ctx, lake, entry, partitions)
+	return op.registerBackupTable(ctx, env, entry, partitions)
 }
 
 // registerBackupTable enters the copy in the catalog, in place of any earlier one. That one's files stay.
-func (op *operation) registerBackupTable(ctx context.Context, lake *table.Lake, entry catalog.Table, partitions []catalog.Partition) error {
+func (op *operation) registerBackupTable(ctx context.Context, env *table.Env, entry catalog.Table, partitions []catalog.Partition) error {
 	entry = entry.Clone()
 	entry.ID, entry.Version = op.spec.BackupTable(), ""
 	maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return strings.HasPrefix(key, table.ParameterPrefix) })
@@ -92,24 +92,24 @@ func (op *operation) registerBackupTable(ctx context.Context, lake *table.Lake, 
 	if err := op.checkBackupTable(ctx); err != nil {
 		return err
 	}
-	if err := lake.Catalog.DeleteTable(ctx, entry.ID); err != nil {
+	if err := env.Catalog.DeleteTable(ctx, entry.ID); err != nil {
 		return err
 	}
-	err := lake.Catalog.CreateTable(ctx, entry, nil)
+	err := env.Catalog.CreateTable(ctx, entry, nil)
 	if errors.Is(err, catalog.ErrExists) { // It may have met its own first attempt.
 		err = op.checkBackupTable(ctx)
 	}
 	if err != nil || len(partitions) == 0 {
 		return err
 	}
-	return lake.Catalog.CreatePartitions(ctx, entry.ID, partitions)
+	return env.Catalog.CreatePartitions(ctx, entry.ID, partitions)
 }
 
 // withBackup opens a backup once for the whole apply. After an error it is read again, since what it holds in memory
 // may not have been saved.
-func (op *operation) withBackup(ctx context.Context, lake *table.Lake, folder string, use func(*backup.Backup) error) (err error) {
+func (op *operation) withBackup(ctx context.Context, env *table.Env, folder string, use func(*backup.Backup) error) (err error) {
 	if op.backups[folder] == nil {
-		if op.backups[folder], err = backup.Begin(ctx, lake, folder); err != nil {
+		if op.backups[folder], err = backup.Begin(ctx, env, folder); err != nil {
 			delete(op.backups, folder)
 			return err
 		}
@@ -121,13 +121,13 @@ func (op *operation) withBackup(ctx context.Context, lake *table.Lake, folder st
 }
 
 // EnsureBackedUp implements table.Services.
-func (op *operation) EnsureBackedUp(ctx context.Context, lake *table.Lake, folder string, files []*table.File) error {
-	return op.withBackup(ctx, lake, folder, func(b *backup.Backup) error { return b.Ensure(ctx, backupFiles(files)) })
+func (op *operation) EnsureBackedUp(ctx context.Context, env *table.Env, folder string, files []*table.File) error {
+	return op.withBackup(ctx, env, folder, func(b *backup.Backup) error { return b.Ensure(ctx, backupFiles(files)) })
 }
 
 // MarkApplied implements table.Services.
-func (op *operation) MarkApplied(ctx context.Context, lake *table.Lake, folder string) error {
-	return op.withBackup(ctx, lake, folder, func(b *backup.Backup) error { return b.MarkApplied(ctx) })
+func (op *operation) MarkApplied(ctx context.Context, env *table.Env, folder string) error {
+	return op.withBackup(ctx, env, folder, func(b *backup.Backup) error { return b.MarkApplied(ctx) })
 }
 
 // markLastApplied makes up for an apply that died between its commit and marking its backup. The table names a backup
@@ -136,7 +136,7 @@ func (op *operation) markLastApplied(ctx context.Context) error {
 	if op.spec.Backup == nil || !table.ValidID(op.lastBackup) {
 		return nil
 	}
-	err := op.MarkApplied(ctx, op.Lake, table.BackupFolder(op.spec.Backup.Location, op.spec.ID, op.lastBackup))
+	err := op.MarkApplied(ctx, op.Env, table.BackupFolder(op.spec.Backup.Location, op.spec.ID, op.lastBackup))
 	if table.IsRefusal(err) || errors.Is(err, store.ErrDenied) {
 		return nil // A backup that is damaged or out of reach does not hold up another change.
 	}

@@ -76,9 +76,9 @@ func (c *catalogCache) noteWrite(s table.Spec) {
 }
 
 // list reads the catalog that a table is in, with that table's own database first.
-func (c *catalogCache) list(ctx context.Context, lake *table.Lake, own catalog.ID) (catalogListing, error) {
+func (c *catalogCache) list(ctx context.Context, env *table.Env, own catalog.ID) (catalogListing, error) {
 	listing := catalogListing{links: map[string]catalog.ID{}}
-	databases, err := c.databases.get(own.Catalog, func() ([]catalog.Database, error) { return lake.Catalog.Databases(ctx, own.Catalog) })
+	databases, err := c.databases.get(own.Catalog, func() ([]catalog.Database, error) { return env.Catalog.Databases(ctx, own.Catalog) })
 	if errors.Is(err, catalog.ErrDenied) {
 		listing.denied = append(listing.denied, "the catalog's other databases")
 	} else if err != nil {
@@ -94,8 +94,8 @@ func (c *catalogCache) list(ctx context.Context, lake *table.Lake, own catalog.I
 		}
 	}
 	lists, failures := make([][]catalog.Table, len(ids)), make([]error, len(ids))
-	err = lake.Each(ctx, len(ids), func(ctx context.Context, i int) error {
-		lists[i], failures[i] = c.tablesIn(ctx, lake, ids[i])
+	err = env.Each(ctx, len(ids), func(ctx context.Context, i int) error {
+		lists[i], failures[i] = c.tablesIn(ctx, env, ids[i])
 		if errors.Is(failures[i], catalog.ErrDenied) || errors.Is(failures[i], catalog.ErrNoDatabase) {
 			return nil
 		}
@@ -113,9 +113,9 @@ func (c *catalogCache) list(ctx context.Context, lake *table.Lake, own catalog.I
 }
 
 // tablesIn leaves out the columns, which are most of a large catalog's size.
-func (c *catalogCache) tablesIn(ctx context.Context, lake *table.Lake, database catalog.ID) ([]catalog.Table, error) {
+func (c *catalogCache) tablesIn(ctx context.Context, env *table.Env, database catalog.ID) ([]catalog.Table, error) {
 	return c.tables.get(database, func() ([]catalog.Table, error) {
-		tables, err := lake.Catalog.Tables(ctx, database)
+		tables, err := env.Catalog.Tables(ctx, database)
 		for i := range tables {
 			tables[i].Storage.Columns = nil
 		}
@@ -124,9 +124,9 @@ func (c *catalogCache) tablesIn(ctx context.Context, lake *table.Lake, database 
 }
 
 // partitionsOf keeps only the locations.
-func (c *catalogCache) partitionsOf(ctx context.Context, lake *table.Lake, id catalog.ID) ([]catalog.Partition, error) {
+func (c *catalogCache) partitionsOf(ctx context.Context, env *table.Env, id catalog.ID) ([]catalog.Partition, error) {
 	return c.partitions.get(id, func() ([]catalog.Partition, error) {
-		partitions, err := lake.Catalog.Partitions(ctx, id)
+		partitions, err := env.Catalog.Partitions(ctx, id)
 		for i, p := range partitions {
 			partitions[i] = catalog.Partition{Storage: catalog.Storage{Location: p.Storage.Location}}
 		}

@@ -9,21 +9,21 @@ import (
 )
 
 // check is Format.Check with the checks that all formats share. The entry is nil for a creation. It writes nothing.
-func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
+func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	if err := checkSettings(s, entry, p); err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
-	forecast, err := format.Check(ctx, s, entry, p)
-	impact := effectOf(s, p, forecast)
+	estimate, err := format.Check(ctx, s, entry, p)
+	impact := effectOf(s, p, estimate)
 	if err != nil || impact == (effect{}) {
-		return forecast, err
+		return estimate, err
 	}
 	found, err := e.ownerSearch(s, entry).run(ctx)
 	if err != nil {
-		return forecast, err
+		return estimate, err
 	}
-	forecast.Notes = append(forecast.Notes, found.notes...)
-	return forecast, found.against(impact)
+	estimate.Notes = append(estimate.Notes, found.notes...)
+	return estimate, found.against(impact)
 }
 
 // checkBeforeWriting repeats the shared checks when a plan is carried out. It writes nothing.
@@ -44,11 +44,11 @@ func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s
 	if err != nil || found.none() {
 		return err
 	}
-	forecast, err := format.Check(ctx, s, entry, p) // Only the format knows whether a file would change.
+	estimate, err := format.Check(ctx, s, entry, p) // Only the format knows whether a file would change.
 	if err != nil {
 		return err
 	}
-	return found.against(effectOf(s, p, forecast))
+	return found.against(effectOf(s, p, estimate))
 }
 
 func (e Engine) ownerSearch(s table.Spec, entry *catalog.Table) *ownerSearch {

@@ -80,7 +80,7 @@ func (n *neighbourSearch) readDistant(ctx context.Context, entry catalog.Table) 
 		here := func(url string) bool { return n.places.Covers(store.Resolve(url)) }
 		return distantTable{reachesIn: slices.ContainsFunc(imported.urls, here), items: imported.files}, err
 	}
-	partitions, err := n.cache.partitionsOf(ctx, n.Lake, entry.ID)
+	partitions, err := n.cache.partitionsOf(ctx, n.Env, entry.ID)
 	switch {
 	case errors.Is(err, catalog.ErrDenied):
 		return distantTable{denied: "the partitions of " + entry.ID.String()}, nil

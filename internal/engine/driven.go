@@ -18,8 +18,8 @@ func (d driven) Observe(ctx context.Context, s table.Spec, entry catalog.Table, 
 	return d.e.observeTable(ctx, d.loader, s, entry, seen)
 }
 
-func (d driven) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
-	return d.e.forecast(ctx, d.loader, s, entry, p)
+func (d driven) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
+	return d.e.estimate(ctx, d.loader, s, entry, p)
 }
 
 func (d driven) Create(ctx context.Context, s table.Spec, p evolution.Plan) (table.Outcome, error) {

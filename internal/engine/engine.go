@@ -13,15 +13,15 @@ import (
 
 // Engine is the life of a table of any format: all that the resource calls.
 type Engine struct {
-	*table.Lake
+	*table.Env
 	Formats map[string]table.Format
 
 	cache *catalogCache
 }
 
 // New returns an engine that has read nothing yet.
-func New(lake *table.Lake, formats map[string]table.Format) Engine {
-	return Engine{Lake: lake, Formats: formats, cache: &catalogCache{}}
+func New(env *table.Env, formats map[string]table.Format) Engine {
+	return Engine{Env: env, Formats: formats, cache: &catalogCache{}}
 }
 
 // Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is
@@ -49,42 +49,42 @@ func (e Engine) observe(ctx context.Context, s table.Spec, entry catalog.Table, 
 		}
 	}
 	o := table.Describe(entry, name)
-	o.Obstacles = refusals
+	o.Blockers = refusals
 	return table.Snapshot{Entry: entry, Observed: o}, nil
 }
 
 // CheckCreate tries a creation. If replacing is set, the table of this name is to be removed first.
-func (e Engine) CheckCreate(ctx context.Context, s table.Spec, p evolution.Plan, replacing bool) (table.Forecast, error) {
+func (e Engine) CheckCreate(ctx context.Context, s table.Spec, p evolution.Plan, replacing bool) (table.Estimate, error) {
 	format, err := e.format(s.Format, s)
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	if !replacing {
 		if _, err := e.unfinished(ctx, s); err != nil {
-			return table.Forecast{}, err
+			return table.Estimate{}, err
 		}
 	}
 	return e.check(ctx, format, s, nil, p)
 }
 
 // CheckUpdate tries a plan that has no refusals against the files as they are now.
-func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan) (table.Forecast, error) {
+func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan) (table.Estimate, error) {
 	format, err := e.format(s.Format, s)
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	now, err := e.find(ctx, s.ID)
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	s = now.spec(s)
-	forecast, err := e.check(ctx, format, s, &now.entry, p)
+	estimate, err := e.check(ctx, format, s, &now.entry, p)
 	if err != nil {
-		return forecast, err
+		return estimate, err
 	}
 	notes, err := e.relocationNotes(ctx, s)
-	forecast.Notes = slices.Concat(notes, forecast.Notes)
-	return forecast, err
+	estimate.Notes = slices.Concat(notes, estimate.Notes)
+	return estimate, err
 }
 
 // Create makes the table, or takes over the one that an interrupted Create of the same configuration left.

@@ -86,7 +86,7 @@ func (e Engine) variants(ctx context.Context, examiner table.Examiner, basis str
 	next.gather(periods, works, old.Variants, len(listed))
 	snapshot.Observed.Files = next.list()
 	snapshot.Observed.FileProblems = append(snapshot.Observed.FileProblems, problems.Report()...)
-	snapshot.Seen, err = json.Marshal(next)
+	snapshot.FooterCache, err = json.Marshal(next)
 	return err
 }
 

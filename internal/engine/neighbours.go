@@ -35,7 +35,7 @@ type neighbourSearch struct {
 
 // find returns the neighbours, each as the catalog has it now.
 func (n *neighbourSearch) find(ctx context.Context) ([]neighbour, error) {
-	listing, err := n.cache.list(ctx, n.Lake, n.spec.ID)
+	listing, err := n.cache.list(ctx, n.Env, n.spec.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (n *neighbourSearch) readAgain(ctx context.Context, listed catalog.Table) (
 	}
 	var partitions []catalog.Partition
 	if hasPartitionList(entry) {
-		partitions, err = n.cache.partitionsOf(ctx, n.Lake, entry.ID)
+		partitions, err = n.cache.partitionsOf(ctx, n.Env, entry.ID)
 		if errors.Is(err, catalog.ErrDenied) {
 			partitions = []catalog.Partition{{Storage: catalog.Storage{Location: entry.Storage.Location}}}
 		} else if err != nil {
@@ -136,7 +136,7 @@ func (n *neighbourSearch) notes() (notes []string) {
 	if len(n.denied) > 0 {
 		notes = append(notes, fmt.Sprintf("This role cannot list %s, so sneeze cannot tell whether another table reads the "+
 			"same files. Make sure that none does, or let the role list them (see the IAM guide).",
-			evolution.Some(n.denied, 5)))
+			evolution.JoinFirst(n.denied, 5)))
 	}
 	if n.skipped > 0 {
 		notes = append(notes, fmt.Sprintf("The catalog is large, and %d tables were judged by their locations alone. Make sure "+

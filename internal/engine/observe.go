@@ -10,7 +10,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// observeTable compares an entry of the catalog with what lies under it, and writes nothing. Seen is the Seen of an
+// observeTable compares an entry of the catalog with what lies under it, and writes nothing. FooterCache is the FooterCache of an
 // earlier Snapshot, or nil.
 func (e Engine) observeTable(ctx context.Context, format table.Loader, s table.Spec, entry catalog.Table, seen []byte) (table.Snapshot, error) {
 	t, err := format.Load(ctx, s, entry)
@@ -31,7 +31,7 @@ func (e Engine) observeTable(ctx context.Context, format table.Loader, s table.S
 // findDrift adds what the data files hold to a snapshot.
 func (e Engine) findDrift(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, seen []byte) error {
 	o := &snapshot.Observed
-	if s.Policy.OnFileDrift == evolution.IgnoreDrift || snapshot.Unsettled || len(o.Obstacles) > 0 {
+	if s.Policy.OnFileDrift == evolution.IgnoreDrift || snapshot.SkipFiles || len(o.Blockers) > 0 {
 		return nil
 	}
 	err := e.examineFiles(ctx, s, t, snapshot, seen)
@@ -57,7 +57,7 @@ func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, s
 		return err
 	}
 	o := &snapshot.Observed
-	target := evolution.Steady(s.Spec, o.Columns)
+	target := evolution.DriftTarget(s.Spec, o.Columns)
 	target.PartitionKeys = o.PartitionKeys
 	o.Globs = target.Globs()
 	basis := evolution.Digest([]any{target, o.Location, snapshot.Basis})

@@ -26,7 +26,7 @@ func (o objections) none() bool { return len(o.toCommit)+len(o.toRewrite)+len(o.
 // effect is what a plan does to the stored table.
 type effect struct{ commits, rewrites, loses bool }
 
-func effectOf(s table.Spec, p evolution.Plan, f table.Forecast) effect {
+func effectOf(s table.Spec, p evolution.Plan, f table.Estimate) effect {
 	changesSchema := p.TouchesFiles()
 	if p.Target.Creating {
 		changesSchema = len(f.Changes) > 0
@@ -179,7 +179,7 @@ func (o *ownerSearch) filesWhere(test func(place string) bool) string {
 			urls = append(urls, file.url)
 		}
 	}
-	return evolution.Some(urls, 3)
+	return evolution.JoinFirst(urls, 3)
 }
 
 func (o *ownerSearch) objectToLinks() {
@@ -245,6 +245,6 @@ func (o *ownerSearch) objectToLog(log enclosingLog) {
 func (o *ownerSearch) noteUnseenParents(denied []string) {
 	if len(denied) > 0 {
 		o.found.notes = append(o.found.notes, fmt.Sprintf("This role may not list %s, so sneeze cannot tell whether the files "+
-			"belong to an Iceberg, Delta or Hudi table there. Make sure that they do not.", evolution.Some(denied, 3)))
+			"belong to an Iceberg, Delta or Hudi table there. Make sure that they do not.", evolution.JoinFirst(denied, 3)))
 	}
 }

@@ -40,7 +40,7 @@ type operation struct {
 
 func (e Engine) newOperation(s table.Spec, planned evolution.Plan) *operation {
 	return &operation{Engine: e, spec: s, planned: planned, id: table.NewID(e.Now(), s.ID),
-		stager: rewrite.NewStager(e.Lake, s), backups: map[string]*backup.Backup{}}
+		stager: rewrite.NewStager(e.Env, s), backups: map[string]*backup.Backup{}}
 }
 
 // load reads the table, and chooses how its plan is confirmed. The entry is nil for a creation.
@@ -93,7 +93,7 @@ func (op *operation) describe(ctx context.Context) (table.Snapshot, error) {
 	mayRepair := op.planned.TouchesFiles() || op.planned.Has(evolution.Resume)
 	if err == nil && (op.applying && mayRepair || op.planned.Target.Creating) {
 		err = op.findDrift(ctx, op.spec, op.table, &snapshot, op.seen)
-		op.seen = snapshot.Seen
+		op.seen = snapshot.FooterCache
 	}
 	return snapshot, err
 }
@@ -161,7 +161,7 @@ func (op *operation) changeset(ctx context.Context) (*table.Changeset, error) {
 	if refused == nil {
 		refused = op.chooseBackedUp(ctx, c)
 	}
-	return c, table.JoinRefusals(refused, op.CheckSize(op.spec, forecastOf(c)), op.checkBackup(ctx, c))
+	return c, table.JoinRefusals(refused, op.CheckSize(op.spec, estimateOf(c)), op.checkBackup(ctx, c))
 }
 
 // assignWork sorts the live files into those that a truncate removes, a restore replaces, or the plan rewrites.
@@ -240,7 +240,7 @@ func refusalsOf(files []*table.File, works []*table.Work) error {
 	}
 	problems := make(table.Problems, len(kinds))
 	for i, w := range kinds {
-		problems[i] = w.Refused(evolution.Some(urls[w.Key], 3))
+		problems[i] = w.Refused(evolution.JoinFirst(urls[w.Key], 3))
 	}
 	return problems.Report().Err()
 }

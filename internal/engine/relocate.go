@@ -145,7 +145,7 @@ func (m moves) notes(r *relocation) []string {
 	if len(m.staying) > 0 {
 		notes = append(notes, fmt.Sprintf("These partitions stay where they are, and are still read from there: %s. Keep "+
 			"their files. A partition follows only if %s has every one of its files, with the same name and size, and "+
-			"the configuration does not say where it is.", evolution.Some(m.staying, 8), r.to))
+			"the configuration does not say where it is.", evolution.JoinFirst(m.staying, 8), r.to))
 	}
 	if len(m.partitions) > 0 {
 		notes = append(notes, fmt.Sprintf("Partitions that follow to %s, which has their files: %d.", r.to, len(m.partitions)))

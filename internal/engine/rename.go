@@ -293,7 +293,7 @@ func (e Engine) onlyInOld(ctx context.Context, r renaming) ([]catalog.Partition,
 		}
 	}
 	if len(differing) > 0 {
-		return nil, r.diverged("they give partitions different locations: " + evolution.Some(differing, 5))
+		return nil, r.diverged("they give partitions different locations: " + evolution.JoinFirst(differing, 5))
 	}
 	return added, nil
 }

@@ -54,7 +54,7 @@ func fill(empty *lakekit.Lake, format string) lake {
 
 func (l lake) process(hook faults.Hook) lakekit.Process {
 	p := l.Process(hook)
-	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Lake), delta.New(p.Lake)
+	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Env), delta.New(p.Env)
 	return p
 }
 

@@ -33,7 +33,7 @@ func (r *restoration) notes() []string {
 }
 
 func (op *operation) openRestoration(ctx context.Context) (*restoration, error) {
-	b, err := backup.Open(ctx, op.Lake, op.spec)
+	b, err := backup.Open(ctx, op.Env, op.spec)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	if r.Restorable, err = op.draft.Restorable(ctx, &b.Manifest); err != nil {
 		return nil, err
 	}
-	r.Restore, err = restore.New(op.Lake, op.spec, op.plan, b, restore.Layout{
+	r.Restore, err = restore.New(op.Env, op.spec, op.plan, b, restore.Layout{
 		Columns: r.Columns, ByID: r.ByID, Then: r.Then, Now: r.Now, LastBackup: op.lastBackup,
 		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
 			if r.ReplacesAll {

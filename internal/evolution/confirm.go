@@ -18,7 +18,7 @@ func (p Plan) Confirm(s Spec, now Observed) (Plan, error) {
 	}
 	if len(unseen) > 0 {
 		return Plan{}, Refuse(StalePlan, "", "%s now needs changes that can lose values, and this plan does not show "+
-			"them: %s. Plan again.", s.Table, Some(unseen, 10)).Err()
+			"them: %s. Plan again.", s.Table, JoinFirst(unseen, 10)).Err()
 	}
 	return fresh, fresh.Refusals.Err()
 }
@@ -31,9 +31,9 @@ func (p Plan) consents(c Change) bool {
 	return c.Verb == Repair && p.Target.MayNarrow.Covers(c.Path)
 }
 
-// Alike reports whether two observations of a table ask the same of one configuration. Healthy new files, and whatever
+// SamePlan reports whether two observations of a table ask the same of one configuration. Healthy new files, and whatever
 // other tools keep in the catalog, make no difference.
-func Alike(s Spec, a, b Observed) bool {
+func SamePlan(s Spec, a, b Observed) bool {
 	first, second := PlanUpdate(s, a), PlanUpdate(s, b)
 	return first.Before == second.Before && a.Committed() == b.Committed() &&
 		slices.Equal(Lines(first.Changes), Lines(second.Changes)) && slices.Equal(first.Refusals, second.Refusals)

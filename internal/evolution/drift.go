@@ -13,7 +13,7 @@ func (p *Plan) drift(s Spec, o Observed) {
 	if o.NewFolders && s.Discovery == Always {
 		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "unregistered partitions"})
 	}
-	if s.Location != o.Location || o.Frozen != nil {
+	if s.Location != o.Location || o.ReadOnlyReason != nil {
 		p.Target.Repair = false // What is known of the files is about other files.
 		return
 	}
@@ -96,10 +96,10 @@ func (p *Plan) report(o Observed) {
 	}
 	slices.Sort(extra)
 	if extra = slices.Compact(extra); len(extra) > 0 {
-		p.notef("In files but not in the catalog, and kept: %s. Declare one to query it, or name it in evolution.drop.", Some(extra, 10))
+		p.notef("In files but not in the catalog, and kept: %s. Declare one to query it, or name it in evolution.drop.", JoinFirst(extra, 10))
 	}
 	if len(drifted) > 0 {
-		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s.", Some(drifted, 10))
+		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s.", JoinFirst(drifted, 10))
 	}
 }
 

@@ -14,12 +14,12 @@ func (p *Plan) gate(s Spec, o Observed) {
 			"table is never converted: set format = %q, or write the data to a new table.", s.Table, o.Format, s.Format, o.Format)}
 		return
 	}
-	if o.Frozen != nil && p.After() != p.Before {
-		p.Refusals = append(p.Refusals, *o.Frozen)
+	if o.ReadOnlyReason != nil && p.After() != p.Before {
+		p.Refusals = append(p.Refusals, *o.ReadOnlyReason)
 	}
 	if added := paths(p.Of(Add)); len(added) > 0 && !s.Policy.AutoExpand {
 		p.Refusals.Add(ExpandDisabled, "evolution.auto_expand", "Adding %s is refused because auto_expand is false. Set it "+
-			"to true, or take the addition out of columns.", Some(added, 10))
+			"to true, or take the addition out of columns.", JoinFirst(added, 10))
 	}
 	if p.Has(Truncate) && p.Has(Restore) {
 		p.Refusals.Add(InvalidSetting, "restore_from", "truncate and restore_from both changed. Apply one of them at a time.")
@@ -40,7 +40,7 @@ func (p *Plan) gateBackup(s Spec) {
 		otherwise = "set on_file_drift = \"warn\" to leave the files as they are"
 	}
 	p.Refusals.Add(BackupRequired, "backup", "These changes can lose stored values, and no backup is set: %s. Add "+
-		"backup { location = \"...\" } with a folder outside the table, or %s.", Some(Lines(losses), 10), otherwise)
+		"backup { location = \"...\" } with a folder outside the table, or %s.", JoinFirst(Lines(losses), 10), otherwise)
 }
 
 func (p *Plan) gateKeys(s Spec, o Observed) {

@@ -14,7 +14,7 @@ var (
 	noExpand = configure(func(s *evolution.Spec) { s.Policy.AutoExpand = false })
 	bucketed = observe(func(o *evolution.Observed) { o.Pinned = map[string]string{"a": "is a bucket column"} })
 	frozen   = observe(func(o *evolution.Observed) {
-		o.Frozen = new(evolution.Refuse(evolution.UnsupportedTable, "columns", "It is read by position."))
+		o.ReadOnlyReason = new(evolution.Refuse(evolution.UnsupportedTable, "columns", "It is read by position."))
 	})
 )
 

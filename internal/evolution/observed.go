@@ -30,10 +30,10 @@ type Observed struct {
 	Pinned map[string]string `json:"pinned,omitempty"`
 	// IndexedKeys are the partition keys that cannot be retyped, each with its index.
 	IndexedKeys map[string]string `json:"indexed_keys,omitempty"`
-	// Frozen is why no column can change, if there is a reason.
-	Frozen *Refusal `json:"frozen,omitempty"`
-	// Obstacles refuse every plan.
-	Obstacles Refusals `json:"obstacles,omitempty"`
+	// ReadOnlyReason is why no column can change, if there is a reason.
+	ReadOnlyReason *Refusal `json:"frozen,omitempty"`
+	// Blockers refuse every plan.
+	Blockers Refusals `json:"obstacles,omitempty"`
 
 	Files []Variant `json:"files,omitempty"`
 	Globs []string  `json:"globs,omitempty"` // The rename globs that Files were matched against.

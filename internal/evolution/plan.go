@@ -22,7 +22,7 @@ type Plan struct {
 
 // PlanCreate plans a table that the catalog lacks. Every column counts as added, and nothing is ever lost.
 func PlanCreate(s Spec) Plan {
-	p := Plan{Refusals: s.Validate(), Target: Steady(s, s.Columns), Changes: []Change{{Verb: Create, Detail: s.Table}}}
+	p := Plan{Refusals: s.Validate(), Target: DriftTarget(s, s.Columns), Changes: []Change{{Verb: Create, Detail: s.Table}}}
 	p.Target.Creating, p.Target.Drops = true, PathSet{}
 	for _, c := range s.Columns {
 		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
@@ -36,7 +36,7 @@ func PlanCreate(s Spec) Plan {
 
 // PlanUpdate plans the way from an observed table to its configuration.
 func PlanUpdate(s Spec, o Observed) Plan {
-	p := Plan{Refusals: slices.Concat(s.Validate(), o.Obstacles), Before: o.Schema(), History: o.History}
+	p := Plan{Refusals: slices.Concat(s.Validate(), o.Blockers), Before: o.Schema(), History: o.History}
 	p.Target = newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	p.resume(o)
 	p.columns(s, o)
@@ -68,7 +68,7 @@ func (p *Plan) resume(o Observed) {
 		p.add(Change{Verb: Resume, Subject: m.Subject, Detail: m.ID, Destructive: m.Committed && m.Destructive})
 		switch {
 		case m.Committed && len(m.Changes) > 0:
-			p.notef("Migration %s is past its point of no return, and apply finishes it first: %s.", m.ID, Some(m.Changes, 10))
+			p.notef("Migration %s is past its point of no return, and apply finishes it first: %s.", m.ID, JoinFirst(m.Changes, 10))
 		case m.Committed:
 			p.notef("Migration %s is unfinished, and apply finishes it first.", m.ID)
 		default:
@@ -146,7 +146,7 @@ func (p *Plan) hint() {
 		return
 	}
 	p.notef("Retained, though not in columns: %s. They stay in the catalog and the files. To remove one, name it in "+
-		"evolution.drop and set a backup block.", Some(retained, 10))
+		"evolution.drop and set a backup block.", JoinFirst(retained, 10))
 	for _, old := range p.Of(Retain) {
 		for _, added := range p.Of(Add) {
 			if old.Path.Parent().Equal(added.Path.Parent()) && schema.Classify(old.To, added.To) <= schema.Widening {

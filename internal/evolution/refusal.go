@@ -89,8 +89,8 @@ func (rs Refusals) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Some lists the first few items and counts the rest, so that no message grows with the table.
-func Some(items []string, limit int) string {
+// JoinFirst lists the first few items and counts the rest, so that no message grows with the table.
+func JoinFirst(items []string, limit int) string {
 	if len(items) <= limit {
 		return strings.Join(items, ", ")
 	}

@@ -48,8 +48,8 @@ func newTarget(s Spec, renames []Rename) Target {
 	return t
 }
 
-// Steady is the target of a table whose catalog does not change: whatever work a file needs under it is drift.
-func Steady(s Spec, columns schema.Fields) Target {
+// DriftTarget is the target of a table whose catalog does not change: whatever work a file needs under it is drift.
+func DriftTarget(s Spec, columns schema.Fields) Target {
 	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	t.Columns, t.Repair, t.FindsDrift = columns, true, true
 	return t

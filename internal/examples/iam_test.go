@@ -79,7 +79,7 @@ type audit struct {
 
 // startRun forgets what has been read, as a new run of the provider does.
 func (a *audit) startRun() {
-	lake := table.NewLake(a.glue.Catalog(), a.s3.Store(), 4)
+	lake := table.NewEnv(a.glue.Catalog(), a.s3.Store(), 4)
 	a.tables = engine.New(lake, map[string]table.Format{
 		table.Parquet: hive.New(lake), table.Iceberg: iceberg.New(lake), table.Delta: delta.New(lake),
 	})

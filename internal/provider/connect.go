@@ -34,12 +34,12 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 		}
 		return store.NewS3(clients.S3, settings.Parallelism), nil
 	})
-	lake := table.NewLake(tables, objects, settings.Parallelism)
-	if lake.Spark, err = c.Spark.cluster(ctx, release, settings, disk == nil, aws, objects); err != nil {
+	env := table.NewEnv(tables, objects, settings.Parallelism)
+	if env.Spark, err = c.Spark.cluster(ctx, release, settings, disk == nil, aws, objects); err != nil {
 		return nil, err
 	}
-	lake.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
-	return &resources.Session{Engine: engine.New(lake, formats(lake)), Local: disk != nil}, nil
+	env.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
+	return &resources.Session{Engine: engine.New(env, formats(env)), Local: disk != nil}, nil
 }
 
 // openCatalog also gives the store for local paths, which is nil with Glue: its readers could not reach them.

@@ -9,11 +9,11 @@ import (
 )
 
 // formats lists the formats that tables can have.
-func formats(lake *table.Lake) map[string]table.Format {
+func formats(env *table.Env) map[string]table.Format {
 	return map[string]table.Format{
-		table.Parquet: hive.New(lake),
-		table.Iceberg: iceberg.New(lake),
-		table.Delta:   delta.New(lake),
-		table.Hudi:    hudi.New(lake),
+		table.Parquet: hive.New(env),
+		table.Iceberg: iceberg.New(env),
+		table.Delta:   delta.New(env),
+		table.Hudi:    hudi.New(env),
 	}
 }

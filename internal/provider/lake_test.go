@@ -168,7 +168,7 @@ func (l *lake) wantColumns(want string) {
 // edit changes the table as another tool would.
 func (l *lake) edit(change func(*catalog.Table)) {
 	l.t.Helper()
-	check(l.t, table.NewLake(l.catalog, l.store, 1).Edit(l.t.Context(), id("orders"), table.Archive, func(entry *catalog.Table) error {
+	check(l.t, table.NewEnv(l.catalog, l.store, 1).Edit(l.t.Context(), id("orders"), table.Archive, func(entry *catalog.Table) error {
 		change(entry)
 		return nil
 	}))

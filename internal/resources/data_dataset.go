@@ -87,7 +87,7 @@ func (*datasetSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp
 			"files_lacking": schema.MapAttribute{Computed: true, ElementType: types.Int64Type, MarkdownDescription: "For each " +
 				"name in `columns`, how many files lack it."},
 			"conflicts": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "One line for " +
-				"each disagreement between files that widening does not settle, with an example file and what was made of it."},
+				"each disagreement between files that widening does not readBack, with an example file and what was made of it."},
 			"file_count":  computedNumber("How many files were read."),
 			"row_count":   computedNumber("How many rows they hold."),
 			"total_bytes": computedNumber("Their size."),
@@ -105,7 +105,7 @@ func (s *datasetSource) Read(ctx context.Context, req datasource.ReadRequest, re
 		return
 	}
 	if len(d.EmptyLocations) > 0 {
-		resp.Diagnostics.AddAttributeWarning(path.Root("locations"), "No data files under "+evolution.Some(d.EmptyLocations, 3),
+		resp.Diagnostics.AddAttributeWarning(path.Root("locations"), "No data files under "+evolution.JoinFirst(d.EmptyLocations, 3),
 			"The columns come from the other locations alone. Check the spelling if files should be there.")
 	}
 	m.Columns, m.PartitionKeys = columnModels(d.Columns), columnModels(d.PartitionKeys)
@@ -124,5 +124,5 @@ func (s *datasetSource) read(ctx context.Context, given []types.String) (dataset
 	if len(refusals) > 0 {
 		return dataset.Dataset{}, refusals
 	}
-	return dataset.Read(ctx, s.session.Lake, locations)
+	return dataset.Read(ctx, s.session.Env, locations)
 }

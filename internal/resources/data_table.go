@@ -111,8 +111,8 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 		return err
 	}
 	o := snapshot.Observed
-	if len(o.Obstacles) > 0 {
-		return o.Obstacles
+	if len(o.Blockers) > 0 {
+		return o.Blockers
 	}
 	m.ID, m.Location, m.Format = types.StringValue(m.id().String()), types.StringValue(o.Location), types.StringValue(o.Format)
 	m.Columns, m.PartitionKeys, m.Partitioning = columnModels(o.Columns), columnModels(o.PartitionKeys), textList(o.Partitioning)

@@ -87,14 +87,14 @@ func (p privateMap) SetKey(_ context.Context, key string, value []byte) diag.Dia
 
 func TestRecallTrustsOnlyItsOwnVersion(t *testing.T) {
 	private := privateMap{}
-	remember(t.Context(), private, memory{Observed: evolution.Observed{Location: "s3://lake/orders"}}, &diag.Diagnostics{})
-	if m, ok := recall(t.Context(), private); !ok || m.Observed.Location != "s3://lake/orders" {
+	savePrivate(t.Context(), private, privateState{Observed: evolution.Observed{Location: "s3://lake/orders"}}, &diag.Diagnostics{})
+	if m, ok := loadPrivate(t.Context(), private); !ok || m.Observed.Location != "s3://lake/orders" {
 		t.Fatalf("recalled %+v, %t", m, ok)
 	}
 	for _, data := range []string{
 		"", `{"version":1,"gzip":"AAAA"}`, strings.Replace(string(private[privateKey]), `"version":1`, `"version":2`, 1),
 	} {
-		if _, ok := recall(t.Context(), privateMap{privateKey: []byte(data)}); ok {
+		if _, ok := loadPrivate(t.Context(), privateMap{privateKey: []byte(data)}); ok {
 			t.Errorf("recalled something from %q", data)
 		}
 	}

@@ -22,9 +22,9 @@ const (
 	maxNoteLength = 1000
 )
 
-// announce gives a table's one warning. Its title names the table because Terraform folds warnings that share one.
-// The forecast is nil if the files were not looked at.
-func announce(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.Forecast) {
+// warnPlan gives a table's one warning. Its title names the table because Terraform folds warnings that share one.
+// The estimate is nil if the files were not looked at.
+func warnPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.Estimate) {
 	var parts []string
 	notes := p.Notes
 	if !p.Empty() {
@@ -38,13 +38,13 @@ func announce(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.
 	}
 }
 
-// announcePart is announce for the part of a plan that unknown values leave certain.
+// announcePart is warnPlan for the part of a plan that unknown values leave certain.
 func announcePart(diags *diag.Diagnostics, s table.Spec, p evolution.Plan) {
 	diags.AddWarning(title(s, p), strings.Join(slices.Concat(changeLists(p), capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
 }
 
-// announceRemoval has one title for all tables, so that Terraform shows it once.
-func announceRemoval(diags *diag.Diagnostics, id catalog.ID) {
+// warnRemoval has one title for all tables, so that Terraform shows it once.
+func warnRemoval(diags *diag.Diagnostics, id catalog.ID) {
 	diags.AddWarning("Destroying a table keeps its files", "The catalog's entry for "+id.String()+" is removed, with its "+
 		"partitions and grants. No file or backup is deleted.")
 }
@@ -94,7 +94,7 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 	return "stops if a value does not convert exactly"
 }
 
-func workload(s table.Spec, p evolution.Plan, f *table.Forecast) []string {
+func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	switch {
 	case f != nil && p.Has(evolution.Create) && f.Files.Count == 0 && s.Format == table.Parquet:
 		return []string{"The table starts empty: no data files were found in " + s.Location + "."}
@@ -109,7 +109,7 @@ func workload(s table.Spec, p evolution.Plan, f *table.Forecast) []string {
 	return []string{"Only the catalog changes; no file is rewritten."}
 }
 
-func backupPlace(s table.Spec, p evolution.Plan, f *table.Forecast) []string {
+func backupPlace(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	switch {
 	case !p.Destructive() || s.Backup == nil:
 		return nil
@@ -119,8 +119,8 @@ func backupPlace(s table.Spec, p evolution.Plan, f *table.Forecast) []string {
 	return []string{fmt.Sprintf("First backs up %s (%s) to %s.", count(f.BackedUp.Count, "file"), size(f.BackedUp.Bytes), s.Backup.Location)}
 }
 
-// tell gives what an apply has to report, whether or not it succeeded.
-func tell(diags *diag.Diagnostics, s table.Spec, o table.Outcome) {
+// warnResult gives what an apply has to report, whether or not it succeeded.
+func warnResult(diags *diag.Diagnostics, s table.Spec, o table.Outcome) {
 	var nulled, parts []string
 	for _, path := range slices.Sorted(maps.Keys(o.Nulled)) {
 		if n := o.Nulled[path]; n > 0 {
@@ -135,8 +135,8 @@ func tell(diags *diag.Diagnostics, s table.Spec, o table.Outcome) {
 	}
 }
 
-// tellBackup gives the id of a backup that an apply has just taken, since Terraform prints no attribute afterwards.
-func tellBackup(diags *diag.Diagnostics, s table.Spec, id string) {
+// warnBackup gives the id of a backup that an apply has just taken, since Terraform prints no attribute afterwards.
+func warnBackup(diags *diag.Diagnostics, s table.Spec, id string) {
 	if s.Backup != nil && id != "" {
 		diags.AddWarning("Backed up "+s.Table, fmt.Sprintf("The backup is in %s. To bring its values back, declare the columns "+
 			"that should hold them, and set:\n  restore_from = %q", table.BackupFolder(s.Backup.Location, s.ID, id), id))

@@ -47,11 +47,11 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 	limited, cancel := limit(ctx, plan.Timeouts.Create, diags)
 	defer cancel()
 	outcome, err := r.session.Create(limited, spec)
-	tell(diags, spec, outcome)
+	warnResult(diags, spec, outcome)
 	if report(diags, "Cannot create "+spec.Table, err); err != nil {
 		return
 	}
-	r.settle(ctx, &plan, nil, resp.Private, diags)
+	r.readBack(ctx, &plan, nil, resp.Private, diags)
 	diags.Append(resp.State.Set(ctx, plan)...)
 	diags.Append(resp.Identity.Set(ctx, identityOf(spec.ID))...)
 }
@@ -68,7 +68,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	spec := config.specSince(prior, r.session)
 	limited, cancel := limit(ctx, plan.Timeouts.Update, diags)
 	defer cancel()
-	known, ok := recall(ctx, req.Private)
+	known, ok := loadPrivate(ctx, req.Private)
 	if !ok {
 		diags.AddError(coded("Cannot update "+spec.Table, evolution.StalePlan), "The plan holds no record of the table. Plan again.")
 		return
@@ -86,14 +86,14 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	if planned := evolution.PlanUpdate(spec.Spec, known.Observed); !planned.Empty() || len(known.Interrupted) > 0 {
 		outcome, err := r.session.Update(limited, spec, planned)
-		tell(diags, spec, outcome)
+		warnResult(diags, spec, outcome)
 		if report(diags, "Cannot update "+spec.Table, err); err != nil {
 			return
 		}
 	}
-	r.settle(ctx, &plan, known.Seen, resp.Private, diags)
+	r.readBack(ctx, &plan, known.FooterCache, resp.Private, diags)
 	if !plan.LastBackupID.Equal(prior.LastBackupID) {
-		tellBackup(diags, spec, plan.LastBackupID.ValueString())
+		warnBackup(diags, spec, plan.LastBackupID.ValueString())
 	}
 	diags.Append(resp.State.Set(ctx, plan)...)
 	diags.Append(resp.Identity.Set(ctx, identityOf(spec.ID))...)
@@ -109,19 +109,19 @@ func (r *tableResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	report(&resp.Diagnostics, "Cannot remove "+prior.id().String(), r.session.Destroy(ctx, prior.id()))
 }
 
-// settle reads a table that was just applied, and fills in what its plan left unknown. The apply has succeeded whatever
+// readBack reads a table that was just applied, and fills in what its plan left unknown. The apply has succeeded whatever
 // happens here, so a failure is only a warning and leaves those values to the next refresh.
-func (r *tableResource) settle(ctx context.Context, m *tableModel, seen []byte, private privateState, diags *diag.Diagnostics) {
+func (r *tableResource) readBack(ctx context.Context, m *tableModel, seen []byte, private privateStore, diags *diag.Diagnostics) {
 	spec := m.spec(r.session)
 	ctx, cancel := limit(ctx, m.Timeouts.Read, diags)
 	defer cancel()
 	retained := textList(nil)
 	snapshot, err := r.session.Read(ctx, spec, seen)
 	if err == nil {
-		remember(ctx, private, memoryOf(spec.ID, snapshot), diags)
+		savePrivate(ctx, private, privateStateOf(spec.ID, snapshot), diags)
 		retained = textList(evolution.PlanUpdate(spec.Spec, snapshot.Observed).Retained())
 	} else {
-		forget(ctx, private, diags)
+		clearPrivate(ctx, private, diags)
 		diags.AddWarning("Applied "+spec.Table+", but could not read it back", sentence(err.Error())+" The next plan reads it again.")
 	}
 	if m.VersionID.IsUnknown() {

@@ -109,7 +109,7 @@ func (s *Session) adopt(ctx context.Context, id catalog.ID) (tableModel, error) 
 	}
 	m.adopt(snapshot.Observed)
 	m.VersionID, m.LastBackupID = optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
-	return m, snapshot.Observed.Obstacles.Err()
+	return m, snapshot.Observed.Blockers.Err()
 }
 
 // adopt leaves out the columns whose types cannot be declared, which are then retained.

@@ -55,7 +55,7 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 func (p *planning) destroy(ctx context.Context, id catalog.ID) {
 	err := p.session.CheckDestroy(ctx, id)
 	if report(p.diags, "Cannot remove "+id.String(), err); err == nil {
-		announceRemoval(p.diags, id)
+		warnRemoval(p.diags, id)
 	}
 }
 
@@ -87,28 +87,28 @@ func (p *planning) create(ctx context.Context) {
 
 // checkCreate returns the plan with what it does to a table that is already stored at the location.
 func (p *planning) checkCreate(ctx context.Context, spec table.Spec, plan evolution.Plan) evolution.Plan {
-	old, replacing := recall(ctx, p.req.Private)
+	old, replacing := loadPrivate(ctx, p.req.Private)
 	if replacing {
 		report(p.diags, "Cannot replace "+old.ID.String(), p.session.CheckReplacement(ctx, old.ID, spec))
 	} else if p.session.Arrived(ctx, spec) {
 		p.diags.AddWarning("Plan for "+spec.Table, "The table has been moved here from another catalog already. It only enters the state.")
 		return plan
 	}
-	var forecast table.Forecast
+	var estimate table.Estimate
 	err := errors.Join(plan.Refusals.Err(), p.session.checkPlaces(spec).Err())
 	if err == nil {
-		forecast, err = p.session.CheckCreate(ctx, spec, plan, replacing)
+		estimate, err = p.session.CheckCreate(ctx, spec, plan, replacing)
 	}
 	if noBucket(err) { // A bucket's name is known at plan even when the same apply is to create it.
-		forecast.Notes, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
+		estimate.Notes, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
 	}
-	for _, c := range forecast.Changes {
+	for _, c := range estimate.Changes {
 		if !slices.Contains(evolution.Lines(plan.Changes), c.String()) {
 			plan.Changes = append(plan.Changes, c)
 		}
 	}
 	if report(p.diags, "Cannot create "+spec.Table, err); err == nil {
-		announce(p.diags, spec, plan, &forecast)
+		warnPlan(p.diags, spec, plan, &estimate)
 	}
 	return plan
 }

@@ -79,7 +79,7 @@ func (p pending) certain(refusals evolution.Refusals) evolution.Refusals {
 }
 
 func (p *planning) createUnknown(ctx context.Context, spec table.Spec, plan evolution.Plan) {
-	old, replacing := recall(ctx, p.req.Private)
+	old, replacing := loadPrivate(ctx, p.req.Private)
 	plan.Notes = append(plan.Notes, p.unknown.note())
 	if len(p.unknown.without(textSettings)) == 0 {
 		p.checkCreate(ctx, spec, plan)
@@ -115,7 +115,7 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 	}
 	spec := p.leastChange(prior)
 	from := p.session.nameBefore(ctx, prior.id(), spec.ID)
-	saved, known := recall(ctx, p.req.Private)
+	saved, known := loadPrivate(ctx, p.req.Private)
 	basis, err := p.basis(ctx, at(spec, from), prior.spec(p.session), saved, known)
 	if report(p.diags, "Cannot read "+from.String(), err); err != nil {
 		return planned
@@ -139,7 +139,7 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 }
 
 // checkPart checks as much of the least change as does not depend on the unknown values.
-func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableModel, basis memory) evolution.Plan {
+func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableModel, basis privateState) evolution.Plan {
 	o := basis.Observed
 	if p.unknown.any("location", "evolution.on_file_drift", "fill", "evolution.backfill") || p.unknown.any(schemaSettings...) {
 		o.Files, o.FileProblems = nil, nil // What they need depends on what is unknown.

@@ -23,12 +23,12 @@ func (p *planning) update(ctx context.Context, prior tableModel) {
 		return
 	}
 	spec := p.config.specSince(prior, p.session)
-	saved, known := recall(ctx, p.req.Private)
+	saved, known := loadPrivate(ctx, p.req.Private)
 	if known {
 		spec.ReportedEvent = &saved.Reported
 	}
 	if plan := evolution.PlanUpdate(spec.Spec, saved.Observed); known && steady && plan.Empty() {
-		p.checkUpdate(ctx, spec, spec.ID, memory{Observed: p.latest(saved)})
+		p.checkUpdate(ctx, spec, spec.ID, privateState{Observed: p.latest(saved)})
 		return
 	}
 	from := p.session.nameBefore(ctx, prior.id(), spec.ID)
@@ -36,7 +36,7 @@ func (p *planning) update(ctx context.Context, prior tableModel) {
 	if report(p.diags, "Cannot read "+from.String(), err); err != nil {
 		return
 	}
-	remember(ctx, p.resp.Private, basis, p.diags) // For Update, which must do the very plan that is shown here.
+	savePrivate(ctx, p.resp.Private, basis, p.diags) // For Update, which must do the very plan that is shown here.
 	plan := p.checkUpdate(ctx, spec, from, basis)
 	if steady && plan.Empty() {
 		return
@@ -55,7 +55,7 @@ func at(spec table.Spec, id catalog.ID) table.Spec {
 }
 
 // latest prefers what this run's refresh found. It is alike what was saved, but may have more to note.
-func (p *planning) latest(saved memory) evolution.Observed {
+func (p *planning) latest(saved privateState) evolution.Observed {
 	found, _ := p.session.refreshed.Load(saved.ID)
 	if o, ok := found.(evolution.Observed); ok {
 		return o
@@ -66,20 +66,20 @@ func (p *planning) latest(saved memory) evolution.Observed {
 // basis picks what a change is planned from. A new configuration can care about things that made no difference to the
 // prior one, and so were not saved, so it takes the table as it is now. But if that has drifted since the refresh, it
 // keeps to what was saved: the plan then stays the one that was shown, and apply checks it against the table.
-func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memory, known bool) (memory, error) {
-	snapshot, err := p.session.Read(ctx, spec, saved.Seen)
+func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved privateState, known bool) (privateState, error) {
+	snapshot, err := p.session.Read(ctx, spec, saved.FooterCache)
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return saved, evolution.Refuse(evolution.StalePlan, "", "%s is no longer in the catalog. Plan again, with a refresh.", spec.ID).Err()
 	case err != nil:
 		return saved, err
-	case known && !evolution.Alike(prior.Spec, saved.Observed, snapshot.Observed):
+	case known && !evolution.SamePlan(prior.Spec, saved.Observed, snapshot.Observed):
 		// A format may describe one table differently to each configuration, so only the prior one can tell drift.
-		if then, err := p.session.Read(ctx, prior, saved.Seen); err != nil || !evolution.Alike(prior.Spec, saved.Observed, then.Observed) {
+		if then, err := p.session.Read(ctx, prior, saved.FooterCache); err != nil || !evolution.SamePlan(prior.Spec, saved.Observed, then.Observed) {
 			return saved, err
 		}
 	}
-	if _, refreshed := p.session.refreshed.Load(saved.ID); known && !refreshed && !evolution.Alike(spec.Spec, saved.Observed, snapshot.Observed) {
+	if _, refreshed := p.session.refreshed.Load(saved.ID); known && !refreshed && !evolution.SamePlan(spec.Spec, saved.Observed, snapshot.Observed) {
 		p.notes = append(p.notes, "If Terraform calls the final plan inconsistent, the table changed after the plan was "+
 			"saved, and nothing has been written. Plan again.")
 	}
@@ -87,10 +87,10 @@ func (p *planning) basis(ctx context.Context, spec, prior table.Spec, saved memo
 }
 
 // checkUpdate returns the plan as it is shown, for the table that is now called from.
-func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalog.ID, basis memory) evolution.Plan {
+func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalog.ID, basis privateState) evolution.Plan {
 	plan := evolution.PlanUpdate(spec.Spec, basis.Observed)
 	shown := engine.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
-	var forecast *table.Forecast
+	var estimate *table.Estimate
 	err := errors.Join(plan.Refusals.Err(), p.session.checkPlaces(spec).Err())
 	if from != spec.ID || len(basis.Interrupted) > 0 {
 		notes, refused := p.session.CheckRename(ctx, from, spec, basis.Observed, plan)
@@ -100,12 +100,12 @@ func (p *planning) checkUpdate(ctx context.Context, spec table.Spec, from catalo
 	// A Parquet table's files are not settled while a migration is past its point of no return.
 	unsettled := spec.Format == table.Parquet && basis.Observed.Committed()
 	if err == nil && !plan.Empty() && !unsettled {
-		forecast = new(table.Forecast)
-		*forecast, err = p.session.CheckUpdate(ctx, at(spec, from), plan)
+		estimate = new(table.Estimate)
+		*estimate, err = p.session.CheckUpdate(ctx, at(spec, from), plan)
 	}
 	shown.Notes = slices.Concat(p.notes, shown.Notes)
 	if report(p.diags, "Cannot update "+spec.Table, err); err == nil {
-		announce(p.diags, spec, shown, forecast)
+		warnPlan(p.diags, spec, shown, estimate)
 	}
 	return shown
 }

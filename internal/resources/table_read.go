@@ -32,7 +32,7 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	defer cancel()
 	switch err := r.refresh(ctx, &m, resp.Private, diags); {
 	case errors.Is(err, catalog.ErrNotFound):
-		forget(ctx, resp.Private, diags) // Or the creation that follows would be taken for a replacement.
+		clearPrivate(ctx, resp.Private, diags) // Or the creation that follows would be taken for a replacement.
 		resp.State.RemoveResource(ctx)
 	case err != nil:
 		report(diags, "Cannot read "+m.id().String(), err)
@@ -42,7 +42,7 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	}
 }
 
-func (r *tableResource) refresh(ctx context.Context, m *tableModel, private privateState, diags *diag.Diagnostics) error {
+func (r *tableResource) refresh(ctx context.Context, m *tableModel, private privateStore, diags *diag.Diagnostics) error {
 	if m.Columns == nil { // Just imported or moved.
 		adopted, err := r.session.adopt(ctx, m.id())
 		if err != nil {
@@ -51,8 +51,8 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 		*m = adopted
 	}
 	spec := m.spec(r.session)
-	last, known := recall(ctx, private)
-	snapshot, err := r.session.readRenamed(ctx, spec, last.Seen)
+	last, known := loadPrivate(ctx, private)
+	snapshot, err := r.session.readRenamed(ctx, spec, last.FooterCache)
 	if err != nil {
 		return err
 	}
@@ -62,9 +62,9 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 		spec = m.spec(r.session)
 	}
 	r.session.refreshed.Store(spec.ID, snapshot.Observed)
-	alike := evolution.Alike(spec.Spec, last.Observed, snapshot.Observed) && slices.Equal(last.Interrupted, snapshot.Interrupted)
+	alike := evolution.SamePlan(spec.Spec, last.Observed, snapshot.Observed) && slices.Equal(last.Interrupted, snapshot.Interrupted)
 	if !known || renamed || !alike {
-		remember(ctx, private, last.refreshed(spec.ID, snapshot), diags)
+		savePrivate(ctx, private, last.refreshed(spec.ID, snapshot), diags)
 	}
 	plan := evolution.PlanUpdate(spec.Spec, snapshot.Observed)
 	m.InSync = types.BoolValue(plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0)

@@ -11,7 +11,7 @@ import (
 
 // collect settles every task that has a claim which holds. Nothing is taken on a receipt's word but its counts of nulls.
 func (b *Batch) collect(ctx context.Context) error {
-	listing, err := b.lake.Store.List(ctx, string(b.folder))
+	listing, err := b.env.Store.List(ctx, string(b.folder))
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (b *Batch) collect(ctx context.Context) error {
 			return err
 		}
 	}
-	return b.lake.Each(ctx, len(pending), func(ctx context.Context, i int) error {
+	return b.env.Each(ctx, len(pending), func(ctx context.Context, i int) error {
 		return b.settle(ctx, pending[i], claims[pending[i].key], listing)
 	})
 }
@@ -34,8 +34,8 @@ func (b *Batch) collect(ctx context.Context) error {
 func (b *Batch) readClaims(ctx context.Context, listing []store.Object) (map[string][]claim, error) {
 	receipts := store.From(listing, store.Join(string(b.folder), "receipts")+"/")
 	read := make([]map[string]claim, len(receipts))
-	err := b.lake.Each(ctx, len(receipts), func(ctx context.Context, i int) (err error) {
-		read[i], err = readReceipt(ctx, b.lake.Store, receipts[i].URL)
+	err := b.env.Each(ctx, len(receipts), func(ctx context.Context, i int) (err error) {
+		read[i], err = readReceipt(ctx, b.env.Store, receipts[i].URL)
 		return err
 	})
 	claims := map[string][]claim{}
@@ -57,7 +57,7 @@ func (b *Batch) checkRefusal(ctx context.Context, t *task, claims []claim) error
 		if c.Outcome != refused {
 			continue
 		}
-		file, err := b.lake.Files.OpenSource(ctx, t.Source)
+		file, err := b.env.Files.OpenSource(ctx, t.Source)
 		if err == nil {
 			if _, err = file.Rewrite(ctx, t.Recipe, t.Stamp, nowhere{}); err != nil {
 				err = fmt.Errorf("rewriting %s: %w", t.Source.URL, err)
@@ -99,7 +99,7 @@ func (b *Batch) settle(ctx context.Context, t *task, claims []claim, listing []s
 		if len(claims) == 0 || needed == nil {
 			continue
 		}
-		now, err := b.lake.Store.Stat(ctx, needed.URL)
+		now, err := b.env.Store.Stat(ctx, needed.URL)
 		if err != nil && !store.Moved(err) {
 			return err
 		}
@@ -112,10 +112,10 @@ func (b *Batch) verify(ctx context.Context, t *task, c claim, file store.Object)
 	if file.URL == "" || file.Version != c.Version {
 		return errors.New("the file that it names is missing or has changed")
 	}
-	if err := b.lake.Files.Verify(ctx, t.Source, t.Recipe, file); err != nil {
+	if err := b.env.Files.Verify(ctx, t.Source, t.Recipe, file); err != nil {
 		return err
 	}
-	summary, err := b.lake.Files.Summary(ctx, file)
+	summary, err := b.env.Files.Summary(ctx, file)
 	if err == nil && t.Stamp != "" && summary.Stamp != t.Stamp {
 		err = errors.New("the file that it names was made from another")
 	}

@@ -50,7 +50,7 @@ type task struct {
 
 // Batch hands out the files that Spark has made.
 type Batch struct {
-	lake   *table.Lake
+	env    *table.Env
 	folder folder
 	tasks  []*task
 	byKey  map[string]*task
@@ -60,16 +60,16 @@ type Batch struct {
 
 const workName = "_sneeze"
 
-func fitsRunner(lake *table.Lake, s table.Spec, bytes int64) bool {
-	return lake.Spark == nil || bytes <= min(lake.Spark.AboveBytes, s.Policy.MaxRewriteBytes)
+func fitsRunner(env *table.Env, s table.Spec, bytes int64) bool {
+	return env.Spark == nil || bytes <= min(env.Spark.AboveBytes, s.Policy.MaxRewriteBytes)
 }
 
 // Prepare has the tasks done on Spark, unless they are few enough for the runner. Nothing but a batch may use the
 // folder, and no reader may look in it. What is there after an error serves the next call, which joins a job that is
 // still going. The caller ends with Discard.
-func Prepare(ctx context.Context, lake *table.Lake, s table.Spec, in string, tasks []Task) (*Batch, error) {
-	b := &Batch{lake: lake, folder: folder(in)}
-	if lake.Spark == nil || len(tasks) == 0 {
+func Prepare(ctx context.Context, env *table.Env, s table.Spec, in string, tasks []Task) (*Batch, error) {
+	b := &Batch{env: env, folder: folder(in)}
+	if env.Spark == nil || len(tasks) == 0 {
 		return b, nil
 	}
 	b.add(tasks)
@@ -77,7 +77,7 @@ func Prepare(ctx context.Context, lake *table.Lake, s table.Spec, in string, tas
 		return nil, err
 	}
 	pending := b.pending()
-	if fitsRunner(lake, s, bytesOf(pending)) {
+	if fitsRunner(env, s, bytesOf(pending)) {
 		return b, nil
 	}
 	run, err := b.launch(ctx, pending)
@@ -127,7 +127,7 @@ func bytesOf(tasks []*task) (n int64) {
 
 // rejoin takes in the work of an earlier apply. A manifest is stored before its job starts, so an empty folder has none.
 func (b *Batch) rejoin(ctx context.Context, s table.Spec) error {
-	run, used, err := b.folder.running(ctx, b.lake)
+	run, used, err := b.folder.running(ctx, b.env)
 	if run != nil {
 		_, err = b.await(ctx, s, run) // If it fails, what it left undone goes to a new job.
 	}
@@ -137,20 +137,20 @@ func (b *Batch) rejoin(ctx context.Context, s table.Spec) error {
 	return b.collect(ctx)
 }
 
-func (f folder) running(ctx context.Context, lake *table.Lake) (run spark.Run, used bool, err error) {
-	parts, err := lake.Store.Folders(ctx, string(f))
+func (f folder) running(ctx context.Context, env *table.Env) (run spark.Run, used bool, err error) {
+	parts, err := env.Store.Folders(ctx, string(f))
 	if err != nil || len(parts) == 0 {
 		return nil, false, err
 	}
-	run, err = lake.Spark.Find(ctx, f.jobID())
+	run, err = env.Spark.Find(ctx, f.jobID())
 	return run, true, err
 }
 
 func (b *Batch) launch(ctx context.Context, tasks []*task) (spark.Run, error) {
-	cluster, shards := b.lake.Spark, split(tasks)
+	cluster, shards := b.env.Spark, split(tasks)
 	o := order{Version: version, Release: cluster.Release, Folder: b.folder, Manifest: newToken(), S3: cluster.S3}
-	err := b.lake.Each(ctx, len(shards), func(ctx context.Context, n int) error {
-		return put(ctx, b.lake.Store, b.folder.shard(o.Manifest, n), shards[n])
+	err := b.env.Each(ctx, len(shards), func(ctx context.Context, n int) error {
+		return put(ctx, b.env.Store, b.folder.shard(o.Manifest, n), shards[n])
 	})
 	if err != nil {
 		return nil, err
@@ -160,7 +160,7 @@ func (b *Batch) launch(ctx context.Context, tasks []*task) (spark.Run, error) {
 
 // await returns how a run ended apart from any error, since a run that failed may have done all its work.
 func (b *Batch) await(ctx context.Context, s table.Spec, run spark.Run) (failure *spark.Failure, err error) {
-	b.lake.Log(ctx, "Waiting for Spark", map[string]any{"table": s.Table, "run": run.String()})
+	b.env.Log(ctx, "Waiting for Spark", map[string]any{"table": s.Table, "run": run.String()})
 	if err := run.Wait(ctx); err != nil && !errors.As(err, &failure) {
 		return nil, fmt.Errorf("waiting for %s, which may still be going and which the next apply joins: %w", run, err)
 	}
@@ -195,36 +195,36 @@ func (b *Batch) Rewrite(ctx context.Context, o footer.Source, recipe schema.Reci
 		t = b.byKey[keyOf(o, b.digest(recipe), stamp)]
 	}
 	if t == nil || t.file.URL == "" {
-		return b.lake.Files.Rewrite(ctx, o, recipe, stamp, to)
+		return b.env.Files.Rewrite(ctx, o, recipe, stamp, to)
 	}
 	to.Share = true
-	placed, err := store.CopyOnce(ctx, b.lake.Store, t.file, to)
+	placed, err := store.CopyOnce(ctx, b.env.Store, t.file, to)
 	if err == nil {
-		b.lake.Files.Moved(t.file, placed)
+		b.env.Files.Moved(t.file, placed)
 	}
 	return placed, splice.Result{Nulled: t.nulled}, err
 }
 
 // Discard stops the folder's job if it is still going, and then removes the folder.
-func Discard(ctx context.Context, lake *table.Lake, in string) error {
-	if lake.Spark == nil {
+func Discard(ctx context.Context, env *table.Env, in string) error {
+	if env.Spark == nil {
 		return nil
 	}
-	run, used, err := folder(in).running(ctx, lake)
+	run, used, err := folder(in).running(ctx, env)
 	if run != nil {
 		err = run.Stop(ctx)
 	}
 	if err != nil || !used {
 		return err
 	}
-	objects, err := lake.Store.List(ctx, in)
+	objects, err := env.Store.List(ctx, in)
 	if err == nil {
-		err = lake.Each(ctx, len(objects), func(ctx context.Context, i int) error { return lake.Store.Delete(ctx, objects[i]) })
+		err = env.Each(ctx, len(objects), func(ctx context.Context, i int) error { return env.Store.Delete(ctx, objects[i]) })
 	}
 	if err != nil {
 		return err
 	}
-	return tidy(ctx, lake.Store, in)
+	return tidy(ctx, env.Store, in)
 }
 
 // tidy removes the folder, and on a disk the _sneeze around it unless that has another use.

@@ -71,9 +71,9 @@ func TestThePlanSaysWhereAndLimitsOnlyTheRunner(t *testing.T) {
 		if !c.block {
 			p.Spark = nil
 		}
-		_, forecast, err := p.Plan(t.Context(), l.to)
+		_, estimate, err := p.Plan(t.Context(), l.to)
 		if err == nil {
-			err = errors.New("note: " + forecast.Notes[0])
+			err = errors.New("note: " + estimate.Notes[0])
 		}
 		wantError(t, err, c.want)
 	}

@@ -20,7 +20,7 @@ import (
 // Stager makes the new files of one apply, in this process or on Spark. It remembers them, so that a later attempt
 // makes only those that other writers have added.
 type Stager struct {
-	lake *table.Lake
+	env  *table.Env
 	spec table.Spec
 
 	mu     sync.Mutex
@@ -37,8 +37,8 @@ type stagedFile struct {
 }
 
 // NewStager returns a Stager that has staged nothing.
-func NewStager(lake *table.Lake, s table.Spec) *Stager {
-	return &Stager{lake: lake, spec: s, staged: map[string]stagedFile{}}
+func NewStager(env *table.Env, s table.Spec) *Stager {
+	return &Stager{env: env, spec: s, staged: map[string]stagedFile{}}
 }
 
 // pending is a rewrite that this process has yet to verify.
@@ -56,14 +56,14 @@ func (s *Stager) Stage(ctx context.Context, staging table.Staging, rewrites []*t
 		return nil
 	}
 	s.rounds++
-	if staging.Lake == nil {
+	if staging.Env == nil {
 		staging.SparkFolder = Folder(s.spec)
 		if err := s.track(ctx, todo); err != nil {
 			return err
 		}
 	}
-	lake := cmp.Or(staging.Lake, s.lake)
-	batch, err := s.offload(ctx, lake, staging.SparkFolder, todo)
+	env := cmp.Or(staging.Env, s.env)
+	batch, err := s.offload(ctx, env, staging.SparkFolder, todo)
 	if err != nil {
 		return err
 	}
@@ -71,16 +71,16 @@ func (s *Stager) Stage(ctx context.Context, staging table.Staging, rewrites []*t
 	for _, p := range todo {
 		size.Add(p.File.Size)
 	}
-	progress := s.lake.Progress("Staging", s.spec.ID, size.Count, size.Bytes)
+	progress := s.env.Progress("Staging", s.spec.ID, size.Count, size.Bytes)
 	problems := make(table.Problems, len(todo))
 	var moved, refused atomic.Bool
-	err = s.lake.EachWrite(ctx, len(todo), func(i int) error {
+	err = s.env.EachWrite(ctx, len(todo), func(i int) error {
 		p := todo[i]
 		defer progress(ctx, p.File.Size)
 		if refused.Load() && !staging.KeepGoing {
 			return nil
 		}
-		err := problems.Note(i, p.File, s.stageOne(ctx, lake, batch, p))
+		err := problems.Note(i, p.File, s.stageOne(ctx, env, batch, p))
 		p.Failure = problems[i]
 		if p.Failure != nil {
 			refused.Store(true)
@@ -108,11 +108,11 @@ func (s *Stager) pending(staging table.Staging, rewrites []*table.Rewrite) (todo
 			recipes[r.Work] = evolution.Digest(r.Recipe)
 		}
 		p := &pending{Rewrite: r, key: keyOf(r.File.Source(), recipes[r.Work], r.Stamp)}
-		if staging.Lake != nil {
+		if staging.Env != nil {
 			p.key = r.To.URL
 			p.left, _ = store.Find(staging.Existing, r.To.URL)
 		}
-		if known, ok := s.staged[p.key]; ok && (staging.Lake == nil || known.Version == p.left.Version) {
+		if known, ok := s.staged[p.key]; ok && (staging.Env == nil || known.Version == p.left.Version) {
 			r.Out, r.Nulled = known.Object, known.nulled
 			continue
 		}
@@ -123,9 +123,9 @@ func (s *Stager) pending(staging table.Staging, rewrites []*table.Rewrite) (todo
 
 // offload has the files made on Spark if they are too many for this machine. A small later round never looks at the
 // folder, so that it can be quick enough to commit.
-func (s *Stager) offload(ctx context.Context, lake *table.Lake, folder string, todo []*pending) (*Batch, error) {
+func (s *Stager) offload(ctx context.Context, env *table.Env, folder string, todo []*pending) (*Batch, error) {
 	todo = slices.DeleteFunc(slices.Clone(todo), func(p *pending) bool {
-		return lake.Spark == nil || folder == "" || p.Recipe == nil || p.left.URL != ""
+		return env.Spark == nil || folder == "" || p.Recipe == nil || p.left.URL != ""
 	})
 	tasks := make([]Task, len(todo))
 	var bytes int64
@@ -133,20 +133,20 @@ func (s *Stager) offload(ctx context.Context, lake *table.Lake, folder string, t
 		tasks[i] = Task{Source: p.File.Source(), Recipe: p.Recipe, Stamp: p.Stamp, Like: p.To.Like}
 		bytes += p.File.Size
 	}
-	if s.rounds > 1 && fitsRunner(lake, s.spec, bytes) {
+	if s.rounds > 1 && fitsRunner(env, s.spec, bytes) {
 		tasks = nil
 	}
-	batch, err := Prepare(ctx, lake, s.spec, folder, tasks)
+	batch, err := Prepare(ctx, env, s.spec, folder, tasks)
 	if failed := new(TaskError); errors.As(err, &failed) {
 		p, problems := todo[failed.Index], table.Problems{nil}
 		err = problems.Note(0, p.File, Record(p.Rewrite, splice.Result{}, failed.Err))
-		return nil, errors.Join(err, problems.Report().Err(), Discard(ctx, lake, folder))
+		return nil, errors.Join(err, problems.Report().Err(), Discard(ctx, env, folder))
 	}
 	return batch, err
 }
 
-func (s *Stager) stageOne(ctx context.Context, lake *table.Lake, batch *Batch, p *pending) error {
-	out, result, err := s.write(ctx, lake, batch, p)
+func (s *Stager) stageOne(ctx context.Context, env *table.Env, batch *Batch, p *pending) error {
+	out, result, err := s.write(ctx, env, batch, p)
 	if err := Record(p.Rewrite, result, err); err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (s *Stager) stageOne(ctx context.Context, lake *table.Lake, batch *Batch, p
 }
 
 // write keeps what an earlier attempt left, if that passes the check which the attempt may not have reached.
-func (s *Stager) write(ctx context.Context, lake *table.Lake, batch *Batch, p *pending) (store.Object, splice.Result, error) {
+func (s *Stager) write(ctx context.Context, env *table.Env, batch *Batch, p *pending) (store.Object, splice.Result, error) {
 	source, to := p.File.Source(), p.To
 	if p.left.URL == to.URL {
 		to.Replace = p.left.Version
@@ -168,20 +168,20 @@ func (s *Stager) write(ctx context.Context, lake *table.Lake, batch *Batch, p *p
 			return p.left, splice.Result{}, nil
 		}
 		to.Share = true
-		copied, err := store.CopyOnce(ctx, lake.Store, source.Object, to)
+		copied, err := store.CopyOnce(ctx, env.Store, source.Object, to)
 		return copied, splice.Result{}, err
 	}
-	if p.left.URL != "" && lake.Files.Verify(ctx, source, p.Recipe, p.left) == nil {
-		result, err := recount(ctx, lake, p)
+	if p.left.URL != "" && env.Files.Verify(ctx, source, p.Recipe, p.left) == nil {
+		result, err := recount(ctx, env, p)
 		return p.left, result, err
 	}
-	if err := lake.MayWrite(ctx); err != nil {
+	if err := env.MayWrite(ctx); err != nil {
 		return store.Object{}, splice.Result{}, err
 	}
 	out, result, err := batch.Rewrite(ctx, source, p.Recipe, p.Stamp, to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
-		if found, missing := lake.Store.Stat(ctx, to.URL); missing == nil && lake.Files.Verify(ctx, source, p.Recipe, found) == nil {
-			result, err = recount(ctx, lake, p)
+		if found, missing := env.Store.Stat(ctx, to.URL); missing == nil && env.Files.Verify(ctx, source, p.Recipe, found) == nil {
+			result, err = recount(ctx, env, p)
 			return found, result, err
 		}
 	}
@@ -192,11 +192,11 @@ func (s *Stager) write(ctx context.Context, lake *table.Lake, batch *Batch, p *p
 }
 
 // recount finds how many values the rewrite of a file that is staged already has made null.
-func recount(ctx context.Context, lake *table.Lake, p *pending) (splice.Result, error) {
+func recount(ctx context.Context, env *table.Env, p *pending) (splice.Result, error) {
 	if len(p.Target.NullOnError) == 0 || !p.MayFail {
 		return splice.Result{}, nil
 	}
-	file, err := lake.Files.OpenSource(ctx, p.File.Source())
+	file, err := env.Files.OpenSource(ctx, p.File.Source())
 	if err != nil {
 		return splice.Result{}, err
 	}

@@ -78,7 +78,7 @@ func (s *Stager) track(ctx context.Context, todo []*pending) error {
 	if err != nil {
 		return err
 	}
-	s.unleased.list, err = store.PutOnce(ctx, s.lake.Store, store.Target{URL: s.listURL(), Replace: stored.Version}, data)
+	s.unleased.list, err = store.PutOnce(ctx, s.env.Store, store.Target{URL: s.listURL(), Replace: stored.Version}, data)
 	if store.Moved(err) { // Another apply is at work, and the list is not ours to take anything from.
 		for _, p := range todo {
 			p.left = store.Object{}
@@ -91,7 +91,7 @@ func (s *Stager) track(ctx context.Context, todo []*pending) error {
 // findEarlier sets what each rewrite may go on from. A list is not trusted: a file must lie where this apply would put
 // its own, and is verified before it is used.
 func (s *Stager) findEarlier(ctx context.Context, todo []*pending) (store.Object, error) {
-	data, stored, err := s.lake.Store.Get(ctx, s.listURL(), maxListBytes)
+	data, stored, err := s.env.Store.Get(ctx, s.listURL(), maxListBytes)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return stored, err
 	}
@@ -99,14 +99,14 @@ func (s *Stager) findEarlier(ctx context.Context, todo []*pending) (store.Object
 	if json.Unmarshal(data, &list) != nil || list.Version != listVersion {
 		list.URLs = nil
 	}
-	err = s.lake.Each(ctx, len(todo), func(ctx context.Context, i int) error {
+	err = s.env.Each(ctx, len(todo), func(ctx context.Context, i int) error {
 		p := todo[i]
 		url := list.URLs[p.key]
 		if url == "" || url == p.File.URL || store.Dir(url) != store.Dir(p.To.URL) {
 			return nil
 		}
-		o, err := s.lake.Store.Stat(ctx, url)
-		if err == nil && s.lake.Now().Sub(o.Modified) < maxResumeAge {
+		o, err := s.env.Store.Stat(ctx, url)
+		if err == nil && s.env.Now().Sub(o.Modified) < maxResumeAge {
 			p.left = o
 		}
 		if store.Moved(err) {
@@ -126,12 +126,12 @@ func (s *Stager) BeforeCommit(ctx context.Context, rewrites []*table.Rewrite) er
 	if err := s.removeList(ctx); err != nil {
 		return err
 	}
-	return s.lake.Each(ctx, len(rewrites), func(ctx context.Context, i int) error {
+	return s.env.Each(ctx, len(rewrites), func(ctx context.Context, i int) error {
 		url := rewrites[i].Out.URL
 		if url == "" {
 			return nil
 		}
-		_, err := s.lake.Store.Stat(ctx, url)
+		_, err := s.env.Store.Stat(ctx, url)
 		if errors.Is(err, store.ErrNotFound) {
 			return evolution.Refuse(evolution.WriterConflict, "", "The new file %s was deleted before it could be committed, "+
 				"probably by a VACUUM or a removal of orphan files with a short retention. Nothing was changed. Pause that "+
@@ -146,16 +146,16 @@ func (s *Stager) removeList(ctx context.Context) error {
 	if list.URL == "" {
 		return nil
 	}
-	now, err := s.lake.Store.Stat(ctx, list.URL)
+	now, err := s.env.Store.Stat(ctx, list.URL)
 	if err == nil && now.Version == list.Version {
-		err = s.lake.Store.Delete(ctx, list)
+		err = s.env.Store.Delete(ctx, list)
 	}
 	if err != nil && !store.Moved(err) {
 		return err
 	}
 	s.unleased.takenOver = err != nil || now.Version != list.Version
 	s.unleased.list = store.Object{}
-	return tidy(ctx, s.lake.Store, store.Dir(list.URL))
+	return tidy(ctx, s.env.Store, store.Dir(list.URL))
 }
 
 // Finish deletes the files of a format without a lease that no commit names. After an interruption it keeps those that
@@ -183,12 +183,12 @@ func (s *Stager) Finish(ctx context.Context, c *table.Changeset, cause error) er
 		}
 	}
 	if !s.unleased.takenOver {
-		if err := s.lake.DeleteURLs(ctx, slices.Sorted(maps.Keys(unused))); err != nil {
+		if err := s.env.DeleteURLs(ctx, slices.Sorted(maps.Keys(unused))); err != nil {
 			return err
 		}
 	}
 	if cause != nil {
 		return nil
 	}
-	return Discard(ctx, s.lake, Folder(s.spec))
+	return Discard(ctx, s.env, Folder(s.spec))
 }

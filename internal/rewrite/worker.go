@@ -59,13 +59,13 @@ func (w Worker) Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return errors.New("the second argument is not a shard's number")
 	}
-	a := attempt{order: o, lake: table.NewLake(nil, w.Connect(o.S3), workerFiles), shard: n, token: newToken()}
+	a := attempt{order: o, env: table.NewEnv(nil, w.Connect(o.S3), workerFiles), shard: n, token: newToken()}
 	return a.run(ctx)
 }
 
 type attempt struct {
 	order
-	lake  *table.Lake
+	env   *table.Env
 	shard int
 	token string
 }
@@ -79,7 +79,7 @@ func (a attempt) run(ctx context.Context) error {
 		return err
 	}
 	claims := make([]claim, len(s.Entries))
-	failure := a.lake.Each(ctx, len(claims), func(ctx context.Context, i int) (err error) {
+	failure := a.env.Each(ctx, len(claims), func(ctx context.Context, i int) (err error) {
 		claims[i], err = a.rewrite(ctx, s, s.Entries[i])
 		return err
 	})
@@ -92,12 +92,12 @@ func (a attempt) run(ctx context.Context) error {
 	if len(r.Claims) == 0 {
 		return failure
 	}
-	return errors.Join(failure, put(ctx, a.lake.Store, a.Folder.receipt(a.Manifest, a.shard, a.token), r))
+	return errors.Join(failure, put(ctx, a.env.Store, a.Folder.receipt(a.Manifest, a.shard, a.token), r))
 }
 
 func (a attempt) readShard(ctx context.Context) (s shard, err error) {
 	url := a.Folder.shard(a.Manifest, a.shard)
-	data, _, err := a.lake.Store.Get(ctx, url, maxDocument)
+	data, _, err := a.env.Store.Get(ctx, url, maxDocument)
 	if err != nil {
 		return s, fmt.Errorf("the executors must be able to read and write %s: %w", a.Folder, err)
 	}
@@ -109,12 +109,12 @@ func (a attempt) readShard(ctx context.Context) (s shard, err error) {
 
 // refusedBefore spares Spark's retries the work of meeting the same bad value again.
 func (a attempt) refusedBefore(ctx context.Context) error {
-	earlier, err := a.lake.Store.List(ctx, a.Folder.receipts(a.Manifest, a.shard))
+	earlier, err := a.env.Store.List(ctx, a.Folder.receipts(a.Manifest, a.shard))
 	if err != nil {
 		return err
 	}
 	for _, o := range earlier {
-		claims, err := readReceipt(ctx, a.lake.Store, o.URL)
+		claims, err := readReceipt(ctx, a.env.Store, o.URL)
 		if err != nil {
 			return err
 		}
@@ -129,10 +129,10 @@ func (a attempt) refusedBefore(ctx context.Context) error {
 
 func (a attempt) rewrite(ctx context.Context, s shard, e entry) (claim, error) {
 	recipe, to := s.Recipes[e.Recipe], store.Target{URL: a.Folder.output(e.Key, a.token), Like: e.Like}
-	o, result, err := a.lake.Files.Rewrite(ctx, e.Source, recipe, e.Stamp, to)
+	o, result, err := a.env.Files.Rewrite(ctx, e.Source, recipe, e.Stamp, to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
-		if found, missing := a.lake.Store.Stat(ctx, to.URL); missing == nil {
-			o, err = found, a.lake.Files.Verify(ctx, e.Source, recipe, found)
+		if found, missing := a.env.Store.Stat(ctx, to.URL); missing == nil {
+			o, err = found, a.env.Files.Verify(ctx, e.Source, recipe, found)
 		}
 	}
 	switch _, refusal := footer.Refusal(e.Source.URL, err); {

@@ -111,7 +111,7 @@ func (g logged) on(place string, open func(testing.TB) lake) format {
 
 func (g logged) process(l lake, hook faults.Hook) lakekit.Process {
 	p := l.Process(hook)
-	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Lake), delta.New(p.Lake)
+	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Env), delta.New(p.Env)
 	return p
 }
 

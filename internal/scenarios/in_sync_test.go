@@ -45,7 +45,7 @@ func (a anyFormat) declare(columns string, settings ...setting) table.Spec {
 
 func (a anyFormat) process(hook faults.Hook) lakekit.Process {
 	p := a.Process(hook)
-	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Lake), delta.New(p.Lake)
+	p.Formats[table.Iceberg], p.Formats[table.Delta] = iceberg.New(p.Env), delta.New(p.Env)
 	return p
 }
 

@@ -85,7 +85,7 @@ func (l lake) spec(columns, keys string, settings ...setting) table.Spec {
 }
 
 // plan refreshes and plans, and fails the test if that writes.
-func (l lake) plan(s table.Spec) (evolution.Plan, table.Forecast, error) {
+func (l lake) plan(s table.Spec) (evolution.Plan, table.Estimate, error) {
 	return l.Process(l.readOnly).Plan(ctx, s)
 }
 
@@ -101,11 +101,11 @@ func (l lake) readOnly(c faults.Call) error {
 // change compares the plan's lines, applies it, and returns the notes that the plan gave.
 func (l lake) change(s table.Spec, lines ...string) (notes string) {
 	l.T.Helper()
-	plan, forecast, err := l.plan(s)
+	plan, estimate, err := l.plan(s)
 	l.Must(err)
 	wantSame(l.T, "the plan", evolution.Lines(plan.Changes), lines)
 	l.Apply(s)
-	return strings.Join(slices.Concat(plan.Notes, forecast.Notes), "\n")
+	return strings.Join(slices.Concat(plan.Notes, estimate.Notes), "\n")
 }
 
 // refuse shows that a plan is refused, with one code and some words, and that nothing is written.

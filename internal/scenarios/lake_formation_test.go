@@ -108,7 +108,7 @@ func TestResourceLinksAreRefusedInEveryFormat(t *testing.T) {
 		must(client.UpdateTable(ctx, &awsglue.UpdateTableInput{DatabaseName: &l.ID.Database, TableInput: &link}))
 
 		snapshot := must(logged{}.process(l, l.readOnly).Read(ctx, s, nil))
-		wantRefusal(l.T, snapshot.Observed.Obstacles.Err(), evolution.UnsupportedTable, "resource link")
+		wantRefusal(l.T, snapshot.Observed.Blockers.Err(), evolution.UnsupportedTable, "resource link")
 		_, err = logged{}.process(l, l.readOnly).Update(ctx, s, plan)
 		wantRefusal(l.T, err, evolution.UnsupportedTable, "resource link")
 	})

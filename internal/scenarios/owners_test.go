@@ -318,20 +318,20 @@ func TestThePlanSaysWhereTheRoleMayNotLook(t *testing.T) {
 		"GetDatabases": "other databases", "GetTables": "the tables of sales", "GetPartitions": "the partitions of sales.elsewhere",
 	} {
 		deny(operation)
-		_, forecast, err := l.plan(dropped)
+		_, estimate, err := l.plan(dropped)
 		l.Must(err)
-		wantSaid(t, strings.Join(forecast.Notes, "\n"), "cannot list", words)
+		wantSaid(t, strings.Join(estimate.Notes, "\n"), "cannot list", words)
 	}
 
 	deny("GetDatabases")
-	_, forecast, err := l.Process(func(call faults.Call) error {
+	_, estimate, err := l.Process(func(call faults.Call) error {
 		if call.Name == "List" && !store.Within(call.Object, l.Location()) {
 			return store.ErrDenied
 		}
 		return nil
 	}).Plan(ctx, dropped)
 	l.Must(err)
-	wantSaid(t, strings.Join(forecast.Notes, "\n"), "may not list s3://lake,")
+	wantSaid(t, strings.Join(estimate.Notes, "\n"), "may not list s3://lake,")
 
 	twin := l.named("twin")
 	twin.Apply(twin.spec(withMail, "", at(l.Location())))

@@ -212,9 +212,9 @@ func TestScenario15ATemplateOutsideTheLocation(t *testing.T) {
 		l.wantPartitions()
 
 		l.Apply(l.spec("n bigint", "dt string", projection("/misspelt/${dt}")))
-		_, forecast, err := l.plan(l.spec("n string", "dt string"))
+		_, estimate, err := l.plan(l.spec("n string", "dt string"))
 		l.Must(err)
-		wantSaid(t, strings.Join(forecast.Notes, "\n"), "No files were found")
+		wantSaid(t, strings.Join(estimate.Notes, "\n"), "No files were found")
 	})
 }
 

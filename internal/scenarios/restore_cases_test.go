@@ -46,8 +46,8 @@ func (h *history) apply(columns string, settings ...setting) string {
 }
 
 func (h *history) plan(columns string, settings ...setting) (notes string, err error) {
-	plan, forecast, err := h.format.process(h.lake, h.readOnly).Plan(ctx, h.configured(columns, settings...))
-	return strings.Join(slices.Concat(plan.Notes, forecast.Notes), "\n"), err
+	plan, estimate, err := h.format.process(h.lake, h.readOnly).Plan(ctx, h.configured(columns, settings...))
+	return strings.Join(slices.Concat(plan.Notes, estimate.Notes), "\n"), err
 }
 
 func (h *history) append(rows string) {

@@ -34,7 +34,7 @@ func (l lake) refreshAlike(s table.Spec, seen []byte) (next []byte, read int) {
 	quick, read := l.refresh(s, seen)
 	full, _ := l.refresh(s, nil)
 	wantSame(l.T, "a refresh with fingerprints", spell([]evolution.Observed{quick.Observed}), spell([]evolution.Observed{full.Observed}))
-	return quick.Seen, read
+	return quick.FooterCache, read
 }
 
 func TestFingerprintsSkipFooters(t *testing.T) {

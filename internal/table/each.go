@@ -11,7 +11,7 @@ import (
 )
 
 // Each calls do for 0 to n-1, several at a time, and stops at the first error.
-func (l *Lake) Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+func (l *Env) Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
 	group, inner := errgroup.WithContext(ctx)
 	// A goroutine takes many turns, because growing a new stack for the AWS SDK costs a third of a small request.
 	var taken atomic.Int64
@@ -33,12 +33,12 @@ func (l *Lake) Each(ctx context.Context, n int, do func(ctx context.Context, i i
 
 // EachWrite is Each for calls that write files which a failure must remove. An error lets those under way finish,
 // since a request that is cancelled may still arrive after its file has been looked for.
-func (l *Lake) EachWrite(ctx context.Context, n int, do func(i int) error) error {
+func (l *Env) EachWrite(ctx context.Context, n int, do func(i int) error) error {
 	return l.Each(ctx, n, func(_ context.Context, i int) error { return do(i) })
 }
 
 // DeleteURLs removes the objects that are there.
-func (l *Lake) DeleteURLs(ctx context.Context, urls []string) error {
+func (l *Env) DeleteURLs(ctx context.Context, urls []string) error {
 	return l.Each(ctx, len(urls), func(ctx context.Context, i int) error {
 		o, err := l.Store.Stat(ctx, urls[i])
 		if err == nil {

@@ -82,8 +82,8 @@ func CreationMark(s Spec) string {
 	return evolution.Digest([]string{s.Format, s.Location, s.Columns.String(), s.PartitionKeys.String()})
 }
 
-// Enter creates a table from NewEntry. It is no error to find that the same Create has done so already.
-func (l *Lake) Enter(ctx context.Context, entry catalog.Table) error {
+// CreateEntry creates a table from NewEntry. It is no error to find that the same Create has done so already.
+func (l *Env) CreateEntry(ctx context.Context, entry catalog.Table) error {
 	err := l.Catalog.CreateTable(ctx, entry, nil)
 	if !errors.Is(err, catalog.ErrExists) {
 		return err
@@ -130,7 +130,7 @@ const editAttempts = 8
 
 // Edit changes the entry as it is now, and writes nothing if change leaves it as it was. Change may be called again,
 // also on an entry that it has changed already, so a write whose reply was lost does no harm.
-func (l *Lake) Edit(ctx context.Context, id catalog.ID, archive Archiving, change func(*catalog.Table) error) (err error) {
+func (l *Env) Edit(ctx context.Context, id catalog.ID, archive Archiving, change func(*catalog.Table) error) (err error) {
 	for range editAttempts {
 		var entry catalog.Table
 		if entry, err = l.Catalog.Table(ctx, id); err != nil {

@@ -60,8 +60,8 @@ type Draft interface {
 	Restorable(ctx context.Context, m *Manifest) (Restorable, error)
 	// Complete adds what the format needs to a changeset, and refuses one that it cannot commit.
 	Complete(ctx context.Context, c *Changeset) error
-	// Forecast adds the format's own figures and notes for a plan.
-	Forecast(ctx context.Context, c *Changeset, f *Forecast) error
+	// Estimate adds the format's own figures and notes for a plan.
+	Estimate(ctx context.Context, c *Changeset, f *Estimate) error
 	// Export gives what a backup must hold beside the data files.
 	Export(ctx context.Context, c *Changeset) (Export, error)
 	// PublishBackup makes a backup of the whole table readable as a table, writing only inside its folder, and returns
@@ -92,9 +92,9 @@ type Txn interface {
 // Staging is where and how the engine writes a commit's new files. The zero value suits a format that takes no lease:
 // each target is a name that nobody else could choose, and the engine deletes the files that no commit names.
 type Staging struct {
-	// Lake is what the engine writes through. If it is set, the format holds a lease on the targets, names them the same
+	// Env is what the engine writes through. If it is set, the format holds a lease on the targets, names them the same
 	// in every apply, and removes them itself.
-	Lake *Lake
+	Env *Env
 	// Existing lists what earlier attempts have left at such targets, in order.
 	Existing []store.Object
 	// SparkFolder takes the files of a Spark job. Without it, a leased format's files are all made in this process.
@@ -109,11 +109,11 @@ type Services interface {
 	// store.Moved accepts if any file has been replaced or removed.
 	Stage(ctx context.Context, s Staging, rewrites []*Rewrite) error
 	// EnsureBackedUp returns once a backup holds checked copies of these very versions of some opened files.
-	EnsureBackedUp(ctx context.Context, lake *Lake, folder string, files []*File) error
+	EnsureBackedUp(ctx context.Context, env *Env, folder string, files []*File) error
 	// MarkApplied records in a backup that its change went ahead. It can be repeated.
-	MarkApplied(ctx context.Context, lake *Lake, folder string) error
+	MarkApplied(ctx context.Context, env *Env, folder string) error
 	// DiscardSpark stops the Spark job that writes to a folder, if there is one, and removes the folder.
-	DiscardSpark(ctx context.Context, lake *Lake, folder string) error
+	DiscardSpark(ctx context.Context, env *Env, folder string) error
 }
 
 // Resumer is a Table whose commit takes several steps, so that an earlier apply may have left one to finish.
@@ -125,7 +125,7 @@ type Resumer interface {
 
 // DriftFinder is a Table that can tell from its metadata which files need not be opened.
 type DriftFinder interface {
-	// FindDrift sets the snapshot's Seen, and the Files and FileProblems of its observation.
+	// FindDrift sets the snapshot's FooterCache, and the Files and FileProblems of its observation.
 	FindDrift(ctx context.Context, snapshot *Snapshot, seen []byte) error
 }
 

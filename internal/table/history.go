@@ -20,7 +20,7 @@ type Record struct {
 }
 
 // NewRecord is given the id of the change, which is also that of its backup, and the fields that a restore brings back.
-func (l *Lake) NewRecord(s Spec, p evolution.Plan, id string, restored []evolution.RestoredField) Record {
+func (l *Env) NewRecord(s Spec, p evolution.Plan, id string, restored []evolution.RestoredField) Record {
 	r := Record{ChangesColumns: p.ChangesColumns()}
 	if e, ok := p.Event(s.Spec); ok {
 		e.ID, e.Time, e.Restored = id, l.Now().UTC(), restored
@@ -73,7 +73,7 @@ func describeHistory(table string, parameters map[string]string, o *evolution.Ob
 	var err error
 	o.Truncated, o.Restored = parameters[TruncateParameter], parameters[RestoreParameter]
 	if o.History, err = evolution.ParseHistory(parameters[HistoryParameter]); err != nil {
-		o.Obstacles.Add(evolution.DamagedJournal, "", "The parameter %s of %s cannot be used: %v. Upgrade the provider, or put "+
+		o.Blockers.Add(evolution.DamagedJournal, "", "The parameter %s of %s cannot be used: %v. Upgrade the provider, or put "+
 			"back an earlier value. If you remove it instead, restores need the rename blocks of every renamed column.", HistoryParameter, table, err)
 	}
 }

@@ -57,7 +57,7 @@ func (ps Problems) Report() (report evolution.Refusals) {
 
 // EachFile visits files, several at a time, and reports what is wrong with all of them together. An error that is not
 // about a file's content stops it.
-func (l *Lake) EachFile(ctx context.Context, files []*File, visit func(ctx context.Context, i int) error) error {
+func (l *Env) EachFile(ctx context.Context, files []*File, visit func(ctx context.Context, i int) error) error {
 	problems := make(Problems, len(files))
 	err := l.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		err := visit(ctx, i)

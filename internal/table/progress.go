@@ -11,7 +11,7 @@ import (
 const progressInterval = 10 * time.Second
 
 // Progress returns a function to call as each file is done. It logs now and then, and for the last one.
-func (l *Lake) Progress(doing string, id catalog.ID, files int, bytes int64) func(ctx context.Context, size int64) {
+func (l *Env) Progress(doing string, id catalog.ID, files int, bytes int64) func(ctx context.Context, size int64) {
 	var (
 		mu   sync.Mutex
 		done Amount

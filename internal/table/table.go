@@ -22,8 +22,8 @@ const (
 	Hudi    = "hudi"
 )
 
-// Lake is everything that the formats work with.
-type Lake struct {
+// Env is everything that the formats work with.
+type Env struct {
 	Catalog catalog.Catalog
 	Store   store.Store
 	Files   *footer.Reader
@@ -34,13 +34,13 @@ type Lake struct {
 	Now         func() time.Time
 	// Log takes progress. It is never given a stored value.
 	Log func(ctx context.Context, message string, fields map[string]any)
-	// MayWrite fails once a lease that the Lake writes under has been lost.
+	// MayWrite fails once a lease that the Env writes under has been lost.
 	MayWrite func(ctx context.Context) error
 }
 
-// NewLake returns a Lake on the real clock that logs nothing.
-func NewLake(c catalog.Catalog, s store.Store, parallelism int) *Lake {
-	return &Lake{Catalog: c, Store: s, Files: footer.NewReader(s), Parallelism: parallelism, Now: time.Now,
+// NewEnv returns an Env on the real clock that logs nothing.
+func NewEnv(c catalog.Catalog, s store.Store, parallelism int) *Env {
+	return &Env{Catalog: c, Store: s, Files: footer.NewReader(s), Parallelism: parallelism, Now: time.Now,
 		Log: func(context.Context, string, map[string]any) {}, MayWrite: func(context.Context) error { return nil }}
 }
 
@@ -65,11 +65,11 @@ type Format any
 
 // Pipeline is a format that has not moved to the engine yet.
 type Pipeline interface {
-	// Observe compares an entry of the catalog with what lies under it, and writes nothing. Seen is the Seen of an
+	// Observe compares an entry of the catalog with what lies under it, and writes nothing. FooterCache is the FooterCache of an
 	// earlier Snapshot, or nil.
 	Observe(ctx context.Context, s Spec, entry catalog.Table, seen []byte) (Snapshot, error)
 	// Check tries a plan against the files as they are now, and writes nothing. The entry is nil for a creation.
-	Check(ctx context.Context, s Spec, entry *catalog.Table, p evolution.Plan) (Forecast, error)
+	Check(ctx context.Context, s Spec, entry *catalog.Table, p evolution.Plan) (Estimate, error)
 	// Create brings any files that are there to the schema, and enters the table in the catalog last.
 	Create(ctx context.Context, s Spec, p evolution.Plan) (Outcome, error)
 	// Update observes the table again, and does what planned.Confirm gives.
@@ -109,18 +109,18 @@ type RemovalPreparer interface {
 type Snapshot struct {
 	Entry    catalog.Table
 	Observed evolution.Observed
-	// Seen is JSON, with a version of its own, that lets the next Observe skip files. It never changes the answer.
-	Seen []byte
-	// Basis names whatever the table's Examiner depends on, beside its target. Unsettled means that the files are not
+	// FooterCache is JSON, with a version of its own, that lets the next Observe skip files. It never changes the answer.
+	FooterCache []byte
+	// Basis names whatever the table's Examiner depends on, beside its target. SkipFiles means that the files are not
 	// to be examined, as while a migration is changing them.
 	Basis     string
-	Unsettled bool
+	SkipFiles bool
 	// Interrupted names the changes of name or location that an earlier apply did not finish. Tables sets it.
 	Interrupted []string
 }
 
-// Forecast is the live figures of a plan.
-type Forecast struct {
+// Estimate is the live figures of a plan.
+type Estimate struct {
 	Files, Rewritten, BackedUp Amount
 	Partitions                 int // Those whose entries are written.
 	Notes                      []string
@@ -129,7 +129,7 @@ type Forecast struct {
 }
 
 // Notef adds a note.
-func (f *Forecast) Notef(format string, args ...any) {
+func (f *Estimate) Notef(format string, args ...any) {
 	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
 }
 

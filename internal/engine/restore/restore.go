@@ -24,7 +24,7 @@ type Restore struct {
 	// Summary has the notes for the plan, once Plan has been called.
 	Summary []string
 
-	lake   *table.Lake
+	env    *table.Env
 	spec   table.Spec
 	plan   evolution.Plan
 	layout Layout
@@ -46,9 +46,9 @@ type Layout struct {
 }
 
 // New follows the backup's columns to the present, and refuses if their fate is not clear.
-func New(lake *table.Lake, s table.Spec, p evolution.Plan, b *backup.Backup, layout Layout) (*Restore, error) {
+func New(env *table.Env, s table.Spec, p evolution.Plan, b *backup.Backup, layout Layout) (*Restore, error) {
 	lineage, refusals := p.Lineage(s.Spec, evolution.Backed{ID: b.ID, Taken: b.Taken, Columns: layout.Columns, ByID: layout.ByID})
-	return &Restore{Lineage: lineage, Backup: b, lake: lake, spec: s, plan: p, layout: layout}, refusals.Err()
+	return &Restore{Lineage: lineage, Backup: b, env: env, spec: s, plan: p, layout: layout}, refusals.Err()
 }
 
 // File is one data file of the backup.
@@ -77,7 +77,7 @@ func (r *Restore) Plan(ctx context.Context, files []File, live []string) ([]Rewr
 		return nil, err
 	}
 	rewrites, unreadable := make([]Rewrite, len(files)), make([]bool, len(files))
-	err := r.lake.Each(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	err := r.env.Each(ctx, len(files), func(ctx context.Context, i int) (err error) {
 		f := files[i]
 		rewrites[i].Source, rewrites[i].Target, err = r.source(ctx, f)
 		if f.Live == nil && (errors.Is(err, splice.ErrNotParquet) || errors.Is(err, splice.ErrEncrypted)) {
@@ -111,7 +111,7 @@ func (r *Restore) checkMissing(ctx context.Context, files []File, live []string)
 }
 
 func (r *Restore) source(ctx context.Context, f File) (footer.Source, *evolution.Target, error) {
-	copied, err := r.lake.Files.Open(ctx, f.Copy)
+	copied, err := r.env.Files.Open(ctx, f.Copy)
 	if err != nil {
 		return footer.Source{}, nil, err
 	}
@@ -120,7 +120,7 @@ func (r *Restore) source(ctx context.Context, f File) (footer.Source, *evolution
 		picks := whole(then, splice.Pick{Live: splice.Absent}).Parts
 		return footer.Source{Object: f.Copy, Join: &footer.Join{Picks: picks, Clock: r.clock()}}, &r.Revived, nil
 	}
-	live, err := r.lake.Files.Open(ctx, *f.Live)
+	live, err := r.env.Files.Open(ctx, *f.Live)
 	if err != nil {
 		return footer.Source{}, nil, err
 	}
@@ -160,7 +160,7 @@ func (r *Restore) Overwritten(urls []string) error {
 	}
 	return Conflict("Since backup %s was taken, another writer has compacted, replaced or removed %s, or a later backup that "+
 		"would show otherwise is gone. Restoring could double rows or undo that work. Copy what you need from %s with a "+
-		"query engine instead.", r.Backup.ID, evolution.Some(slices.Sorted(slices.Values(urls)), 5), r.Backup.Folder)
+		"query engine instead.", r.Backup.ID, evolution.JoinFirst(slices.Sorted(slices.Values(urls)), 5), r.Backup.Folder)
 }
 
 // summarize puts what the restore does in Summary.
@@ -184,7 +184,7 @@ func (r *Restore) summarize(files []File, rewrites []Rewrite, unreadable []bool)
 	}
 	r.Summary = append([]string{note}, r.Notes...)
 	if len(skipped) > 0 {
-		r.Summary = append(r.Summary, "These files are not readable Parquet, and stay in the backup: "+evolution.Some(skipped, 5)+".")
+		r.Summary = append(r.Summary, "These files are not readable Parquet, and stay in the backup: "+evolution.JoinFirst(skipped, 5)+".")
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *Restore) change(ctx context.Context, id string) (event evolution.Event,
 func (r *Restore) read(ctx context.Context, id string) (*backup.Backup, *Contents, error) {
 	s := r.spec
 	s.Restore.Value = id
-	b, err := backup.Open(ctx, r.lake, s)
+	b, err := backup.Open(ctx, r.env, s)
 	var contents Contents
 	if err == nil {
 		contents, err = r.layout.Contents(ctx, b)

@@ -59,7 +59,7 @@ func (d *draft) Export(ctx context.Context, c *table.Changeset) (export table.Ex
 	delete(vectors, "")
 	urls := slices.Sorted(maps.Keys(vectors))
 	export.Objects = make([]store.Object, len(urls))
-	return export, d.lake.Each(ctx, len(urls), func(ctx context.Context, i int) (err error) {
+	return export, d.env.Each(ctx, len(urls), func(ctx context.Context, i int) (err error) {
 		export.Objects[i], err = d.stat(ctx, urls[i])
 		return err
 	})
@@ -85,7 +85,7 @@ func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, m *table.
 		actions = append(actions, deltalog.Action{Add: &add})
 	}
 	info := deltalog.CommitInfo{Timestamp: m.Taken.UnixMilli(), Operation: "BACKUP", Engine: deltalog.Engine, TxnID: m.ID}
-	err = deltalog.New(d.lake.Store, m.Folder).Commit(ctx, info, actions)
+	err = deltalog.New(d.env.Store, m.Folder).Commit(ctx, info, actions)
 	if errors.Is(err, deltalog.ErrTaken) {
 		err = nil
 	}

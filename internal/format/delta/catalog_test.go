@@ -23,11 +23,11 @@ func unregistered(t *testing.T) lake {
 	return l
 }
 
-// wantStoredChanges checks what a creation is forecast to do to the table that is stored already.
+// wantStoredChanges checks what a creation is estimate to do to the table that is stored already.
 func (l lake) wantStoredChanges(s table.Spec, want ...string) {
 	l.T.Helper()
-	_, forecast := l.plan(s)
-	l.want("the changes", evolution.Lines(forecast.Changes), append([]string{}, want...))
+	_, estimate := l.plan(s)
+	l.want("the changes", evolution.Lines(estimate.Changes), append([]string{}, want...))
 }
 
 func TestCreateRegistersATableAsItIs(t *testing.T) {
@@ -130,9 +130,9 @@ func TestDriftInFilesIsRepaired(t *testing.T) {
 	l.adopt("small.parquet", "N smallint", `[[2]]`)
 	l.adopt("text.parquet", "n string", `[["3"]]`)
 	l.wantSettled(l.spec("n int", func(s *table.Spec) { s.Policy.OnFileDrift = evolution.WarnDrift }))
-	lines, forecast := l.plan(s)
+	lines, estimate := l.plan(s)
 	l.want("the plan", lines, []string{"repair N: widen smallint -> int", "repair n: narrow string -> int", "repair n: rename N -> n"})
-	l.want("the rewrites and copies", []int{forecast.Rewritten.Count, forecast.BackedUp.Count}, []int{2, 1})
+	l.want("the rewrites and copies", []int{estimate.Rewritten.Count, estimate.BackedUp.Count}, []int{2, 1})
 	l.apply(s)
 	l.wantRows(`[1]`, `[2]`, `[3]`)
 }
@@ -188,7 +188,7 @@ func TestARefreshSkipsFilesThatItHasSeen(t *testing.T) {
 	}
 	first, _ := read(s, nil)
 	l.adopt("c.parquet", "n tinyint", `[[3]]`)
-	warm, files := read(s, first.Seen)
+	warm, files := read(s, first.FooterCache)
 	cold, all := read(s, []byte("{"))
 	l.want("the answer", warm, cold)
 	l.want("the variants", len(warm.Observed.Files), 3)

@@ -59,7 +59,7 @@ func TestChanges(t *testing.T) {
 				l.insert(tc.rows)
 				before, old := l.log(), l.Files(l.Location())
 				s := l.spec(tc.to, tc.options...)
-				_, forecast := l.plan(s)
+				_, estimate := l.plan(s)
 				l.apply(s)
 				l.wantRows(tc.want...)
 
@@ -68,7 +68,7 @@ func TestChanges(t *testing.T) {
 					written = 1
 				}
 				now := l.Files(l.Location())
-				l.want("the forecast of rewrites", forecast.Rewritten.Count, written)
+				l.want("the estimate of rewrites", estimate.Rewritten.Count, written)
 				l.want("the files", len(now), 1+written)
 				l.want("the old file is untouched", slices.Contains(now, old[0]), true)
 				l.want("the version", l.log().Version, before.Version+1)
@@ -117,8 +117,8 @@ func TestNulledValuesAreCountedByTheirDeclaredPath(t *testing.T) {
 
 func (l lake) wantNote(s table.Spec, part string) {
 	l.T.Helper()
-	if _, forecast := l.plan(s); !strings.Contains(strings.Join(forecast.Notes, "\n"), part) {
-		l.T.Fatalf("no note says %q: %q", part, forecast.Notes)
+	if _, estimate := l.plan(s); !strings.Contains(strings.Join(estimate.Notes, "\n"), part) {
+		l.T.Fatalf("no note says %q: %q", part, estimate.Notes)
 	}
 }
 

@@ -22,7 +22,7 @@ var checkpointStep = evolution.OpenMigration{ID: "checkpoint", Committed: true,
 // staleCheckpoint reports whether sneeze has retyped a field since a checkpoint that holds typed statistics. Trino
 // reads those with the types of the newest schema, and fails.
 func staleCheckpoint(log *deltalog.Log) bool {
-	if !log.Checkpoint.TypedStats || !log.Checkpoint.Redefined || frozen(log) != nil {
+	if !log.Checkpoint.TypedStats || !log.Checkpoint.Redefined || readOnlyReason(log) != nil {
 		return false
 	}
 	then, thenErr := define(log.Checkpoint.Protocol, log.Checkpoint.Metadata)
@@ -69,7 +69,7 @@ func (d *draft) checkpoint(ctx context.Context, committed bool) error {
 	}
 	var log *deltalog.Log
 	for range checkpointSteps {
-		if log, err = deltalog.ReadForCheckpoint(ctx, d.lake.Store, d.log.Location); err != nil {
+		if log, err = deltalog.ReadForCheckpoint(ctx, d.env.Store, d.log.Location); err != nil {
 			return err
 		}
 		if needed, err = needsCheckpoint(ctx, log); err != nil || !needed {

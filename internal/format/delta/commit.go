@@ -66,7 +66,7 @@ func (d *draft) commitToLog(ctx context.Context, c *table.Changeset) error {
 	if !d.needsCommit(c) {
 		return nil
 	}
-	now := d.lake.Now().UnixMilli()
+	now := d.env.Now().UnixMilli()
 	actions, err := d.actions(ctx, c, now)
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func (d *draft) actions(ctx context.Context, c *table.Changeset, now int64) (act
 		actions = append(actions, deltalog.Action{Remove: recordOf(f).Removal(now)})
 	}
 	added := make([]deltalog.Action, len(c.Rewrites))
-	err = d.lake.EachWrite(ctx, len(added), func(i int) (err error) {
+	err = d.env.EachWrite(ctx, len(added), func(i int) (err error) {
 		added[i].Add, err = d.addition(ctx, c.Rewrites[i], now)
 		return err
 	})
@@ -130,7 +130,7 @@ func (d *draft) statisticsOf(ctx context.Context, r *table.Rewrite) (statistics,
 	if stats != nil {
 		return stats, nil
 	}
-	file, err := d.lake.Files.Open(ctx, r.Out)
+	file, err := d.env.Files.Open(ctx, r.Out)
 	if err != nil {
 		return nil, err
 	}
@@ -154,12 +154,12 @@ func (d *draft) syncCatalog(ctx context.Context) error {
 		d.after.asDelta(&entry, d.spec.Location)
 		d.after.mirror(&entry, &d.plan.Target)
 		table.Decorate(&entry, d.spec)
-		if err := d.lake.Enter(ctx, entry); err != nil {
+		if err := d.env.CreateEntry(ctx, entry); err != nil {
 			return err
 		}
 		archive = table.SkipArchive // An earlier attempt may have made the entry, so it is edited all the same.
 	}
-	return d.lake.Edit(ctx, d.spec.ID, archive, func(entry *catalog.Table) error {
+	return d.env.Edit(ctx, d.spec.ID, archive, func(entry *catalog.Table) error {
 		if d.repoints {
 			point(entry, d.log.Location)
 		}
@@ -178,5 +178,5 @@ func (d *draft) End(ctx context.Context, c *table.Changeset, cause error) error 
 	for _, v := range d.vectors {
 		urls = append(urls, v.url)
 	}
-	return errors.Join(cause, d.lake.DeleteURLs(ctx, urls))
+	return errors.Join(cause, d.env.DeleteURLs(ctx, urls))
 }

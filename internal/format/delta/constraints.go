@@ -19,7 +19,7 @@ func (d *draft) checkConstraints(b *loadedBackup, id string) error {
 	}
 	return evolution.Refuse(evolution.RestoreConflict, "restore_from", "%s has gained %s since backup %s was taken, and the "+
 		"restored rows could break that. Drop it, restore, and add it again, so that the engine checks every row.",
-		d.spec.Table, evolution.Some(rules, table.ProblemsShown), id).Err()
+		d.spec.Table, evolution.JoinFirst(rules, table.ProblemsShown), id).Err()
 }
 
 // newChecks names the CHECK constraints of now whose expressions then lacks.

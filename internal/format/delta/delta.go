@@ -20,13 +20,13 @@ import (
 
 // Format implements table.Format and table.Repointer.
 type Format struct {
-	lake *table.Lake
+	env *table.Env
 	// Sleep waits out reader_grace.
 	Sleep func(context.Context, time.Duration) error
 }
 
 // New returns the format.
-func New(lake *table.Lake) *Format { return &Format{lake: lake, Sleep: lease.Sleep} }
+func New(env *table.Env) *Format { return &Format{env: env, Sleep: lease.Sleep} }
 
 // Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
@@ -64,18 +64,18 @@ func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan)
 	if err := f.checkEmpty(ctx, s.Location); err != nil {
 		return nil, false, err
 	}
-	t.log = deltalog.New(f.lake.Store, s.Location)
+	t.log = deltalog.New(f.env.Store, s.Location)
 	t.definition, err = define(deltalog.Protocol{Reader: 1, Writer: 2}, deltalog.Metadata{
 		ID:          uuid.NewString(),
 		Format:      deltalog.FileFormat{Provider: table.Parquet},
 		Schema:      emptySchema,
-		CreatedTime: new(f.lake.Now().UnixMilli()),
+		CreatedTime: new(f.env.Now().UnixMilli()),
 	})
 	return t, false, err
 }
 
 func (f *Format) checkEmpty(ctx context.Context, location string) error {
-	objects, err := f.lake.Store.List(ctx, location)
+	objects, err := f.env.Store.List(ctx, location)
 	if err != nil {
 		return err
 	}
@@ -119,9 +119,9 @@ func unreadable(s table.Spec, entry catalog.Table, cause error) error {
 			"point location at it; if it is gone, remove it from the catalog.", o.Location)
 		cause = o.FileProblems
 	case errors.Is(cause, store.ErrDenied):
-		o.Obstacles.Add(evolution.AccessDenied, "location", "The Delta log of %s, which holds its schema, cannot be read: "+
+		o.Blockers.Add(evolution.AccessDenied, "location", "The Delta log of %s, which holds its schema, cannot be read: "+
 			"%v. Let this role list and read it.", s.Table, cause)
-	case !errors.As(cause, &o.Obstacles):
+	case !errors.As(cause, &o.Blockers):
 		return cause
 	}
 	return &table.Unreadable{Snapshot: table.Snapshot{Entry: located, Observed: o}, Cause: cause}

@@ -32,7 +32,7 @@ func (t *deltaTable) Draft(_ context.Context, p evolution.Plan) (table.Draft, er
 	}
 	d := &draft{deltaTable: t, plan: p, before: t.definition, after: after,
 		stats: map[string]statistics{}, vectors: map[string]restoredVector{}}
-	if why := frozen(t.log); why != nil && (d.redefines() || p.TouchesFiles()) {
+	if why := readOnlyReason(t.log); why != nil && (d.redefines() || p.TouchesFiles()) {
 		return nil, why.Err()
 	}
 	return d, nil
@@ -72,8 +72,8 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) error {
 	return table.JoinRefusals(forbidden.Err(), d.checkManifests(ctx, c), d.checkLogStore(ctx, c))
 }
 
-// Forecast implements table.Draft.
-func (d *draft) Forecast(_ context.Context, c *table.Changeset, f *table.Forecast) error {
+// Estimate implements table.Draft.
+func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimate) error {
 	if d.log.Version < 0 {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (d *draft) Forecast(_ context.Context, c *table.Changeset, f *table.Forecas
 }
 
 // noteWriters says what the commit means for the table's other programs.
-func (d *draft) noteWriters(c *table.Changeset, f *table.Forecast) {
+func (d *draft) noteWriters(c *table.Changeset, f *table.Estimate) {
 	f.Notef("The change is one commit to the Delta log. Appends that commit before it are taken in; a write still under " +
 		"way then may fail, and must be run again.")
 	if grace := d.spec.Policy.ReaderGrace; store.IsS3(d.log.Location) && grace > 0 {
@@ -104,7 +104,7 @@ func (d *draft) noteWriters(c *table.Changeset, f *table.Forecast) {
 }
 
 // noteKeptValues says where the values that leave the table can still be found.
-func (d *draft) noteKeptValues(c *table.Changeset, f *table.Forecast) {
+func (d *draft) noteKeptValues(c *table.Changeset, f *table.Estimate) {
 	leaving := c.Leaving()
 	if d.plan.Has(evolution.Drop) && d.after.mapped() && len(c.Live) > len(leaving) {
 		f.Notef("With column mapping, a drop changes only the schema. The dropped values stay in the table's files until " +

@@ -41,8 +41,8 @@ func checkReadable(log *deltalog.Log) error {
 	return nil
 }
 
-// frozen says why sneeze may not commit to a table that it can read, if it may not.
-func frozen(log *deltalog.Log) *evolution.Refusal {
+// readOnlyReason says why sneeze may not commit to a table that it can read, if it may not.
+func readOnlyReason(log *deltalog.Log) *evolution.Refusal {
 	const wayOut = "or make the change with the program that wrote it."
 	names := unsupported(log.Protocol.WriterFeatures)
 	switch {

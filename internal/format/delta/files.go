@@ -68,7 +68,7 @@ func (t *deltaTable) Open(ctx context.Context, f *table.File) error {
 		return err
 	}
 	f.Object, f.Origin = object, evolution.Digest(f.Relative)
-	summary, err := t.lake.Files.Summary(ctx, object)
+	summary, err := t.env.Files.Summary(ctx, object)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (t *deltaTable) Open(ctx context.Context, f *table.File) error {
 }
 
 func (f *Format) stat(ctx context.Context, url string) (store.Object, error) {
-	o, err := f.lake.Store.Stat(ctx, url)
+	o, err := f.env.Store.Stat(ctx, url)
 	if errors.Is(err, store.ErrNotFound) {
 		err = evolution.Refuse(evolution.UnreadableFile, "location", "The Delta log names %s, which is missing. Put it back, "+
 			"or take it out of the log with another writer (FSCK REPAIR TABLE, or deltalake's repair).", url).Err()
@@ -94,5 +94,5 @@ func outOfReach(location string, err error) error {
 }
 
 func (t *deltaTable) examiner(tr *translator) table.Examiner {
-	return &table.NameExaminer{Files: t.lake.Files, Target: tr.target, Open: t.Open, View: tr.view, Translate: tr.translate}
+	return &table.NameExaminer{Files: t.env.Files, Target: tr.target, Open: t.Open, View: tr.view, Translate: tr.translate}
 }

@@ -90,15 +90,15 @@ func restore(id string) option {
 
 func (l lake) process(hook faults.Hook) lakekit.Process {
 	p := l.Process(hook)
-	p.Formats[table.Delta] = delta.New(p.Lake)
+	p.Formats[table.Delta] = delta.New(p.Env)
 	return p
 }
 
-func (l lake) plan(s table.Spec) (lines []string, forecast table.Forecast) {
+func (l lake) plan(s table.Spec) (lines []string, estimate table.Estimate) {
 	l.T.Helper()
-	p, forecast, err := l.process(nil).Plan(ctx, s)
+	p, estimate, err := l.process(nil).Plan(ctx, s)
 	l.Must(err)
-	return evolution.Lines(p.Changes), forecast
+	return evolution.Lines(p.Changes), estimate
 }
 
 // apply must succeed, and leave an empty plan.

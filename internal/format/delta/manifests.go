@@ -27,7 +27,7 @@ func (d *draft) checkManifests(ctx context.Context, c *table.Changeset) error {
 		return evolution.Refuse(evolution.UnsupportedTable, "columns", "%s sets %s, and this change would leave its symlink "+
 			"manifests stale. Unset the property with another writer, delete %s, and apply. "+afterwards, d.spec.Table, manifestProperty, folder).Err()
 	}
-	objects, err := d.lake.Store.List(ctx, folder)
+	objects, err := d.env.Store.List(ctx, folder)
 	if err != nil {
 		return err
 	}

@@ -39,9 +39,9 @@ func TestSparkRewritesAndAnInterruptedApplyStartsNoSecondJob(t *testing.T) {
 		spark, to := l.withSpark(), l.spec("id bigint, amount decimal(28,6), note string", fill("note", "old"))
 		to.Policy.MaxRewriteBytes = 0
 		l.wantRefused(to, evolution.RewriteTooLarge, "add a spark block")
-		_, forecast, err := l.onSpark(spark, nil).Plan(ctx, to)
-		if l.Must(err); !slices.ContainsFunc(forecast.Notes, func(n string) bool { return strings.Contains(n, "runs on a test's Spark") }) {
-			t.Fatalf("the plan says %q", forecast.Notes)
+		_, estimate, err := l.onSpark(spark, nil).Plan(ctx, to)
+		if l.Must(err); !slices.ContainsFunc(estimate.Notes, func(n string) bool { return strings.Contains(n, "runs on a test's Spark") }) {
+			t.Fatalf("the plan says %q", estimate.Notes)
 		}
 
 		interrupted, release := spark.Hold(ctx)

@@ -69,9 +69,9 @@ func (d *draft) restoreVector(ctx context.Context, r *table.Rewrite) (*deltalog.
 		d.vectors[r.Out.URL] = v
 	}
 	d.mu.Unlock()
-	copied, err := d.lake.Store.Stat(ctx, original.vectorCopy)
+	copied, err := d.env.Store.Stat(ctx, original.vectorCopy)
 	if err == nil {
-		_, err = store.CopyOnce(ctx, d.lake.Store, copied, store.Target{URL: v.url, Like: &r.Out})
+		_, err = store.CopyOnce(ctx, d.env.Store, copied, store.Target{URL: v.url, Like: &r.Out})
 	}
 	return v.deletions, err
 }

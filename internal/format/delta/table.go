@@ -40,7 +40,7 @@ func (f *Format) newTable(s table.Spec, entry *catalog.Table) *deltaTable {
 
 // read loads the newest version of the log at a location, if sneeze can understand it.
 func (t *deltaTable) read(ctx context.Context, location string) (err error) {
-	t.log, err = deltalog.Read(ctx, t.lake.Store, location)
+	t.log, err = deltalog.Read(ctx, t.env.Store, location)
 	if errors.Is(err, deltalog.ErrDamaged) {
 		return evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Put the log right, or "+
 			"point location at a sound copy.", err).Err()
@@ -70,8 +70,8 @@ func (t *deltaTable) Describe(ctx context.Context) (table.Snapshot, error) {
 	o := &snapshot.Observed
 	listed := slices.Concat(entry.Storage.Columns, entry.PartitionKeys)
 	o.Columns, o.PartitionKeys = commented(d.columns, listed), commented(d.keys, listed)
-	o.Pinned, o.Frozen = d.pinned(t.log.Domains), frozen(t.log)
-	snapshot.Unsettled = o.Frozen != nil
+	o.Pinned, o.ReadOnlyReason = d.pinned(t.log.Domains), readOnlyReason(t.log)
+	snapshot.SkipFiles = o.ReadOnlyReason != nil
 	snapshot.Basis = evolution.Digest([]any{d.metadata.ID, d.metadata.Schema, d.mapping, d.widens()})
 	if !d.inStep(entry) {
 		o.Open = append(o.Open, staleEntry)
@@ -121,7 +121,7 @@ func (t *deltaTable) Refresh(ctx context.Context) (table.Staleness, error) {
 		return table.FilesChanged, nil
 	}
 	if t.entry != nil {
-		if *t.entry, err = t.lake.Catalog.Table(ctx, t.spec.ID); err != nil {
+		if *t.entry, err = t.env.Catalog.Table(ctx, t.spec.ID); err != nil {
 			return table.Unchanged, err
 		}
 	}

@@ -38,7 +38,7 @@ func (l lake) overwrite(version int64, add *deltalog.Add) {
 func (l lake) applyWhile(s table.Spec, meanwhile func() error) error {
 	s.Policy.ReaderGrace = time.Minute
 	p := l.process(nil)
-	format := delta.New(p.Lake)
+	format := delta.New(p.Env)
 	p.Formats[table.Delta] = format
 	waited := false
 	format.Sleep = func(_ context.Context, d time.Duration) error {

@@ -37,7 +37,7 @@ func (d *draft) checkLogStore(ctx context.Context, c *table.Changeset) error {
 		return evolution.Refuse(evolution.UnsafeWriters, "evolution.writers_paused_for", "A writer has begun a commit to %s "+
 			"through DynamoDB, and may have reported success: %s. Stop the writers, and read the table once with that log "+
 			"store, which finishes the commit. If the table stays at version %d, delete that file.",
-			d.spec.Table, evolution.Some(unfinished, table.ProblemsShown), d.log.Version).Err()
+			d.spec.Table, evolution.JoinFirst(unfinished, table.ProblemsShown), d.log.Version).Err()
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (d *draft) verify(ctx context.Context, c *table.Changeset) error {
 		return evolution.Refuse(evolution.WriterConflict, "", "The change to %s is committed as version %d, but a writer was "+
 			"committing that version through DynamoDB, and may have reported success for rows that are not in the table. "+
 			"Its actions are in %s. Check that job's write and repeat it if it is missing, then apply again.",
-			d.spec.Table, version, evolution.Some(displaced, table.ProblemsShown)).Err()
+			d.spec.Table, version, evolution.JoinFirst(displaced, table.ProblemsShown)).Err()
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (d *draft) verify(ctx context.Context, c *table.Changeset) error {
 // checkOverwritten lets an overwritten commit be made again, unless a later writer has built on it.
 func (d *draft) checkOverwritten(ctx context.Context, c *table.Changeset) error {
 	version := d.log.Version
-	log, err := deltalog.ReadForCheckpoint(ctx, d.lake.Store, d.log.Location)
+	log, err := deltalog.ReadForCheckpoint(ctx, d.env.Store, d.log.Location)
 	if err != nil {
 		return unverified(err)
 	}

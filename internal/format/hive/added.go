@@ -70,7 +70,7 @@ func (m *migration) addColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := alignPartitions(ctx, m.lake.Catalog, m.site, columns, stay); err != nil {
+	if err := alignPartitions(ctx, m.env.Catalog, m.site, columns, stay); err != nil {
 		return err
 	}
 	if err := m.edit(ctx, m.j.define); err != nil {

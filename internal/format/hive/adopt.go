@@ -133,10 +133,10 @@ func (m *migration) findCopy(ctx context.Context, it *item, found survey) error 
 	if !ok {
 		return nil
 	}
-	same, err := m.lake.Store.Same(ctx, it.stagedObject(), home)
+	same, err := m.env.Store.Same(ctx, it.stagedObject(), home)
 	if same {
 		it.Version = home.Version
-	} else if summary, err := m.lake.Files.Summary(ctx, home); err == nil && stampOf(home, summary).migration == m.ID {
+	} else if summary, err := m.env.Files.Summary(ctx, home); err == nil && stampOf(home, summary).migration == m.ID {
 		m.conflicts.add(repeated, it.otherName()) // The file at home may be its copy, converted.
 	}
 	return err
@@ -172,15 +172,15 @@ func (m *migration) asideURL(url, version string) string {
 }
 
 func (m *migration) setAside(ctx context.Context, o store.Object, to string, why conflict) error {
-	if _, err := m.lake.Store.Stat(ctx, to); store.Moved(err) || why != retired {
-		if _, err := store.CopyOnce(ctx, m.lake.Store, o, store.Target{URL: to}); err != nil {
+	if _, err := m.env.Store.Stat(ctx, to); store.Moved(err) || why != retired {
+		if _, err := store.CopyOnce(ctx, m.env.Store, o, store.Target{URL: to}); err != nil {
 			return err
 		}
 	} else if err != nil {
 		return err
 	}
 	m.conflicts.add(why, to)
-	return m.lake.Store.Delete(ctx, o)
+	return m.env.Store.Delete(ctx, o)
 }
 
 // conflict is something that another writer did and that the user should hear of.
@@ -209,7 +209,7 @@ func (c *conflicts) add(kind conflict, url string) {
 }
 
 func (c *conflicts) some(kind conflict) string {
-	return evolution.Some(slices.Sorted(maps.Keys(c.urls[kind])), problemsShown)
+	return evolution.JoinFirst(slices.Sorted(maps.Keys(c.urls[kind])), problemsShown)
 }
 
 func (c *conflicts) notes() (notes []string) {

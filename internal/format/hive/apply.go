@@ -44,10 +44,10 @@ func (a *apply) create(ctx context.Context, p evolution.Plan) error {
 			return err
 		}
 	}
-	if err := a.lake.Enter(ctx, found.entry); err != nil {
+	if err := a.env.CreateEntry(ctx, found.entry); err != nil {
 		return err
 	}
-	return a.lake.Catalog.CreatePartitions(ctx, a.spec.ID, work.fresh)
+	return a.env.Catalog.CreatePartitions(ctx, a.spec.ID, work.fresh)
 }
 
 // Update implements table.Format.
@@ -94,7 +94,7 @@ func (a *apply) finishCommitted(ctx context.Context, planned evolution.Plan) (ev
 		looking.Policy.OnFileDrift = evolution.IgnoreDrift
 	}
 	for finished := map[string]bool{}; ; {
-		entry, err := a.lake.Catalog.Table(ctx, a.spec.ID)
+		entry, err := a.env.Catalog.Table(ctx, a.spec.ID)
 		if err != nil {
 			return evolution.Observed{}, survey{}, err
 		}
@@ -103,7 +103,7 @@ func (a *apply) finishCommitted(ctx context.Context, planned evolution.Plan) (ev
 		}
 		snapshot, found, err := a.observe(ctx, looking, entry, nil)
 		now := snapshot.Observed
-		if err = errors.Join(err, now.Obstacles.Err()); err != nil || !now.Committed() {
+		if err = errors.Join(err, now.Blockers.Err()); err != nil || !now.Committed() {
 			return now, found, err
 		}
 		// The first holds the mark if any does, and the others need it in turn.
@@ -155,12 +155,12 @@ func (a *apply) abandon(ctx context.Context, open []mark) error {
 func (a *apply) redefine(ctx context.Context, work *assessment) error {
 	p := work.plan
 	if !p.TouchesFiles() && p.Before != p.After() {
-		if err := tryPartitionRights(ctx, a.lake.Catalog, work); err != nil {
+		if err := tryPartitionRights(ctx, a.env.Catalog, work); err != nil {
 			return err
 		}
 	}
 	var entry catalog.Table
-	err := a.edit(ctx, a.lake, func(e *catalog.Table) error {
+	err := a.edit(ctx, a.env, func(e *catalog.Table) error {
 		if m, busy := markOf(*e); busy {
 			return tableBusy(a.spec, m.ID)
 		}
@@ -184,7 +184,7 @@ func (a *apply) redefine(ctx context.Context, work *assessment) error {
 		return err
 	}
 	if !p.TouchesFiles() && (p.Before != p.After() || p.Has(evolution.Repair)) {
-		if err := alignPartitions(ctx, a.lake.Catalog, work.site, entry.Storage.Columns, stay); err != nil {
+		if err := alignPartitions(ctx, a.env.Catalog, work.site, entry.Storage.Columns, stay); err != nil {
 			return fmt.Errorf("%w. The table has its new definition and some partitions may not: apply again", err)
 		}
 	}
@@ -194,15 +194,15 @@ func (a *apply) redefine(ctx context.Context, work *assessment) error {
 	for i := range work.fresh {
 		work.fresh[i].Storage.Columns = entry.Storage.Columns
 	}
-	return a.lake.Catalog.CreatePartitions(ctx, a.spec.ID, work.fresh)
+	return a.env.Catalog.CreatePartitions(ctx, a.spec.ID, work.fresh)
 }
 
 // edit keeps one version of the table's history for each apply, since the catalog has a quota on them.
-func (a *apply) edit(ctx context.Context, lake *table.Lake, change func(*catalog.Table) error) error {
+func (a *apply) edit(ctx context.Context, env *table.Env, change func(*catalog.Table) error) error {
 	if a.unlisted {
 		return nil
 	}
-	err := lake.Edit(ctx, a.spec.ID, table.Archiving(!a.archived), change)
+	err := env.Edit(ctx, a.spec.ID, table.Archiving(!a.archived), change)
 	a.archived = a.archived || err == nil
 	return err
 }

@@ -51,7 +51,7 @@ func (f *Format) assess(ctx context.Context, s table.Spec, p evolution.Plan, fou
 		a.fresh, failures = fresh, append(failures, err)
 	}
 	if p.TouchesFiles() {
-		failures = append(failures, f.assignJobs(ctx, s, a, files), f.lake.CheckSize(s, a.forecast()), a.checkParameters(s))
+		failures = append(failures, f.assignJobs(ctx, s, a, files), f.env.CheckSize(s, a.estimate()), a.checkParameters(s))
 	}
 	truncates := p.Has(evolution.Truncate)
 	for _, j := range a.jobs {
@@ -76,7 +76,7 @@ func (f *Format) assignJobs(ctx context.Context, s table.Spec, a *assessment, fi
 	}
 	e, truncates := f.examiner(&a.plan.Target, a.location), p.Has(evolution.Truncate)
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
-	err := f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err := f.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]
 		v, summary, err := e.examine(ctx, footer.Whole(o), o.URL)
 		_, unsound := footer.Refusal(o.URL, err)
@@ -112,7 +112,7 @@ func (a *assessment) refusals() (refusals evolution.Refusals) {
 	}
 	var all problems
 	for _, v := range kinds {
-		all = append(all, v.refusals(&a.plan.Target, evolution.Some(urls[v.key], 3)))
+		all = append(all, v.refusals(&a.plan.Target, evolution.JoinFirst(urls[v.key], 3)))
 	}
 	return all.report()
 }
@@ -142,28 +142,28 @@ func (a *assessment) backedUp() []job {
 	return slices.DeleteFunc(slices.Clone(a.jobs), func(j job) bool { return j.home.Version == "" || !all && !j.Lossy() })
 }
 
-func (a *assessment) forecast() (forecast table.Forecast) {
+func (a *assessment) estimate() (estimate table.Estimate) {
 	for _, j := range a.backedUp() {
-		forecast.BackedUp.Add(j.home.Size)
+		estimate.BackedUp.Add(j.home.Size)
 	}
 	for _, j := range a.jobs {
-		forecast.Files.Add(j.home.Size)
+		estimate.Files.Add(j.home.Size)
 		if j.rewritten() {
-			forecast.Rewritten.Add(j.source.Size)
+			estimate.Rewritten.Add(j.source.Size)
 		}
 	}
 	stale := staleAgainst(table.Columns(&a.plan.Target, a.plan.Target.Columns, a.entry.Storage.Columns))
-	forecast.Partitions = len(a.fresh)
+	estimate.Partitions = len(a.fresh)
 	for _, p := range a.partitions {
 		if stale(p) {
-			forecast.Partitions++
+			estimate.Partitions++
 		}
 	}
-	return forecast
+	return estimate
 }
 
 // Check implements table.Format.
-func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
+func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	var found survey
 	var err error
 	if entry == nil {
@@ -172,16 +172,16 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		found, err = f.surveyFor(ctx, s, p, *entry)
 	}
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	a, err := f.assess(ctx, s, p, found)
 	if a == nil || err != nil && !errors.As(err, &evolution.Refusals{}) {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
-	forecast := a.forecast()
+	estimate := a.estimate()
 	unchecked, checkErr := f.checkValues(ctx, a)
-	forecast.Notes = slices.Concat(f.lake.Venue(forecast), a.notes(s), unchecked)
-	return forecast, together(err, checkErr)
+	estimate.Notes = slices.Concat(f.env.ExecutionNote(estimate), a.notes(s), unchecked)
+	return estimate, together(err, checkErr)
 }
 
 func (f *Format) surveyNew(ctx context.Context, s table.Spec, p evolution.Plan) (survey, error) {
@@ -226,14 +226,14 @@ func (a *assessment) notes(s table.Spec) (notes []string) {
 		notes = append(notes, a.restore.Summary...)
 	}
 	if len(repaired) > 0 {
-		notes = append(notes, fmt.Sprintf("Files to repair: %s.", evolution.Some(repaired, 5)))
+		notes = append(notes, fmt.Sprintf("Files to repair: %s.", evolution.JoinFirst(repaired, 5)))
 	}
 	if len(unread) > 0 && s.Discovery != evolution.Never {
-		notes = append(notes, fmt.Sprintf("Queries will not see files that are in no partition's folder: %s.", evolution.Some(unread, 3)))
+		notes = append(notes, fmt.Sprintf("Queries will not see files that are in no partition's folder: %s.", evolution.JoinFirst(unread, 3)))
 	}
 	if others := a.unread(a.listing); len(others) > 0 {
 		notes = append(notes, fmt.Sprintf("Files that are in no partition's folder are left alone, since queries do not read "+
-			"them. There are %d: %s.", len(others), evolution.Some(others, 3)))
+			"them. There are %d: %s.", len(others), evolution.JoinFirst(others, 3)))
 	}
 	if len(a.jobs) == 0 && a.plan.TouchesFiles() && !a.plan.Target.Creating {
 		notes = append(notes, fmt.Sprintf("No files were found in %s or in any partition, so only the catalog changes. If the "+

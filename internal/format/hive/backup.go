@@ -29,7 +29,7 @@ func (m *migration) openBackup(ctx context.Context) error {
 	} else if err != nil {
 		location = m.spec.Backup.Location
 	}
-	b, err := backup.Begin(ctx, m.lake, table.BackupFolder(location, m.spec.ID, m.ID))
+	b, err := backup.Begin(ctx, m.env, table.BackupFolder(location, m.spec.ID, m.ID))
 	if err == nil {
 		m.backup = b
 	}
@@ -90,7 +90,7 @@ func (m *migration) secure(ctx context.Context, objects []store.Object) error {
 		if held(o.URL, o.Version) {
 			continue
 		}
-		summary, err := m.lake.Files.Summary(ctx, o)
+		summary, err := m.env.Files.Summary(ctx, o)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (m *migration) sealBackup(ctx context.Context) error {
 }
 
 func (f *Format) checkBackupTable(ctx context.Context, s table.Spec) error {
-	entry, err := f.lake.Catalog.Table(ctx, s.BackupTable())
+	entry, err := f.env.Catalog.Table(ctx, s.BackupTable())
 	if err != nil || entry.Parameters[table.BackupOfParameter] == s.ID.String() {
 		return ignoring(err, catalog.ErrNotFound)
 	}
@@ -142,15 +142,15 @@ func (m *migration) registerBackup(ctx context.Context, work *assessment) error 
 	if err := m.checkBackupTable(ctx, m.spec); err != nil {
 		return err
 	}
-	if err := m.lake.Catalog.DeleteTable(ctx, entry.ID); err != nil {
+	if err := m.env.Catalog.DeleteTable(ctx, entry.ID); err != nil {
 		return err
 	}
-	if err := m.lake.Catalog.CreateTable(ctx, entry, nil); errors.Is(err, catalog.ErrExists) {
+	if err := m.env.Catalog.CreateTable(ctx, entry, nil); errors.Is(err, catalog.ErrExists) {
 		if err := m.checkBackupTable(ctx, m.spec); err != nil {
 			return err
 		}
 	} else if err != nil {
 		return err
 	}
-	return m.lake.Catalog.CreatePartitions(ctx, entry.ID, partitions)
+	return m.env.Catalog.CreatePartitions(ctx, entry.ID, partitions)
 }

@@ -30,15 +30,15 @@ func (m *migration) clean(ctx context.Context) error {
 		if err := m.enter(ctx, m.j.Phase); err != nil {
 			return err
 		}
-		o, err := m.lake.Store.Stat(ctx, m.ledgerURL(number))
+		o, err := m.env.Store.Stat(ctx, m.ledgerURL(number))
 		if err == nil {
-			err = m.lake.Store.Delete(ctx, o)
+			err = m.env.Store.Delete(ctx, o)
 		}
 		if ignoring(err, store.ErrNotFound) != nil {
 			return err
 		}
 	}
-	err := m.apply.edit(ctx, m.lake, func(entry *catalog.Table) error {
+	err := m.apply.edit(ctx, m.env, func(entry *catalog.Table) error {
 		if mark, ok := markOf(*entry); ok && mark.ID == m.ID {
 			delete(entry.Parameters, table.MigrationParameter)
 		}
@@ -69,7 +69,7 @@ func (m *migration) leaveWork(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.apply.edit(ctx, m.lake, func(entry *catalog.Table) error {
+	return m.apply.edit(ctx, m.env, func(entry *catalog.Table) error {
 		if mark, marked := markOf(*entry); !marked || mark.ID == m.ID {
 			unfence(entry)
 		}
@@ -121,7 +121,7 @@ func (m *migration) clearWork(ctx context.Context, work sorting) (unfinished []s
 	case len(work.strays) > 0 || work.pending:
 		return nil, m.settle(ctx)
 	case len(work.homeless) > 0:
-		return nil, m.lake.Each(ctx, len(work.homeless), func(ctx context.Context, i int) error {
+		return nil, m.env.Each(ctx, len(work.homeless), func(ctx context.Context, i int) error {
 			o := work.homeless[i]
 			return m.setAside(ctx, o, m.asideURL(o.URL, o.Version), displaced)
 		})
@@ -157,13 +157,13 @@ func (m *migration) ownFolders(folders []string) (own []string) {
 
 // tidy removes empty folders and unfinished uploads, and _sneeze itself unless another migration is in it.
 func (m *migration) tidy(ctx context.Context, folders []string) error {
-	return m.lake.Each(ctx, len(folders), func(ctx context.Context, i int) error {
-		if err := m.lake.Store.Tidy(ctx, folders[i]); err != nil || store.IsS3(folders[i]) {
+	return m.env.Each(ctx, len(folders), func(ctx context.Context, i int) error {
+		if err := m.env.Store.Tidy(ctx, folders[i]); err != nil || store.IsS3(folders[i]) {
 			return err
 		}
-		if others, err := m.lake.Store.Folders(ctx, store.Dir(folders[i])); err != nil || len(others) > 0 {
+		if others, err := m.env.Store.Folders(ctx, store.Dir(folders[i])); err != nil || len(others) > 0 {
 			return err
 		}
-		return m.lake.Store.Tidy(ctx, store.Dir(folders[i]))
+		return m.env.Store.Tidy(ctx, store.Dir(folders[i]))
 	})
 }

@@ -32,7 +32,7 @@ type verdict struct {
 }
 
 func (f *Format) examiner(t *evolution.Target, location string) *examiner {
-	return &examiner{files: f.lake.Files, target: t, location: location, globs: t.Globs()}
+	return &examiner{files: f.env.Files, target: t, location: location, globs: t.Globs()}
 }
 
 // examine judges a file that is, or is to be, at the URL home.

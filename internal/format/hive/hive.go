@@ -11,12 +11,12 @@ import (
 
 // Format implements table.Format.
 type Format struct {
-	lake *table.Lake
+	env *table.Env
 	// Timing is that of a migration's lease. Its Sleep also waits out reader_grace.
 	Timing lease.Timing
 }
 
 // New returns the format on the real clock.
-func New(lake *table.Lake) *Format {
-	return &Format{lake: lake, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
+func New(env *table.Env) *Format {
+	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
 }

@@ -121,7 +121,7 @@ func (j journal) check(m mark) error {
 }
 
 func (f *Format) readJournal(ctx context.Context, m mark) (journal, error) {
-	j, err := lease.Read[journal](ctx, f.lake.Store, m.journal())
+	j, err := lease.Read[journal](ctx, f.env.Store, m.journal())
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return lostJournal, nil

@@ -19,7 +19,7 @@ func (m *migration) stageLate(ctx context.Context, found survey) error {
 		return err
 	}
 	// A file that does not convert, or that has moved on, is left to the sweep.
-	staged, _, err := m.stageInMirror(ctx, m.lake.Files, jobs, found.listing, map[string]stagedFile{})
+	staged, _, err := m.stageInMirror(ctx, m.env.Files, jobs, found.listing, map[string]stagedFile{})
 	if err != nil && !errors.Is(err, errMoved) {
 		return err
 	}

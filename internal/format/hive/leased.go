@@ -9,9 +9,9 @@ import (
 )
 
 // leased returns a lake that asks before each write. A process that stalls can then land only the writes it had begun.
-func leased(lake *table.Lake, allowed gate) *table.Lake {
-	guarded := *lake
-	guarded.Store, guarded.Catalog = leasedStore{lake.Store, allowed}, leasedCatalog{lake.Catalog, allowed}
+func leased(env *table.Env, allowed gate) *table.Env {
+	guarded := *env
+	guarded.Store, guarded.Catalog = leasedStore{env.Store, allowed}, leasedCatalog{env.Catalog, allowed}
 	return &guarded
 }
 

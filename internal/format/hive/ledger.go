@@ -93,7 +93,7 @@ func (m *migration) save(ctx context.Context, next phase) error {
 	}
 	// A process that died, or has stalled, may have taken the next number.
 	for m.j.Ledger++; ; m.j.Ledger++ {
-		_, err := store.PutOnce(ctx, m.lake.Store, store.Target{URL: m.ledgerURL(m.j.Ledger)}, packed.Bytes())
+		_, err := store.PutOnce(ctx, m.env.Store, store.Target{URL: m.ledgerURL(m.j.Ledger)}, packed.Bytes())
 		if err == nil {
 			return m.enter(ctx, next)
 		}
@@ -107,7 +107,7 @@ func (m *migration) loadLedger(ctx context.Context) error {
 	if m.j.Ledger == 0 {
 		return nil
 	}
-	packed, _, err := m.lake.Store.Get(ctx, m.ledgerURL(m.j.Ledger), maxLedgerBytes)
+	packed, _, err := m.env.Store.Get(ctx, m.ledgerURL(m.j.Ledger), maxLedgerBytes)
 	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrTooLarge) {
 		return m.damaged(err)
 	} else if err != nil {

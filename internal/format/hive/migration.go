@@ -28,7 +28,7 @@ type migration struct {
 	*apply
 	mark
 	lease  *lease.Lease[journal]
-	lake   *table.Lake // Writes only while the lease is held.
+	env    *table.Env // Writes only while the lease is held.
 	j      journal
 	ledger ledger
 	backup *backup.Backup
@@ -50,7 +50,7 @@ type migration struct {
 // From is the location that the catalog had when the plan was confirmed.
 func (a *apply) migrate(ctx context.Context, work *assessment, from string, open []mark) error {
 	s := a.spec
-	fresh := newMark(s, table.NewID(a.lake.Now(), s.ID), cmp.Or(s.Policy.WorkLocation, s.Location))
+	fresh := newMark(s, table.NewID(a.env.Now(), s.ID), cmp.Or(s.Policy.WorkLocation, s.Location))
 	j := newJournal(s, work, fresh)
 	if len(open) > 0 {
 		old, err := a.readJournal(ctx, open[0])
@@ -73,7 +73,7 @@ func (a *apply) migrate(ctx context.Context, work *assessment, from string, open
 	if work.restore != nil {
 		restored = work.restore.Restored
 	}
-	j.Record = new(a.lake.NewRecord(s, work.plan, fresh.ID, restored))
+	j.Record = new(a.env.NewRecord(s, work.plan, fresh.ID, restored))
 	m, err := a.acquire(ctx, fresh, j)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (a *apply) migrate(ctx context.Context, work *assessment, from string, open
 
 // switchOrUndo finishes a migration that this process has just committed, unless its switch is denied.
 func (m *migration) switchOrUndo(ctx context.Context) error {
-	before, err := m.lake.Catalog.Table(ctx, m.spec.ID)
+	before, err := m.env.Catalog.Table(ctx, m.spec.ID)
 	if err != nil {
 		return m.unfinished(err)
 	}
@@ -137,13 +137,13 @@ func (a *apply) takeOver(ctx context.Context, open mark) (*migration, error) {
 }
 
 func (a *apply) acquire(ctx context.Context, mark mark, otherwise journal) (*migration, error) {
-	held, err := lease.Acquire(ctx, a.lake.Store, mark.journal(), a.Timing, otherwise)
+	held, err := lease.Acquire(ctx, a.env.Store, mark.journal(), a.Timing, otherwise)
 	if errors.Is(err, lease.ErrDamaged) {
 		return nil, mark.damaged(err)
 	} else if err != nil {
 		return nil, a.asBusy(err, mark.ID)
 	}
-	m := &migration{apply: a, mark: mark, lease: held, lake: leased(a.lake, held.Check), j: held.Body()}
+	m := &migration{apply: a, mark: mark, lease: held, env: leased(a.env, held.Check), j: held.Body()}
 	m.inherited = m.live() || m.j.Phase == cleaning
 	if err = m.j.check(mark); err == nil {
 		err = m.loadLedger(ctx)
@@ -157,7 +157,7 @@ func (a *apply) acquire(ctx context.Context, mark mark, otherwise journal) (*mig
 
 // edit changes the table's entry, and puts back the mark if another tool's update has erased it.
 func (m *migration) edit(ctx context.Context, change func(*catalog.Table) error) error {
-	return m.apply.edit(ctx, m.lake, func(entry *catalog.Table) error {
+	return m.apply.edit(ctx, m.env, func(entry *catalog.Table) error {
 		if other, marked := markOf(*entry); marked && other.ID != m.ID {
 			return tableBusy(m.spec, other.ID)
 		}
@@ -168,7 +168,7 @@ func (m *migration) edit(ctx context.Context, change func(*catalog.Table) error)
 
 func (m *migration) enter(ctx context.Context, next phase) error {
 	m.j.Phase = next
-	m.lake.Log(ctx, "Migration is "+string(next), map[string]any{"table": m.spec.Table, "migration": m.ID})
+	m.env.Log(ctx, "Migration is "+string(next), map[string]any{"table": m.spec.Table, "migration": m.ID})
 	return m.lease.Save(ctx, m.j)
 }
 
@@ -205,7 +205,7 @@ func (m *migration) backOut(ctx context.Context) error {
 	if err := m.enter(ctx, abandoning); err != nil {
 		return m.asBusy(err, m.ID)
 	}
-	if err := rewrite.Discard(ctx, m.lake, m.sparkFolder()); err != nil {
+	if err := rewrite.Discard(ctx, m.env, m.sparkFolder()); err != nil {
 		return m.asBusy(err, m.ID)
 	}
 	return m.asBusy(m.clean(ctx), m.ID)

@@ -29,7 +29,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	snapshot.Observed = table.Describe(snapshot.Entry, table.Parquet)
 	o := &snapshot.Observed
 	site, err := f.locate(ctx, unfenced(entry))
-	if errors.As(err, &o.Obstacles) {
+	if errors.As(err, &o.Blockers) {
 		return snapshot, survey{}, nil
 	}
 	if err == nil {
@@ -46,7 +46,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	case errors.Is(err, store.ErrDenied):
 		o.FileProblems.Add(evolution.AccessDenied, "evolution.on_file_drift", "The files of %s cannot be read: %v. Let this "+
 			"role list and read them, or set on_file_drift = \"ignore\" to check the catalog alone.", s.Table, err)
-	case errors.As(err, &o.Obstacles):
+	case errors.As(err, &o.Blockers):
 	default:
 		return snapshot, found, err
 	}
@@ -68,13 +68,13 @@ func (f *Format) observeCatalog(ctx context.Context, site *site, o *evolution.Ob
 		o.Pinned[strings.ToLower(name)] = "is a bucket column, whose hash says which file a row is in"
 	}
 	if byPosition(entry) {
-		o.Frozen = new(positionRefusal(entry.ID))
+		o.ReadOnlyReason = new(positionRefusal(entry.ID))
 	}
-	o.StalePartitions = o.Frozen == nil && slices.ContainsFunc(site.partitions, staleAgainst(entry.Storage.Columns))
+	o.StalePartitions = o.ReadOnlyReason == nil && slices.ContainsFunc(site.partitions, staleAgainst(entry.Storage.Columns))
 	if len(entry.PartitionKeys) == 0 {
 		return nil
 	}
-	indexes, err := f.lake.Catalog.Indexes(ctx, entry.ID)
+	indexes, err := f.env.Catalog.Indexes(ctx, entry.ID)
 	o.IndexedKeys = map[string]string{}
 	for _, index := range indexes {
 		for _, key := range index.Keys {
@@ -103,9 +103,9 @@ func (f *Format) observeStorage(ctx context.Context, s table.Spec, found *survey
 	files := found.readableFiles()
 	fresh, unclear := found.discover(files)
 	o.NewFolders = len(fresh) > 0 || unclear != nil
-	target := evolution.Steady(s.Spec, o.Columns)
+	target := evolution.DriftTarget(s.Spec, o.Columns)
 	o.Globs = target.Globs()
-	o.Files, o.FileProblems, snapshot.Seen, err = f.variants(ctx, f.examiner(&target, found.location), files, seen)
+	o.Files, o.FileProblems, snapshot.FooterCache, err = f.variants(ctx, f.examiner(&target, found.location), files, seen)
 	return err
 }
 

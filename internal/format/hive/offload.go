@@ -30,7 +30,7 @@ func (m *migration) offload(ctx context.Context, jobs []job, there []store.Objec
 			tasks = append(tasks, m.task(j))
 		}
 	}
-	batch, err := rewrite.Prepare(ctx, m.lake, m.spec, m.sparkFolder(), tasks)
+	batch, err := rewrite.Prepare(ctx, m.env, m.spec, m.sparkFolder(), tasks)
 	if failed := new(rewrite.TaskError); errors.As(err, &failed) {
 		if refusal, ok := footer.Refusal(tasks[failed.Index].Source.URL, err); ok {
 			return nil, refusal.Err()

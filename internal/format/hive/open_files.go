@@ -19,7 +19,7 @@ func (m *migration) isOpen(ctx context.Context, o store.Object) (bool, error) {
 	if o.Size == 0 {
 		return true, nil
 	}
-	_, err := m.lake.Files.Summary(ctx, o)
+	_, err := m.env.Files.Summary(ctx, o)
 	if errors.Is(err, splice.ErrNotParquet) || store.Moved(err) {
 		return true, nil
 	}
@@ -51,7 +51,7 @@ func (m *migration) moveOpenFiles(ctx context.Context, files []store.Object) (le
 			left = append(left, o)
 			continue
 		}
-		if err := m.lake.Store.Delete(ctx, o); err != nil {
+		if err := m.env.Store.Delete(ctx, o); err != nil {
 			return nil, err
 		}
 		m.conflicts.add(stillOpen, home)
@@ -64,15 +64,15 @@ func (m *migration) linkHome(ctx context.Context, o store.Object, home string) (
 	if stagedName.MatchString(home) {
 		return false, nil
 	}
-	there, err := m.lake.Store.Stat(ctx, home)
+	there, err := m.env.Store.Stat(ctx, home)
 	if !errors.Is(err, store.ErrNotFound) {
 		return there.Version == o.Version, err
 	}
-	made, err := m.lake.Store.Copy(ctx, o, store.Target{URL: home, Share: true})
+	made, err := m.env.Store.Copy(ctx, o, store.Target{URL: home, Share: true})
 	if err != nil || made.Version == o.Version {
 		return err == nil, err
 	}
-	return false, m.lake.Store.Delete(ctx, made) // The disk made a copy, which would never get the rest of the rows.
+	return false, m.env.Store.Delete(ctx, made) // The disk made a copy, which would never get the rest of the rows.
 }
 
 func (m *migration) stillWriting(files []store.Object) error {
@@ -82,5 +82,5 @@ func (m *migration) stillWriting(files []store.Object) error {
 	}
 	return evolution.Refuse(evolution.WriterConflict, "", "%s has its new schema, but a writer has not finished these files in "+
 		"the work folder of migration %s: %s. Apply again when its job has ended, which brings its rows into the table. If "+
-		"that job has died, delete these files first.", m.spec.Table, m.ID, evolution.Some(urls, problemsShown)).Err()
+		"that job has died, delete these files first.", m.spec.Table, m.ID, evolution.JoinFirst(urls, problemsShown)).Err()
 }

@@ -52,7 +52,7 @@ func (m *migration) reconcile(ctx context.Context, found survey) (acted bool, er
 	items := m.ledger.Items
 	before := slices.Clone(items)
 	steps := make([]step, len(items))
-	if err := m.lake.Each(ctx, len(items), func(ctx context.Context, i int) (err error) {
+	if err := m.env.Each(ctx, len(items), func(ctx context.Context, i int) (err error) {
 		steps[i], err = m.decide(ctx, &items[i], found)
 		return err
 	}); err != nil {
@@ -121,7 +121,7 @@ func (m *migration) decide(ctx context.Context, it *item, found survey) (step, e
 	case !present:
 		return m.decideUnstaged(ctx, it, home)
 	case it.Version == "" && atHome:
-		same, err := m.lake.Store.Same(ctx, it.stagedObject(), home)
+		same, err := m.env.Store.Same(ctx, it.stagedObject(), home)
 		if same || err != nil {
 			return landed, err
 		}
@@ -141,7 +141,7 @@ func (m *migration) stillStaged(ctx context.Context, it *item, found survey, hom
 	if o, ok := store.Find(found.listing, it.Staged); ok && o.Version == it.StagedVersion {
 		return true, nil
 	}
-	o, err := m.lake.Store.Stat(ctx, it.Staged)
+	o, err := m.env.Store.Stat(ctx, it.Staged)
 	if err != nil || o.Version == it.StagedVersion {
 		return err == nil, ignoring(err, store.ErrNotFound)
 	}
@@ -149,7 +149,7 @@ func (m *migration) stillStaged(ctx context.Context, it *item, found survey, hom
 		return false, nil
 	}
 	// On a disk the two can be one file, which a writer at home has written into.
-	same, err := m.lake.Store.Same(ctx, o, home)
+	same, err := m.env.Store.Same(ctx, o, home)
 	if same {
 		it.StagedVersion, it.Size = o.Version, o.Size
 	}
@@ -167,7 +167,7 @@ func (m *migration) decideUnstaged(ctx context.Context, it *item, home store.Obj
 		return retire, err
 	}
 	// The copy that is set aside before a removal is the record that sneeze was the one to remove it.
-	_, err := m.lake.Store.Stat(ctx, m.asideURL(it.Home, it.StagedVersion))
+	_, err := m.env.Store.Stat(ctx, m.asideURL(it.Home, it.StagedVersion))
 	if errors.Is(err, store.ErrNotFound) {
 		return contest, nil
 	}
@@ -180,7 +180,7 @@ func (m *migration) descends(ctx context.Context, it item, home store.Object) (b
 	if home.URL == "" || home.Version == it.Version {
 		return home.URL != "", nil
 	}
-	summary, err := m.lake.Files.Summary(ctx, home)
+	summary, err := m.env.Files.Summary(ctx, home)
 	if err != nil {
 		if failures := make(problems, 1); failures.note(0, home.URL, err) == nil && failures[0] != nil {
 			return false, nil
@@ -224,9 +224,9 @@ func (m *migration) carryOut(ctx context.Context, steps []step, found survey) er
 	if err := m.deleteAll(ctx, sidecars(found, changing)); err != nil {
 		return err
 	}
-	progress := m.lake.Progress("Publishing", m.spec.ID, len(busy), bytes)
+	progress := m.env.Progress("Publishing", m.spec.ID, len(busy), bytes)
 	moved := make([]error, len(busy))
-	err := m.lake.Each(ctx, len(busy), func(ctx context.Context, n int) error {
+	err := m.env.Each(ctx, len(busy), func(ctx context.Context, n int) error {
 		it := &m.ledger.Items[busy[n]]
 		defer progress(ctx, it.Size)
 		home, _ := store.Find(found.listing, it.Home)
@@ -244,7 +244,7 @@ func (m *migration) carryOut(ctx context.Context, steps []step, found survey) er
 func (m *migration) take(ctx context.Context, s step, it *item, home store.Object) (err error) {
 	switch s {
 	case erase:
-		if err := m.lake.Store.Delete(ctx, home); err != nil {
+		if err := m.env.Store.Delete(ctx, home); err != nil {
 			return err
 		}
 	case publish:
@@ -276,9 +276,9 @@ func (m *migration) publish(ctx context.Context, staged store.Object, url string
 	if old.URL != "" {
 		to.Like = &old
 	}
-	published, err := store.CopyOnce(ctx, m.lake.Store, staged, to)
+	published, err := store.CopyOnce(ctx, m.env.Store, staged, to)
 	if err == nil {
-		m.lake.Files.Moved(staged, published)
+		m.env.Files.Moved(staged, published)
 	}
 	return published, err
 }

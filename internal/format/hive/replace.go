@@ -42,5 +42,5 @@ func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, entry catal
 		return nil
 	}
 	return evolution.Refuse(evolution.WouldLose, "", "Replacing %s would lose partitions that discovery does not find "+
-		"again: %s. Apply without -replace.", old, evolution.Some(lost, 5)).Err()
+		"again: %s. Apply without -replace.", old, evolution.JoinFirst(lost, 5)).Err()
 }

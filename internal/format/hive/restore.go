@@ -15,14 +15,14 @@ import (
 // assignRestore gives new jobs to the files that have lost columns since the backup, and adds jobs for those that a
 // truncate removed. Every other file keeps its job.
 func (f *Format) assignRestore(ctx context.Context, s table.Spec, a *assessment) error {
-	b, err := backup.Open(ctx, f.lake, s)
+	b, err := backup.Open(ctx, f.env, s)
 	if err != nil {
 		return err
 	}
 	if b.Format != table.Parquet {
 		return restore.Conflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
 	}
-	a.restore, err = restore.New(f.lake, s, a.plan, b, restore.Layout{Columns: table.Fields(b.Table.Storage.Columns),
+	a.restore, err = restore.New(f.env, s, a.plan, b, restore.Layout{Columns: table.Fields(b.Table.Storage.Columns),
 		LastBackup: a.entry.Parameters[table.LastBackupParameter], Contents: contentsOf})
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (f *Format) assignRestore(ctx context.Context, s table.Spec, a *assessment)
 		examiners[target] = f.examiner(target, a.location)
 	}
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
-	err = f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err = f.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		r, file := rewrites[i], files[i]
 		if r.Target == nil {
 			return nil
@@ -114,7 +114,7 @@ func (f *Format) restoredFiles(ctx context.Context, a *assessment, present map[s
 		if live.origin == file.Origin && live.rows == file.Rows {
 			continue
 		}
-		same, err := f.lake.Store.Same(ctx, live.home, copies[i])
+		same, err := f.env.Store.Same(ctx, live.home, copies[i])
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func (f *Format) restoredFiles(ctx context.Context, a *assessment, present map[s
 	}
 	if len(outside) > 0 {
 		return nil, restore.Conflict("The backup has files from folders that are not the table's: %s. Register their "+
-			"partitions again, or point the table where it was.", evolution.Some(outside, problemsShown))
+			"partitions again, or point the table where it was.", evolution.JoinFirst(outside, problemsShown))
 	}
 	return files, a.restore.Overwritten(replaced)
 }

@@ -60,7 +60,7 @@ func (m *migration) undoDeniedSwitch(ctx context.Context, before catalog.Table, 
 }
 
 func (m *migration) restoreDefinition(ctx context.Context, before catalog.Table) error {
-	if err := alignPartitions(ctx, m.lake.Catalog, m.site, before.Storage.Columns, stay); err != nil {
+	if err := alignPartitions(ctx, m.env.Catalog, m.site, before.Storage.Columns, stay); err != nil {
 		return err
 	}
 	err := m.edit(ctx, func(entry *catalog.Table) error {

@@ -47,7 +47,7 @@ func (f *Format) variants(ctx context.Context, e *examiner, files []store.Object
 	files = slices.SortedStableFunc(slices.Values(files), func(a, b store.Object) int { return a.Modified.Compare(b.Modified) })
 	periods := old.match(files)
 	verdicts, failures := make([]*verdict, len(periods)), make(problems, len(periods))
-	err := f.lake.Each(ctx, len(periods), func(ctx context.Context, i int) error {
+	err := f.env.Each(ctx, len(periods), func(ctx context.Context, i int) error {
 		o := periods[i].files[0]
 		if periods[i].Hash != "" {
 			return nil

@@ -55,7 +55,7 @@ func (f *Format) partitionsOf(ctx context.Context, entry catalog.Table) ([]catal
 	if len(entry.PartitionKeys) == 0 {
 		return nil, nil
 	}
-	return f.lake.Catalog.Partitions(ctx, entry.ID)
+	return f.env.Catalog.Partitions(ctx, entry.ID)
 }
 
 func (f *Format) locate(ctx context.Context, entry catalog.Table) (*site, error) {
@@ -225,8 +225,8 @@ func (f *Format) list(ctx context.Context, s *site, further ...string) ([]store.
 
 func (f *Format) listAll(ctx context.Context, folders []string) ([]store.Object, error) {
 	lists := make([][]store.Object, len(folders))
-	err := f.lake.Each(ctx, len(folders), func(ctx context.Context, i int) (err error) {
-		lists[i], err = f.lake.Store.List(ctx, folders[i])
+	err := f.env.Each(ctx, len(folders), func(ctx context.Context, i int) (err error) {
+		lists[i], err = f.env.Store.List(ctx, folders[i])
 		return err
 	})
 	if len(lists) == 1 {

@@ -15,8 +15,8 @@ func (f *Format) chooseSpellings(ctx context.Context, t *evolution.Target, locat
 	var mu sync.Mutex
 	var variants []evolution.Variant
 	known, globs, unread := map[string]bool{}, t.Globs(), make(problems, len(files))
-	err := f.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
-		summary, err := f.lake.Files.Summary(ctx, files[i])
+	err := f.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
+		summary, err := f.env.Files.Summary(ctx, files[i])
 		if err != nil {
 			return unread.note(i, files[i].URL, err)
 		}

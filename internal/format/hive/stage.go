@@ -41,7 +41,7 @@ func (m *migration) prepare(ctx context.Context, work *assessment) error {
 	if err != nil {
 		return err
 	}
-	if err := tryPartitionRights(ctx, m.lake.Catalog, work); err != nil {
+	if err := tryPartitionRights(ctx, m.env.Catalog, work); err != nil {
 		return err
 	}
 	m.anchor()
@@ -125,7 +125,7 @@ func (m *migration) stageAll(ctx context.Context, work *assessment, there []stor
 		nulled.add(staged[i].nulled)
 	}
 	m.j.Nulled = nulled.counts
-	return rewrite.Discard(ctx, m.lake, m.sparkFolder())
+	return rewrite.Discard(ctx, m.env, m.sparkFolder())
 }
 
 // item is the ledger's record of a job that has been staged.
@@ -160,10 +160,10 @@ func (m *migration) stageEach(ctx context.Context, files rewriter, jobs []job, t
 	for _, j := range jobs {
 		bytes += j.source.Size
 	}
-	progress := m.lake.Progress("Staging", m.spec.ID, len(jobs), bytes)
+	progress := m.env.Progress("Staging", m.spec.ID, len(jobs), bytes)
 	staged, failures := make([]stagedFile, len(jobs)), make(problems, len(jobs))
 	var moved, refused atomic.Bool
-	err := m.lake.Each(ctx, len(jobs), func(ctx context.Context, i int) (err error) {
+	err := m.env.Each(ctx, len(jobs), func(ctx context.Context, i int) (err error) {
 		j, url := jobs[i], place(jobs[i])
 		defer progress(ctx, j.source.Size)
 		old, _ := store.Find(there, url)
@@ -200,11 +200,11 @@ func (m *migration) stageFile(ctx context.Context, files rewriter, j job, url st
 		if old.URL != "" && old.Size == j.source.Size {
 			return stagedFile{Object: old}, nil
 		}
-		copied, err := store.CopyOnce(ctx, m.lake.Store, j.source.Object, store.Target{URL: url, Replace: old.Version, Share: true})
+		copied, err := store.CopyOnce(ctx, m.env.Store, j.source.Object, store.Target{URL: url, Replace: old.Version, Share: true})
 		return stagedFile{Object: copied}, err
 	}
 	task := m.task(j)
-	if old.URL != "" && m.lake.Files.Verify(ctx, j.source, task.Recipe, old) == nil {
+	if old.URL != "" && m.env.Files.Verify(ctx, j.source, task.Recipe, old) == nil {
 		result, err := m.recount(ctx, j, task.Recipe)
 		return stagedFile{old, result.Nulled}, err
 	}
@@ -223,7 +223,7 @@ func (m *migration) recount(ctx context.Context, j job, recipe schema.Recipe) (s
 	if len(m.j.Target.NullOnError) == 0 || !j.narrows() {
 		return splice.Result{}, nil
 	}
-	file, err := m.lake.Files.OpenSource(ctx, j.source)
+	file, err := m.env.Files.OpenSource(ctx, j.source)
 	if err != nil {
 		return splice.Result{}, err
 	}
@@ -260,7 +260,7 @@ func (m *migration) deleteOutdated(ctx context.Context, listing []store.Object) 
 
 // deleteAll leaves alone an object that has changed since it was listed.
 func (m *migration) deleteAll(ctx context.Context, objects []store.Object) error {
-	return m.lake.Each(ctx, len(objects), func(ctx context.Context, i int) error {
-		return ignoring(m.lake.Store.Delete(ctx, objects[i]), store.ErrChanged)
+	return m.env.Each(ctx, len(objects), func(ctx context.Context, i int) error {
+		return ignoring(m.env.Store.Delete(ctx, objects[i]), store.ErrChanged)
 	})
 }

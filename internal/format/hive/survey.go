@@ -21,7 +21,7 @@ func (m *migration) reread(ctx context.Context) error {
 	entry, err := newEntry(m.spec, evolution.PlanCreate(m.spec.Spec)), error(nil)
 	if m.unlisted {
 		m.site, err = newSite(entry, nil)
-	} else if entry, err = m.lake.Catalog.Table(ctx, m.spec.ID); err == nil {
+	} else if entry, err = m.env.Catalog.Table(ctx, m.spec.ID); err == nil {
 		m.relocate(&entry)
 		m.site, err = m.locate(ctx, unfenced(entry))
 	}

@@ -24,7 +24,7 @@ func (m *migration) sweep(ctx context.Context, found survey) error {
 	}
 	jobs = slices.DeleteFunc(jobs, func(j job) bool { return !j.rewritten() })
 	area := m.area()
-	staged, failed, moved := m.stageEach(ctx, m.lake.Files, jobs, found.listing, map[string]stagedFile{},
+	staged, failed, moved := m.stageEach(ctx, m.env.Files, jobs, found.listing, map[string]stagedFile{},
 		func(j job) string { return area.lateFile(j.home) })
 	if moved != nil && !errors.Is(moved, errMoved) {
 		return moved
@@ -37,7 +37,7 @@ func (m *migration) sweep(ctx context.Context, found survey) error {
 	if err := m.publishLate(ctx, jobs, staged, found); err != nil {
 		return asMoved(err)
 	}
-	if err := alignPartitions(ctx, m.lake.Catalog, found.site, found.entry.Storage.Columns, stay); err != nil {
+	if err := alignPartitions(ctx, m.env.Catalog, found.site, found.entry.Storage.Columns, stay); err != nil {
 		return err
 	}
 	return moved
@@ -47,7 +47,7 @@ func (m *migration) sweep(ctx context.Context, found survey) error {
 func (m *migration) lateJobs(ctx context.Context, found survey, files []store.Object) ([]job, problems, error) {
 	e := m.examiner(m.j.Target, found.location)
 	jobs, failures := make([]job, len(files)), make(problems, len(files))
-	err := m.lake.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err := m.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
 		o := files[i]
 		v, summary, err := e.examine(ctx, footer.Whole(o), o.URL)
 		if err != nil {
@@ -82,7 +82,7 @@ func (m *migration) publishLate(ctx context.Context, jobs []job, staged []staged
 	}
 	nulled := tally{counts: maps.Clone(m.j.Nulled)} // The lease may be writing the old map.
 	var moved atomic.Bool
-	err := m.lake.Each(ctx, len(jobs), func(ctx context.Context, i int) error {
+	err := m.env.Each(ctx, len(jobs), func(ctx context.Context, i int) error {
 		if staged[i].URL == "" {
 			return nil
 		}

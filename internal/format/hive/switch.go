@@ -56,7 +56,7 @@ func (m *migration) switchPartitions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return alignPartitions(ctx, m.lake.Catalog, m.site, columns, m.away)
+	return alignPartitions(ctx, m.env.Catalog, m.site, columns, m.away)
 }
 
 // raiseFence returns when the queries that began before the fence have ended: engines read partitions as they go.
@@ -117,7 +117,7 @@ func (m *migration) switchTable(ctx context.Context) error {
 	if err != nil || aligned {
 		return err
 	}
-	return alignPartitions(ctx, m.lake.Catalog, site, columns, stay)
+	return alignPartitions(ctx, m.env.Catalog, site, columns, stay)
 }
 
 // movesPartitions reports whether any partition, as last read, has yet to be pointed at its staged folder.
@@ -162,7 +162,7 @@ func (m *migration) forgetStatistics(ctx context.Context) error {
 	for i, p := range m.site.partitions {
 		values[i] = p.Values
 	}
-	err := m.lake.Catalog.DeleteStatistics(ctx, m.spec.ID, columns, values)
+	err := m.env.Catalog.DeleteStatistics(ctx, m.spec.ID, columns, values)
 	if err != nil && ctx.Err() == nil {
 		m.outcome.Notes = append(m.outcome.Notes, fmt.Sprintf("The catalog may still have old statistics of the changed "+
 			"columns, so compute them again if you use any: %v.", err))
@@ -176,7 +176,7 @@ func (m *migration) grace(ctx context.Context) error {
 	if wait == 0 {
 		return nil
 	}
-	m.lake.Log(ctx, "Waiting for readers", map[string]any{"table": m.spec.Table, "time_left": wait.String()})
+	m.env.Log(ctx, "Waiting for readers", map[string]any{"table": m.spec.Table, "time_left": wait.String()})
 	return m.Timing.Sleep(ctx, wait)
 }
 
@@ -194,7 +194,7 @@ func (m *migration) comeHome(ctx context.Context) error {
 	if err := m.reread(ctx); err != nil {
 		return err
 	}
-	if err := alignPartitions(ctx, m.lake.Catalog, m.site, m.site.entry.Storage.Columns, m.home); err != nil {
+	if err := alignPartitions(ctx, m.env.Catalog, m.site, m.site.entry.Storage.Columns, m.home); err != nil {
 		return err
 	}
 	err := m.edit(ctx, func(entry *catalog.Table) error {

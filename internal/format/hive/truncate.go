@@ -41,7 +41,7 @@ func (m *migration) finishPartitions(ctx context.Context) error {
 		return err
 	}
 	if m.j.Truncate != "" {
-		if err := m.lake.Catalog.DeletePartitions(ctx, m.spec.ID, m.emptied(found)); err != nil {
+		if err := m.env.Catalog.DeletePartitions(ctx, m.spec.ID, m.emptied(found)); err != nil {
 			return err
 		}
 		if found.listing, err = m.list(ctx, found.site); err != nil {
@@ -56,7 +56,7 @@ func (m *migration) finishPartitions(ctx context.Context) error {
 			filled = append(filled, again)
 		}
 	}
-	return m.lake.Catalog.CreatePartitions(ctx, m.spec.ID, filled)
+	return m.env.Catalog.CreatePartitions(ctx, m.spec.ID, filled)
 }
 
 // emptied lists the partitions to remove. Those outside the table's folder stay, so that the catalog goes on saying where

@@ -40,12 +40,12 @@ func (f *Format) checkValues(ctx context.Context, a *assessment) (notes []string
 	var spent, skipped atomic.Int64
 	var nulled tally
 	failures := make(problems, len(a.jobs))
-	err = f.lake.Each(ctx, len(a.jobs), func(ctx context.Context, i int) error {
+	err = f.env.Each(ctx, len(a.jobs), func(ctx context.Context, i int) error {
 		j := a.jobs[i]
 		if !j.mayFail() || !j.restored() && len(j.refusals(&a.plan.Target, "")) > 0 {
 			return nil
 		}
-		file, err := f.lake.Files.OpenSource(ctx, j.source)
+		file, err := f.env.Files.OpenSource(ctx, j.source)
 		if err != nil {
 			return failures.note(i, j.source.URL, err)
 		}

@@ -17,7 +17,7 @@ func (f *Format) Create(ctx context.Context, s table.Spec, p evolution.Plan) (ta
 // Update implements table.Format.
 func (f *Format) Update(ctx context.Context, s table.Spec, planned evolution.Plan) (table.Outcome, error) {
 	return apply(ctx, func() (*change, error) {
-		entry, err := f.lake.Catalog.Table(ctx, s.ID)
+		entry, err := f.env.Catalog.Table(ctx, s.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +49,7 @@ func (c *change) enter(ctx context.Context, outcome *table.Outcome) error {
 	} else if err := c.forgetStatistics(ctx); err != nil {
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Statistics of the changed columns may be left in the catalog: %v.", err))
 	}
-	err := c.lake.Edit(ctx, c.spec.ID, table.Archive, func(entry *catalog.Table) error {
+	err := c.env.Edit(ctx, c.spec.ID, table.Archive, func(entry *catalog.Table) error {
 		point(&entry.Storage, c.spec.Location)
 		c.table.mirror(entry, &c.plan.Target)
 		if c.table.rowsChanged() {
@@ -81,5 +81,5 @@ func (c *change) register(ctx context.Context) error {
 	if err := c.table.asHudi(&entry); err != nil {
 		return err
 	}
-	return c.lake.Enter(ctx, entry)
+	return c.env.CreateEntry(ctx, entry)
 }

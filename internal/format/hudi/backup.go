@@ -36,7 +36,7 @@ func (c *change) checkBackup(ctx context.Context) error {
 }
 
 func (c *change) checkBackupTable(ctx context.Context) error {
-	entry, err := c.lake.Catalog.Table(ctx, c.spec.BackupTable())
+	entry, err := c.env.Catalog.Table(ctx, c.spec.BackupTable())
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return nil
@@ -49,7 +49,7 @@ func (c *change) checkBackupTable(ctx context.Context) error {
 
 // save copies the live files. The job commits only if they are still the live ones.
 func (c *change) save(ctx context.Context, id string, p proposal) error {
-	b, err := backup.Begin(ctx, c.lake, table.BackupFolder(c.spec.Backup.Location, c.spec.ID, id))
+	b, err := backup.Begin(ctx, c.env, table.BackupFolder(c.spec.Backup.Location, c.spec.ID, id))
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (c *change) seal(ctx context.Context, id string) error {
 	if c.spec.Backup == nil {
 		return nil
 	}
-	b, err := backup.Begin(ctx, c.lake, table.BackupFolder(c.spec.Backup.Location, c.spec.ID, id))
+	b, err := backup.Begin(ctx, c.env, table.BackupFolder(c.spec.Backup.Location, c.spec.ID, id))
 	if err != nil || b.Format != table.Hudi || b.Applied {
 		return err
 	}
@@ -105,15 +105,15 @@ func (c *change) publish(ctx context.Context, b *backup.Backup) error {
 	if err := c.checkBackupTable(ctx); err != nil {
 		return err
 	}
-	if err := c.lake.Catalog.DeleteTable(ctx, entry.ID); err != nil {
+	if err := c.env.Catalog.DeleteTable(ctx, entry.ID); err != nil {
 		return err
 	}
-	if err := c.lake.Catalog.CreateTable(ctx, entry, nil); err != nil || len(b.Partitions) == 0 {
+	if err := c.env.Catalog.CreateTable(ctx, entry, nil); err != nil || len(b.Partitions) == 0 {
 		return err
 	}
 	partitions := make([]catalog.Partition, len(b.Partitions))
 	for i, p := range b.Partitions {
 		partitions[i] = catalog.Partition{Values: p.Values, Storage: storage(p.Storage.Location)}
 	}
-	return c.lake.Catalog.CreatePartitions(ctx, entry.ID, partitions)
+	return c.env.Catalog.CreatePartitions(ctx, entry.ID, partitions)
 }

@@ -230,7 +230,7 @@ func TestARefreshReadsOnlyThePartitionsThatChanged(t *testing.T) {
 			read = append(read, store.Base(store.Dir(c.Object)))
 		}
 		return nil
-	}).Read(ctx, l.spec(orders), first.Seen)
+	}).Read(ctx, l.spec(orders), first.FooterCache)
 	l.Must(err)
 	l.want("the partitions read", slices.Compact(read), []string{"dt=a"})
 	afresh, err := l.process(nil).Read(ctx, l.spec(orders), nil)

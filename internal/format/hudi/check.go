@@ -12,7 +12,7 @@ import (
 )
 
 // Check implements table.Format.
-func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (forecast table.Forecast, err error) {
+func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (estimate table.Estimate, err error) {
 	var c *change
 	if entry == nil {
 		c, err = f.prepareCreate(ctx, s, p)
@@ -20,37 +20,37 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		c, err = f.prepareUpdate(ctx, s, *entry, p, false)
 	}
 	if err != nil {
-		return forecast, err
+		return estimate, err
 	}
 	proposed, err := c.propose(ctx)
 	if err != nil {
-		return forecast, err
+		return estimate, err
 	}
-	forecast = c.forecast(proposed)
+	estimate = c.estimate(proposed)
 	if entry == nil {
-		forecast.Changes = c.changesToStoredTable()
-		forecast.Notes = append(forecast.Notes, fmt.Sprintf("The Hudi table at %s (table version %s) is registered.",
+		estimate.Changes = c.changesToStoredTable()
+		estimate.Notes = append(estimate.Notes, fmt.Sprintf("The Hudi table at %s (table version %s) is registered.",
 			c.table.Location, c.table.Config.Version()))
 	}
-	if forecast.Partitions, err = c.countPartitions(ctx); err != nil {
-		return forecast, err
+	if estimate.Partitions, err = c.countPartitions(ctx); err != nil {
+		return estimate, err
 	}
 	notes, err := c.checkValues(ctx, proposed.sources)
-	forecast.Notes = slices.Concat(forecast.Notes, c.writerNotes(proposed), notes)
-	return forecast, err
+	estimate.Notes = slices.Concat(estimate.Notes, c.writerNotes(proposed), notes)
+	return estimate, err
 }
 
-func (c *change) forecast(p proposal) (forecast table.Forecast) {
+func (c *change) estimate(p proposal) (estimate table.Estimate) {
 	for _, f := range p.live {
-		forecast.Files.Add(f.Size)
+		estimate.Files.Add(f.Size)
 	}
 	for _, f := range p.sources {
-		forecast.Rewritten.Add(f.Size)
+		estimate.Rewritten.Add(f.Size)
 	}
 	if c.plan.Destructive() {
-		forecast.BackedUp = forecast.Files
+		estimate.BackedUp = estimate.Files
 	}
-	return forecast
+	return estimate
 }
 
 // writerNotes says where the work runs, and what the commit means for the table's other programs.
@@ -59,10 +59,10 @@ func (c *change) writerNotes(p proposal) (notes []string) {
 		return nil
 	}
 	notes = append(notes, fmt.Sprintf("The change is one commit by Hudi's own writer, which runs on %s. Pause the table's "+
-		"other writers and services: if one is at work meanwhile, the commit is not made.", c.lake.Spark))
+		"other writers and services: if one is at work meanwhile, the commit is not made.", c.env.Spark))
 	if size := p.stagedSize(); size.Count > 0 {
 		where := "on this machine"
-		if size.Bytes > c.lake.Spark.AboveBytes {
+		if size.Bytes > c.env.Spark.AboveBytes {
 			where = "in a Spark job of their own"
 		}
 		notes = append(notes, fmt.Sprintf("Before that, %d files are converted %s.", size.Count, where))
@@ -86,7 +86,7 @@ func (c *change) checkValues(ctx context.Context, files []*file) (notes []string
 		if spent.Load() > table.CheckBudget {
 			return nil
 		}
-		opened, err := c.lake.Files.Open(ctx, f.Object)
+		opened, err := c.env.Files.Open(ctx, f.Object)
 		if err != nil || spent.Add(opened.CastBytes(f.Recipe)) > table.CheckBudget {
 			return refuseFile(f.URL, err)
 		}

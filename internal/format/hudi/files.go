@@ -32,7 +32,7 @@ type file struct {
 
 // examine reads a file's footer.
 func (f *Format) examine(ctx context.Context, target *evolution.Target, base timeline.File) (*file, error) {
-	summary, err := f.lake.Files.Summary(ctx, base.Object)
+	summary, err := f.env.Files.Summary(ctx, base.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (f *Format) examine(ctx context.Context, target *evolution.Target, base tim
 	found := &file{File: base, summary: summary,
 		variant: evolution.Variant{Fields: without(fields, metaFields), Globs: globs, Nulls: evolution.PathSet{}}}
 	found.Work = target.Work(evolution.File{Fields: fields, Globs: globs, OnlyNulls: func(p schema.Path) bool {
-		opened, failure := f.lake.Files.Open(ctx, base.Object)
+		opened, failure := f.env.Files.Open(ctx, base.Object)
 		if err = errors.Join(err, failure); failure != nil || !opened.OnlyNulls(p) {
 			return false
 		}
@@ -89,7 +89,7 @@ func refuseFile(url string, err error) error {
 // each visits files, and reports the refusals of the first few together. Any other error stops it.
 func (f *Format) each(ctx context.Context, n int, visit func(ctx context.Context, i int) error) error {
 	found := make([]evolution.Refusals, n)
-	err := f.lake.Each(ctx, n, func(ctx context.Context, i int) error {
+	err := f.env.Each(ctx, n, func(ctx context.Context, i int) error {
 		if err := visit(ctx, i); !errors.As(err, &found[i]) {
 			return err
 		}

@@ -19,13 +19,13 @@ import (
 
 // Format implements table.Format.
 type Format struct {
-	lake   *table.Lake
+	env    *table.Env
 	Timing lease.Timing
 }
 
 // New returns the format.
-func New(lake *table.Lake) *Format {
-	return &Format{lake: lake, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
+func New(env *table.Env) *Format {
+	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
 }
 
 // metaFields are the columns that Hudi puts before a table's own. They are in the catalog, and never in a plan.
@@ -46,7 +46,7 @@ type state struct {
 }
 
 func (f *Format) read(ctx context.Context, location string) (*state, error) {
-	t, err := timeline.Read(ctx, f.lake.Store, location)
+	t, err := timeline.Read(ctx, f.env.Store, location)
 	if err != nil {
 		return nil, refuseTimeline(err)
 	}

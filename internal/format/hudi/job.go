@@ -77,7 +77,7 @@ func (c *change) order(ctx context.Context, j journal, p proposal) (order, error
 		if f.spliced() {
 			read = f.staged
 		}
-		summary, err := c.lake.Files.Summary(ctx, read)
+		summary, err := c.env.Files.Summary(ctx, read)
 		if err != nil {
 			return o, err
 		}
@@ -148,21 +148,21 @@ func (c *change) launch(ctx context.Context, url string, o order) (spark.Run, er
 	}
 	for _, name := range []string{url, url + refusedSuffix} {
 		if old, listed := store.Find(c.table.Objects, name); listed {
-			err = errors.Join(err, c.lake.Store.Delete(ctx, old))
+			err = errors.Join(err, c.env.Store.Delete(ctx, old))
 		}
 	}
 	if err == nil {
-		_, err = store.PutOnce(ctx, c.lake.Store, store.Target{URL: url}, data)
+		_, err = store.PutOnce(ctx, c.env.Store, store.Target{URL: url}, data)
 	}
 	if err != nil {
 		return nil, err
 	}
 	job := spark.Job{ID: jobID(o.Location), Folder: store.Join(home(o.Location), "job"), Script: script,
-		Args: map[string]string{"sneeze-job": url}, Conf: sparkConf(c.lake.Spark.S3), GlueArgs: map[string]string{"--datalake-formats": "hudi"}}
-	if !bringsBundle(c.lake.Spark.Launcher) {
+		Args: map[string]string{"sneeze-job": url}, Conf: sparkConf(c.env.Spark.S3), GlueArgs: map[string]string{"--datalake-formats": "hudi"}}
+	if !bringsBundle(c.env.Spark.Launcher) {
 		job.Packages = []string{bundle}
 	}
-	return c.lake.Spark.Start(ctx, job)
+	return c.env.Spark.Start(ctx, job)
 }
 
 func sparkConf(s3 spark.S3) map[string]string {
@@ -185,7 +185,7 @@ func bringsBundle(launcher spark.Launcher) bool {
 
 // await returns how a run ended apart from any error, since only the timeline tells what it did.
 func (c *change) await(ctx context.Context, run spark.Run) (ending string, err error) {
-	c.lake.Log(ctx, "Waiting for Hudi's writer", map[string]any{"table": c.spec.Table, "run": run.String()})
+	c.env.Log(ctx, "Waiting for Hudi's writer", map[string]any{"table": c.spec.Table, "run": run.String()})
 	switch err := run.Wait(ctx); {
 	case errors.As(err, new(*spark.Failure)):
 		return err.Error(), nil
@@ -203,7 +203,7 @@ const (
 
 // explain says why a job that has ended made no commit.
 func (c *change) explain(ctx context.Context, url, ending string) error {
-	note, _, _ := c.lake.Store.Get(ctx, url+refusedSuffix, maxReasonBytes) // Without one, there is the log.
+	note, _, _ := c.env.Store.Get(ctx, url+refusedSuffix, maxReasonBytes) // Without one, there is the log.
 	reason, detail, _ := strings.Cut(string(note), "\n")
 	switch name := c.spec.Table; reason {
 	case "conflict":

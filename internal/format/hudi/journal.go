@@ -61,7 +61,7 @@ func (f *Format) readJournal(ctx context.Context, t *state) (*journal, error) {
 	if _, listed := store.Find(t.Objects, journalURL(t.Location)); !listed {
 		return nil, nil
 	}
-	j, err := lease.Read[journal](ctx, f.lake.Store, journalURL(t.Location))
+	j, err := lease.Read[journal](ctx, f.env.Store, journalURL(t.Location))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
@@ -138,7 +138,7 @@ func (f *Format) CheckRemoval(ctx context.Context, entry catalog.Table) error {
 		return nil
 	}
 	url := journalURL(location)
-	_, err := f.lake.Store.Stat(ctx, url)
+	_, err := f.env.Store.Stat(ctx, url)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil

@@ -50,7 +50,7 @@ func rename(from, to string) option {
 
 func (l lake) process(hook faults.Hook) lakekit.Process {
 	p := l.Process(hook)
-	format := hudi.New(p.Lake)
+	format := hudi.New(p.Env)
 	format.Timing.Term, format.Timing.Sleep = time.Hour, func(ctx context.Context, _ time.Duration) error { return ctx.Err() }
 	if p.Formats[table.Hudi] = format; l.spark != nil {
 		p.Spark = &spark.Cluster{Launcher: l.spark, AboveBytes: 1 << 40}

@@ -14,7 +14,7 @@ func (c *change) lockProvider() string {
 	if value := c.spec.Parameters[lockProviderKey]; value != nil {
 		return strings.TrimSpace(*value)
 	}
-	return strings.TrimSpace(c.lake.Spark.Setting("spark." + lockProviderKey))
+	return strings.TrimSpace(c.env.Spark.Setting("spark." + lockProviderKey))
 }
 
 // checkLock refuses an overwrite that no lock guards. Hudi updates its metadata table between the job's last look at

@@ -26,7 +26,7 @@ type migration struct {
 
 // migrate carries out a change that takes a job, or that follows an apply which did not finish.
 func (c *change) migrate(ctx context.Context, prepare func() (*change, error)) (table.Outcome, error) {
-	held, err := lease.Acquire(ctx, c.lake.Store, journalURL(c.table.Location), c.Timing, journal{Version: journalVersion})
+	held, err := lease.Acquire(ctx, c.env.Store, journalURL(c.table.Location), c.Timing, journal{Version: journalVersion})
 	if errors.Is(err, lease.ErrHeld) {
 		err = evolution.Refuse(evolution.TableBusy, "", "Another apply is changing %s. Wait for it, and plan again.", c.spec.Table).Err()
 	}
@@ -79,10 +79,10 @@ func (m *migration) settle() error {
 }
 
 func (m *migration) endJob(ctx context.Context, wanted bool) error {
-	if m.lake.Spark == nil || m.held.Body().ID == "" {
+	if m.env.Spark == nil || m.held.Body().ID == "" {
 		return nil
 	}
-	run, err := m.lake.Spark.Find(ctx, jobID(m.table.Location))
+	run, err := m.env.Spark.Find(ctx, jobID(m.table.Location))
 	switch {
 	case run == nil || err != nil:
 		return err
@@ -163,7 +163,7 @@ func (m *migration) checkAlone(p proposal) error {
 		return nil
 	}
 	return evolution.Refuse(evolution.TableBusy, "", "Another writer has unfinished work on the timeline of %s: %s. Nothing was "+
-		"changed. Let it finish, or have Hudi roll it back, and pause that writer for the apply.", m.spec.Table, evolution.Some(others, 5)).Err()
+		"changed. Let it finish, or have Hudi roll it back, and pause that writer for the apply.", m.spec.Table, evolution.JoinFirst(others, 5)).Err()
 }
 
 // open keeps the journal of the same work, with its staged files and its backup, and otherwise starts a new one.
@@ -174,9 +174,9 @@ func (m *migration) open(ctx context.Context) (journal, error) {
 	if err := m.unstage(ctx); err != nil {
 		return journal{}, err
 	}
-	j := journal{Version: journalVersion, ID: table.NewID(m.lake.Now(), m.spec.ID), Work: m.work(), Changes: m.changes(),
+	j := journal{Version: journalVersion, ID: table.NewID(m.env.Now(), m.spec.ID), Work: m.work(), Changes: m.changes(),
 		Base: cmp.Or(m.spec.Policy.WorkLocation, m.table.Location)}
-	j.Record = new(m.lake.NewRecord(m.spec, m.plan, j.ID, nil))
+	j.Record = new(m.env.NewRecord(m.spec, m.plan, j.ID, nil))
 	return j, m.held.Save(ctx, j)
 }
 
@@ -214,7 +214,7 @@ func (m *migration) unstage(ctx context.Context) error {
 	if j.ID == "" {
 		return nil
 	}
-	if err := rewrite.Discard(ctx, m.lake, batchFolder(j.staging())); err != nil {
+	if err := rewrite.Discard(ctx, m.env, batchFolder(j.staging())); err != nil {
 		return err
 	}
 	if err := m.sweep(ctx, j.staging(), ""); err != nil {

@@ -37,9 +37,9 @@ func unseen(s table.Spec, entry catalog.Table, cause error) (table.Snapshot, err
 	case errors.As(cause, new(missing)):
 		errors.As(cause, &o.FileProblems) // No obstacle, so that the table can be repointed.
 	case errors.Is(cause, store.ErrDenied):
-		o.Obstacles.Add(evolution.AccessDenied, "location", "The timeline of %s, which holds its schema, cannot be read: %v. "+
+		o.Blockers.Add(evolution.AccessDenied, "location", "The timeline of %s, which holds its schema, cannot be read: %v. "+
 			"Let this role list the table's folder and read .hoodie in it.", s.Table, cause)
-	case !errors.As(cause, &o.Obstacles):
+	case !errors.As(cause, &o.Blockers):
 		return table.Snapshot{}, cause
 	}
 	return table.Snapshot{Entry: entry, Observed: o}, nil
@@ -54,7 +54,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	}
 	snapshot := table.Snapshot{Entry: entry, Observed: table.Describe(entry, table.Hudi)}
 	o := &snapshot.Observed
-	o.Location, o.Columns, o.Pinned, o.Frozen = t.Location, t.columns(entry), t.pinned(), t.frozen()
+	o.Location, o.Columns, o.Pinned, o.ReadOnlyReason = t.Location, t.columns(entry), t.pinned(), t.frozen()
 	if t.journal != nil {
 		o.Open = append(o.Open, t.resumption())
 	}
@@ -70,7 +70,7 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 		fresh, err := t.unregistered(entry, partitions)
 		o.NewFolders = err != nil || len(fresh) > 0 // The plan's check says what is wrong.
 	}
-	if s.Policy.OnFileDrift == evolution.IgnoreDrift || o.Frozen != nil {
+	if s.Policy.OnFileDrift == evolution.IgnoreDrift || o.ReadOnlyReason != nil {
 		return snapshot, nil
 	}
 	return snapshot, f.observeFiles(ctx, s, t, &snapshot, seen)
@@ -78,11 +78,11 @@ func (f *Format) observe(ctx context.Context, s table.Spec, entry catalog.Table,
 
 func (f *Format) observeFiles(ctx context.Context, s table.Spec, t *state, snapshot *table.Snapshot, seen []byte) error {
 	o := &snapshot.Observed
-	target := evolution.Steady(s.Spec, o.Columns)
+	target := evolution.DriftTarget(s.Spec, o.Columns)
 	o.Globs = target.Globs()
 	live, err := t.Files(ctx)
 	if err == nil {
-		o.Files, snapshot.Seen, err = f.variants(ctx, &target, live, seen)
+		o.Files, snapshot.FooterCache, err = f.variants(ctx, &target, live, seen)
 	}
 	if errors.Is(err, store.ErrDenied) {
 		o.FileProblems.Add(evolution.AccessDenied, "evolution.on_file_drift", "The files of %s cannot be read: %v. Let this "+

@@ -22,7 +22,7 @@ func (f *Format) partitionsOf(ctx context.Context, entry catalog.Table) ([]catal
 	if len(entry.PartitionKeys) == 0 || !entered(entry) {
 		return nil, nil
 	}
-	return f.lake.Catalog.Partitions(ctx, entry.ID)
+	return f.env.Catalog.Partitions(ctx, entry.ID)
 }
 
 // stale gives the values of the partitions whose own columns differ from the table's.
@@ -93,14 +93,14 @@ func valuesOf(path string, keys schema.Fields) ([]string, error) {
 // batch is read again just before it is written. After an error, any of them may have been changed.
 func (f *Format) editPartitions(ctx context.Context, id catalog.ID, values [][]string, edit func(*catalog.Partition)) error {
 	for some := range slices.Chunk(values, partitionBatch) {
-		batch, err := f.lake.Catalog.PartitionsAt(ctx, id, some)
+		batch, err := f.env.Catalog.PartitionsAt(ctx, id, some)
 		if err != nil {
 			return err
 		}
 		for i := range batch {
 			edit(&batch[i])
 		}
-		if err := f.lake.Catalog.UpdatePartitions(ctx, id, batch); err != nil {
+		if err := f.env.Catalog.UpdatePartitions(ctx, id, batch); err != nil {
 			return err
 		}
 	}
@@ -109,7 +109,7 @@ func (f *Format) editPartitions(ctx context.Context, id catalog.ID, values [][]s
 
 // alignPartitions gives partitions the table's columns, and registers Hudi's if asked to.
 func (f *Format) alignPartitions(ctx context.Context, t *state, id catalog.ID, discover bool) error {
-	c := f.lake.Catalog
+	c := f.env.Catalog
 	entry, err := c.Table(ctx, id)
 	if err != nil {
 		return err

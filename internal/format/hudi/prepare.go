@@ -58,7 +58,7 @@ func checkDeclared(s table.Spec, keys schema.Fields) error {
 	var refusals evolution.Refusals
 	if len(without(s.Columns, metaFields)) < len(s.Columns) {
 		refusals.Add(evolution.InvalidSetting, "columns", "Hudi keeps %s itself, and they stay in the catalog. Take them out of "+
-			"columns.", evolution.Some(metaFields.Names(), len(metaFields)))
+			"columns.", evolution.JoinFirst(metaFields.Names(), len(metaFields)))
 	}
 	if !keys.Equal(s.PartitionKeys) {
 		refusals.Add(evolution.PartitionKeys, "partition_keys", "The partition keys of a Hudi table cannot change. Declare them "+

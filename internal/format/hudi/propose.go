@@ -46,7 +46,7 @@ func (c *change) propose(ctx context.Context) (p proposal, err error) {
 	if err != nil {
 		return p, err
 	}
-	return p, together(c.checkRewritable(p), c.checkLock(p), c.lake.CheckSize(c.spec, table.Forecast{Rewritten: p.stagedSize()}), c.checkBackup(ctx))
+	return p, together(c.checkRewritable(p), c.checkLock(p), c.env.CheckSize(c.spec, table.Estimate{Rewritten: p.stagedSize()}), c.checkBackup(ctx))
 }
 
 // together reports refusals as one, unless some error is of another kind.
@@ -66,12 +66,12 @@ func (c *change) checkWriter() error {
 	if why := c.table.frozen(); why != nil && c.commits() {
 		return why.Err()
 	}
-	if c.lake.Spark != nil || !c.commits() && len(c.table.abandoned()) == 0 {
+	if c.env.Spark != nil || !c.commits() && len(c.table.abandoned()) == 0 {
 		return nil
 	}
 	return evolution.Refuse(evolution.InvalidSetting, "format", "Only Hudi's own writer can do this to %s: %s. It runs on "+
 		"Spark, so add a spark block to the provider. Or declare the columns as the table has them, with on_file_drift = "+
-		"\"warn\" if older files differ.", c.spec.Table, evolution.Some(evolution.Lines(c.plan.Changes), 10)).Err()
+		"\"warn\" if older files differ.", c.spec.Table, evolution.JoinFirst(evolution.Lines(c.plan.Changes), 10)).Err()
 }
 
 // stored ends columns with the partition fields, which Hudi keeps in its files too.

@@ -20,7 +20,7 @@ import (
 // restored gives the checked copies in the backup that restore_from names, with their work. Their rows take the place
 // of all the live ones, so it refuses if the live files hold anything that the backup lacks.
 func (c *change) restored(ctx context.Context, live []timeline.File) ([]*file, error) {
-	b, err := backup.Open(ctx, c.lake, c.spec)
+	b, err := backup.Open(ctx, c.env, c.spec)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (c *change) checkHistory(ctx context.Context, b *backup.Backup, known []str
 		return restoreConflict(b, "%s has been rewritten since backup %s was taken, and a restore would undo that work.", c.spec.Table, b.ID)
 	}
 	return restoreConflict(b, "%s has been rewritten since backup %s was taken, and a restore would undo that work. Restore "+
-		"the later backups before it, newest first and one in each apply: %s.", c.spec.Table, b.ID, evolution.Some(later, 10))
+		"the later backups before it, newest first and one in each apply: %s.", c.spec.Table, b.ID, evolution.JoinFirst(later, 10))
 }
 
 // ownCommit is a completed write by one of sneeze's jobs.
@@ -150,7 +150,7 @@ func (c *change) canRestoreAll(ctx context.Context, ids []string) bool {
 	return !slices.ContainsFunc(ids, func(id string) bool {
 		s := c.spec
 		s.Restore.Value = id
-		b, err := backup.Open(ctx, c.lake, s)
+		b, err := backup.Open(ctx, c.env, s)
 		return err != nil || b.Restores != ""
 	})
 }
@@ -171,7 +171,7 @@ func (c *change) absentFrom(then schema.Fields, parent schema.Path, fields schem
 // checkLaterValues refuses if a live file has values at a path that the backup cannot supply and the plan does not drop.
 func (c *change) checkLaterValues(ctx context.Context, b *backup.Backup, paths []schema.Path, live []timeline.File) error {
 	for _, p := range slices.DeleteFunc(paths, c.plan.Target.MayDrop.Covers) {
-		err := c.lake.Each(ctx, len(live), func(ctx context.Context, i int) error {
+		err := c.env.Each(ctx, len(live), func(ctx context.Context, i int) error {
 			holds, err := c.holdsValues(ctx, live[i], p)
 			if err != nil || !holds {
 				return refuseFile(live[i].URL, err)
@@ -188,11 +188,11 @@ func (c *change) checkLaterValues(ctx context.Context, b *backup.Backup, paths [
 }
 
 func (c *change) holdsValues(ctx context.Context, f timeline.File, p schema.Path) (bool, error) {
-	summary, err := c.lake.Files.Summary(ctx, f.Object)
+	summary, err := c.env.Files.Summary(ctx, f.Object)
 	if err != nil || !summary.Fields.Has(p) {
 		return false, err
 	}
-	opened, err := c.lake.Files.Open(ctx, f.Object)
+	opened, err := c.env.Files.Open(ctx, f.Object)
 	if err != nil {
 		return false, err
 	}

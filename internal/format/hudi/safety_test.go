@@ -189,9 +189,9 @@ func TestACreationShowsWhatItDoesToTheStoredTable(t *testing.T) {
 		"id bigint, ts bigint, amount decimal(28,6), extra int | dt string": {
 			"widen amount: decimal(10,3) -> decimal(28,6)", "add extra: int", "retain code: string"},
 	} {
-		_, forecast, err := l.process(nil).Plan(ctx, l.spec(columns, func(s *table.Spec) { s.Discovery = evolution.Always }))
+		_, estimate, err := l.process(nil).Plan(ctx, l.spec(columns, func(s *table.Spec) { s.Discovery = evolution.Always }))
 		l.Must(err)
-		l.want("the changes", evolution.Lines(forecast.Changes), want)
+		l.want("the changes", evolution.Lines(estimate.Changes), want)
 	}
 }
 
@@ -266,9 +266,9 @@ func TestPartitionsFollowATableToItsCopy(t *testing.T) {
 			start.Must(err)
 		}
 	}
-	_, forecast, err := start.process(nil).Plan(ctx, moved)
+	_, estimate, err := start.process(nil).Plan(ctx, moved)
 	start.Must(err)
-	start.want("whether the plan names the partition that stays", strings.Contains(strings.Join(forecast.Notes, " "), "orders/dt=b"), true)
+	start.want("whether the plan names the partition that stays", strings.Contains(strings.Join(estimate.Notes, " "), "orders/dt=b"), true)
 
 	for n, crashed := 0, true; crashed; n++ {
 		for _, after := range []bool{false, true} {

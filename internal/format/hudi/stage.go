@@ -17,7 +17,7 @@ import (
 // stage converts files into a folder for Hudi to read, so that values are cast as in any other format and never by
 // Spark's rules. It uses what an earlier attempt left there, and counts the values that became null.
 func (c *change) stage(ctx context.Context, folder string, files []*file) (map[string]int64, error) {
-	there, err := c.lake.Store.List(ctx, folder)
+	there, err := c.env.Store.List(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -30,14 +30,14 @@ func (c *change) stage(ctx context.Context, folder string, files []*file) (map[s
 			tasks, asked = append(tasks, rewrite.Task{Source: footer.Whole(f.Object), Recipe: f.Recipe, Like: &f.Object}), append(asked, f)
 		}
 	}
-	batch, err := rewrite.Prepare(ctx, c.lake, c.spec, batchFolder(folder), tasks)
+	batch, err := rewrite.Prepare(ctx, c.env, c.spec, batchFolder(folder), tasks)
 	if failed := new(*rewrite.TaskError); errors.As(err, failed) {
 		return nil, refuseFile(asked[(*failed).Index].URL, (*failed).Err)
 	} else if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	nulled, progress := map[string]int64{}, c.lake.Progress("Converting", c.spec.ID, size.Count, size.Bytes)
+	nulled, progress := map[string]int64{}, c.env.Progress("Converting", c.spec.ID, size.Count, size.Bytes)
 	return nulled, c.each(ctx, len(files), func(ctx context.Context, i int) error {
 		result, err := c.stageOne(ctx, batch, files[i], files[i].stagedIn(folder), there)
 		progress(ctx, files[i].Size)
@@ -59,7 +59,7 @@ func (f *file) stagedIn(folder string) string {
 
 func (c *change) stageOne(ctx context.Context, batch *rewrite.Batch, f *file, url string, there []store.Object) (result splice.Result, err error) {
 	left, found := store.Find(there, url)
-	if found && c.lake.Files.Verify(ctx, footer.Whole(f.Object), f.Recipe, left) == nil {
+	if found && c.env.Files.Verify(ctx, footer.Whole(f.Object), f.Recipe, left) == nil {
 		f.staged = left
 		return c.try(ctx, f)
 	}
@@ -75,7 +75,7 @@ func (f *file) mayNotConvert() bool {
 
 // try runs a file's narrowings without writing.
 func (c *change) try(ctx context.Context, f *file) (splice.Result, error) {
-	opened, err := c.lake.Files.Open(ctx, f.Object)
+	opened, err := c.env.Files.Open(ctx, f.Object)
 	if err != nil {
 		return splice.Result{}, err
 	}
@@ -84,17 +84,17 @@ func (c *change) try(ctx context.Context, f *file) (splice.Result, error) {
 
 // sweep removes a folder of sneeze's own, but for one object.
 func (f *Format) sweep(ctx context.Context, folder, keep string) error {
-	objects, err := f.lake.Store.List(ctx, folder)
+	objects, err := f.env.Store.List(ctx, folder)
 	if err != nil {
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(o store.Object) bool { return o.URL == keep })
-	return f.lake.Each(ctx, len(objects), func(ctx context.Context, i int) error { return f.lake.Store.Delete(ctx, objects[i]) })
+	return f.env.Each(ctx, len(objects), func(ctx context.Context, i int) error { return f.env.Store.Delete(ctx, objects[i]) })
 }
 
 // tidy removes an emptied folder, and on a disk the _sneeze around it unless that has another use.
 func (f *Format) tidy(ctx context.Context, folder string) error {
-	s := f.lake.Store
+	s := f.env.Store
 	if err := s.Tidy(ctx, folder); err != nil || store.IsS3(folder) {
 		return err
 	}

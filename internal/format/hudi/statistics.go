@@ -60,5 +60,5 @@ func (c *change) forgetStatistics(ctx context.Context) error {
 	for i, p := range partitions {
 		values[i] = p.Values
 	}
-	return c.lake.Catalog.DeleteStatistics(ctx, c.spec.ID, changed.Names(), values)
+	return c.env.Catalog.DeleteStatistics(ctx, c.spec.ID, changed.Names(), values)
 }

@@ -77,11 +77,11 @@ func (c *change) refuseMissing(d damage) error {
 	return evolution.Refuse(evolution.WriterConflict, "", "Hudi committed the change to %s, but files of that commit are "+
 		"gone: %s. A writer that does not take the lock may have deleted them. Stop the table's writers and its cleaner, have "+
 		"Hudi roll back %s, which brings back the replaced files, and apply again. To keep the table as it is, delete %s.",
-		c.spec.Table, evolution.Some(d.missing, problemsShown), d.instant, journalURL(c.table.Location)).Err()
+		c.spec.Table, evolution.JoinFirst(d.missing, problemsShown), d.instant, journalURL(c.table.Location)).Err()
 }
 
 func (c *change) refuseOverlap(d damage) error {
 	return evolution.Refuse(evolution.WriterConflict, "", "The change to %s is complete, but other writes began before its "+
 		"commit %s ended: %s. Rows that they wrote to the replaced files are not in the table. Run those writes again, and give "+
-		"their jobs the table's lock.", c.spec.Table, d.instant, evolution.Some(d.overlapping, problemsShown)).Err()
+		"their jobs the table's lock.", c.spec.Table, d.instant, evolution.JoinFirst(d.overlapping, problemsShown)).Err()
 }

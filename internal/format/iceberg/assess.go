@@ -21,7 +21,7 @@ import (
 // run is one plan or apply. It remembers what it has read and written, so that an attempt that follows a lost race
 // works only on what the winner added.
 type run struct {
-	lake      *table.Lake
+	env       *table.Env
 	sleep     func(context.Context, time.Duration) error
 	spec      table.Spec
 	live      *source
@@ -39,8 +39,8 @@ type run struct {
 }
 
 func (f *Format) newRun(s table.Spec) *run {
-	out := newOutput(f.lake.Store)
-	return &run{lake: f.lake, sleep: f.Sleep, spec: s, live: f.live(), lost: map[string]bool{},
+	out := newOutput(f.env.Store)
+	return &run{env: f.env, sleep: f.Sleep, spec: s, live: f.live(), lost: map[string]bool{},
 		examiners: map[string]*examiner{}, out: out, deletes: &remapper{out: out}}
 }
 
@@ -94,7 +94,7 @@ func (r *run) assess(ctx context.Context, at start) (_ *work, err error) {
 		return nil, err
 	}
 	var refusals evolution.Refusals
-	for _, err := range []error{w.checkSnapshot(), w.checkDeletes(), r.lake.CheckSize(r.spec, w.forecast()), r.checkBackup(ctx, w)} {
+	for _, err := range []error{w.checkSnapshot(), w.checkDeletes(), r.env.CheckSize(r.spec, w.estimate()), r.checkBackup(ctx, w)} {
 		found := problems{nil}
 		if err := found.note(0, err); err != nil {
 			return nil, err
@@ -201,8 +201,8 @@ func (w *work) checkDeletes() error {
 	return nil
 }
 
-func (w *work) forecast() table.Forecast {
-	f := table.Forecast{Notes: slices.Clone(w.notes)}
+func (w *work) estimate() table.Estimate {
+	f := table.Estimate{Notes: slices.Clone(w.notes)}
 	for _, e := range w.contents.all() {
 		if w.plan.Destructive() {
 			f.BackedUp.Add(e.DataFile().FileSizeBytes())
@@ -244,8 +244,8 @@ func (w *work) forecast() table.Forecast {
 func (r *run) checkValues(ctx context.Context, tasks []*task) (notes []string, err error) {
 	tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.narrows })
 	costs, found := make([]int64, len(tasks)), make(problems, len(tasks))
-	err = r.lake.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
-		file, err := r.lake.Files.OpenSource(ctx, tasks[i].source())
+	err = r.env.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
+		file, err := r.env.Files.OpenSource(ctx, tasks[i].source())
 		if err == nil {
 			costs[i] = file.CastBytes(tasks[i].recipe)
 		}
@@ -262,8 +262,8 @@ func (r *run) checkValues(ctx context.Context, tasks []*task) (notes []string, e
 		notes = append(notes, fmt.Sprintf("A plan reads at most %d MiB of values, so apply will check those of %d files, "+
 			"before anything visible changes.", table.CheckBudget>>20, len(tasks)-within))
 	}
-	err = r.lake.Each(ctx, within, func(ctx context.Context, i int) error {
-		file, err := r.lake.Files.OpenSource(ctx, tasks[i].source())
+	err = r.env.Each(ctx, within, func(ctx context.Context, i int) error {
+		file, err := r.env.Files.OpenSource(ctx, tasks[i].source())
 		if err == nil {
 			_, err = file.Check(ctx, tasks[i].recipe)
 		}

@@ -57,7 +57,7 @@ func (r *run) takeBackup(ctx context.Context, entry catalog.Table, w *work) erro
 	}
 	b := r.backup
 	if b == nil {
-		if b, err = backup.Begin(ctx, r.lake, table.BackupFolder(r.spec.Backup.Location, r.spec.ID, table.NewID(r.lake.Now(), r.spec.ID))); err != nil {
+		if b, err = backup.Begin(ctx, r.env, table.BackupFolder(r.spec.Backup.Location, r.spec.ID, table.NewID(r.env.Now(), r.spec.ID))); err != nil {
 			return err
 		}
 	}
@@ -108,12 +108,12 @@ func (r *run) statFiles(ctx context.Context, w *work, paths []string) ([]table.B
 		truncated[pathOf(e)] = w.emptied[pathOf(e)]
 	}
 	files := make([]table.BackupFile, len(paths))
-	err := r.lake.Each(ctx, len(paths), func(ctx context.Context, i int) error {
+	err := r.env.Each(ctx, len(paths), func(ctx context.Context, i int) error {
 		url, err := locate(paths[i])
 		if err != nil {
 			return err
 		}
-		o, err := r.lake.Store.Stat(ctx, url)
+		o, err := r.env.Store.Stat(ctx, url)
 		if errors.Is(err, store.ErrNotFound) && truncated[paths[i]] {
 			return nil
 		}

@@ -165,8 +165,8 @@ func TestRefreshSkipsWhatItHasSeen(t *testing.T) {
 	first := must(w.tables().Read(t.Context(), w.spec, nil))
 	late := w.appendAs(old, `[[3]]`)
 	var opened []string
-	second := must(w.tables(w.noting(&opened, ".parquet")).Read(t.Context(), w.spec, first.Seen))
-	third := must(w.tables().Read(t.Context(), w.spec, second.Seen))
+	second := must(w.tables(w.noting(&opened, ".parquet")).Read(t.Context(), w.spec, first.FooterCache))
+	third := must(w.tables().Read(t.Context(), w.spec, second.FooterCache))
 	if !slices.Equal(slices.Compact(opened), []string{late}) || len(second.Observed.Files) != 1 || len(third.Observed.Files) != 1 {
 		t.Errorf("opened %q, and found %v and then %v", opened, second.Observed.Files, third.Observed.Files)
 	}
@@ -195,7 +195,7 @@ func TestPartitioning(t *testing.T) {
 		if !slices.Equal(got, want) || len(m.Specs) != 2 || m.LastPartition != 1004 {
 			t.Errorf("version %s has %d specs, the last %q, want %q", version, len(m.Specs), got, want)
 		}
-		if names := m.schema.Fields.lake().Names(); !slices.Equal(names, []string{"id", "at", "area", "dt", "extra"}) {
+		if names := m.schema.Fields.hiveType().Names(); !slices.Equal(names, []string{"id", "at", "area", "dt", "extra"}) {
 			t.Errorf("the columns are %q", names)
 		}
 		imported := must(w.tables().Read(t.Context(), table.Spec{ID: w.spec.ID}, nil)).Observed

@@ -42,10 +42,10 @@ func (r *run) apply(ctx context.Context, begin func(context.Context) (start, err
 		err = evolution.Refuse(evolution.WriterConflict, "", "Other writers committed to %s ahead of sneeze %d times running, "+
 			"and nothing was changed. Apply again, with them paused if need be.", r.spec.Table, commitAttempts).Err()
 	}
-	outcome.Notes = append(outcome.Notes, rewrite.Finish(ctx, r.lake, r.spec, err)...)
+	outcome.Notes = append(outcome.Notes, rewrite.Finish(ctx, r.env, r.spec, err)...)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windUp)
 	defer cancel()
-	if left := r.out.sweep(ctx, r.lake); left != nil {
+	if left := r.out.sweep(ctx, r.env); left != nil {
 		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Some files that are no part of the table were left, for Iceberg's "+
 			"removal of orphan files to find: %v.", left))
 	}
@@ -64,7 +64,7 @@ func (r *run) outdated(ctx context.Context, at start, err error) bool {
 	if !store.Moved(err) && (!errors.As(err, &refusals) || refusals[0].Code != evolution.UnreadableFile) || errors.Is(err, errUnsure) {
 		return false
 	}
-	now, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	now, err := r.env.Catalog.Table(ctx, r.spec.ID)
 	return err == nil && !at.creates && table.Parameter(now, pointerParameter) != table.Parameter(at.entry, pointerParameter)
 }
 
@@ -98,7 +98,7 @@ func (r *run) prepare(ctx context.Context, at start, w *work) (next *metadata, n
 		return nil, nil, err
 	}
 	d := w.document
-	d.set("last-updated-ms", max(r.lake.Now().UnixMilli(), w.base.LastUpdated+1))
+	d.set("last-updated-ms", max(r.env.Now().UnixMilli(), w.base.LastUpdated+1))
 	d.set("properties", w.properties)
 	if next, err = d.parse(); err != nil {
 		return nil, nil, fmt.Errorf("drafting the metadata: %w", err)
@@ -115,7 +115,7 @@ func (r *run) prepare(ctx context.Context, at start, w *work) (next *metadata, n
 		}
 	}
 	if w.touchesData() {
-		if err := addSnapshot(ctx, snapshotWriter{lake: r.lake, out: r.out, m: next, like: w.base.object}, d, w.contents, c); err != nil {
+		if err := addSnapshot(ctx, snapshotWriter{env: r.env, out: r.out, m: next, like: w.base.object}, d, w.contents, c); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -128,7 +128,7 @@ func (r *run) prepare(ctx context.Context, at start, w *work) (next *metadata, n
 func (r *run) remember(w *work, next *metadata) {
 	h := &w.history
 	h.Table, h.Commit = next.UUID, uuid.NewString()
-	id := table.NewID(r.lake.Now(), r.spec.ID)
+	id := table.NewID(r.env.Now(), r.spec.ID)
 	if r.backup != nil {
 		id = r.backup.ID
 	}
@@ -136,7 +136,7 @@ func (r *run) remember(w *work, next *metadata) {
 	if w.restore != nil {
 		restored = w.restore.Restored
 	}
-	r.lake.NewRecord(r.spec, w.plan, id, restored).WriteTo(h.Parameters)
+	r.env.NewRecord(r.spec, w.plan, id, restored).WriteTo(h.Parameters)
 	if w.plan.Has(evolution.Truncate) {
 		e := event{Backup: id, Truncated: true, Time: next.LastUpdated}
 		_ = json.Unmarshal(w.document["current-snapshot-id"], &e.Snapshot) // An empty table may have none.

@@ -74,7 +74,7 @@ func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	if !m.stale {
 		return step
 	}
-	if to := m.to.lake(); step.Cast == nil && m.stored.Kind == schema.Binary && to.Kind == schema.String {
+	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && to.Kind == schema.String {
 		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
 	} else if step.Cast == nil && m.stored.Kind == schema.Opaque && m.stored.Raw != m.to.Type {
 		v.refusals.Add(evolution.IncompatibleType, "columns", "%s is stored as %s, which sneeze does not convert. Leave it "+
@@ -92,7 +92,7 @@ func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
 // the whole column around it, as null.
 func (v *verdict) nullPart(p schema.Path, parent field) schema.Recipe {
 	for _, part := range parent.Parts {
-		typ, zoned := part.lake(), part.Type == "timestamptz"
+		typ, zoned := part.hiveType(), part.Type == "timestamptz"
 		if part.Required || part.nested() || part.hasDefault() || spell(typ) != part.Type && typ.Kind != schema.Decimal && !zoned {
 			continue
 		}

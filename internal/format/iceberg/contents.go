@@ -53,7 +53,7 @@ func pathOf(e ice.ManifestEntry) string { return e.DataFile().FilePath() }
 // source is where a table's files are read from: the table itself, or a backup. It reads each manifest once.
 type source struct {
 	reader
-	lake  *table.Lake
+	env   *table.Env
 	known sync.Map // From a manifest's path to its entries.
 }
 
@@ -96,7 +96,7 @@ func (s *source) contents(ctx context.Context, m *metadata) (contents, error) {
 
 func (s *source) read(ctx context.Context, list []ice.ManifestFile) (contents, error) {
 	c := make(contents, len(list))
-	return c, s.lake.Each(ctx, len(list), func(ctx context.Context, i int) error {
+	return c, s.env.Each(ctx, len(list), func(ctx context.Context, i int) error {
 		entries, err := s.entries(ctx, list[i])
 		c[i] = &manifest{list[i], entries}
 		return err

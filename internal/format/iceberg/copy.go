@@ -36,7 +36,7 @@ func (r *run) checkCopy(ctx context.Context, w *work) error {
 
 // earlierCopy gives the entry that the copy replaces, or nil, and refuses to replace any other table.
 func (r *run) earlierCopy(ctx context.Context) (*catalog.Table, error) {
-	entry, err := r.lake.Catalog.Table(ctx, r.spec.BackupTable())
+	entry, err := r.env.Catalog.Table(ctx, r.spec.BackupTable())
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return nil, nil
@@ -60,10 +60,10 @@ func (r *run) registerCopy(ctx context.Context, w *work) error {
 	entry := point(catalog.Table{ID: r.spec.BackupTable(), Type: "EXTERNAL_TABLE", Description: r.backup.Table.Description,
 		Parameters: map[string]string{table.BackupOfParameter: r.spec.ID.String()}}, m)
 	if earlier == nil {
-		err = r.lake.Catalog.CreateTable(ctx, entry, nil)
+		err = r.env.Catalog.CreateTable(ctx, entry, nil)
 	} else {
 		entry.Version = earlier.Version
-		err = r.lake.Catalog.UpdateTable(ctx, entry, false)
+		err = r.env.Catalog.UpdateTable(ctx, entry, false)
 	}
 	if err != nil { // It may have met its own first attempt.
 		if now, _ := r.earlierCopy(ctx); now != nil && now.Parameters[pointerParameter] == m.path {
@@ -75,12 +75,12 @@ func (r *run) registerCopy(ctx context.Context, w *work) error {
 
 func (r *run) writeCopy(ctx context.Context, w *work) (*metadata, error) {
 	d := detach(w.base, store.Join(r.backup.Folder, "table"))
-	d.set("last-updated-ms", r.lake.Now().UnixMilli())
+	d.set("last-updated-ms", r.env.Now().UnixMilli())
 	m, err := d.parse()
 	if err != nil {
 		return nil, err
 	}
-	out, copyOf := newOutput(r.lake.Store), copies(r.backup)
+	out, copyOf := newOutput(r.env.Store), copies(r.backup)
 	c, moves := change{operation: "overwrite"}, map[string]string{}
 	for _, e := range w.contents.data() {
 		if r.lost[pathOf(e)] {
@@ -98,7 +98,7 @@ func (r *run) writeCopy(ctx context.Context, w *work) (*metadata, error) {
 	if err := (&remapper{out: out}).bring(ctx, r.live, m, w.contents.all(), moves, &c); err != nil {
 		return nil, err
 	}
-	if err := addSnapshot(ctx, snapshotWriter{lake: r.lake, out: out, m: m}, d, nil, c); err != nil {
+	if err := addSnapshot(ctx, snapshotWriter{env: r.env, out: out, m: m}, d, nil, c); err != nil {
 		return nil, err
 	}
 	return out.putMetadata(ctx, d, m)

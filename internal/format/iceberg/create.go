@@ -13,7 +13,7 @@ import (
 
 // resumeCreate goes on from the entry that an interrupted Create left, which writers may have used since.
 func (r *run) resumeCreate(ctx context.Context, p evolution.Plan) (start, error) {
-	entry, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	entry, err := r.env.Catalog.Table(ctx, r.spec.ID)
 	if errors.Is(err, catalog.ErrNotFound) {
 		return r.beginCreate(ctx, p)
 	}
@@ -33,7 +33,7 @@ func (r *run) resumeCreate(ctx context.Context, p evolution.Plan) (start, error)
 
 // previewCreate gives what resumeCreate would start from. Any entry but an interrupted Create's is about to be replaced.
 func (r *run) previewCreate(ctx context.Context, p evolution.Plan) (start, error) {
-	entry, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	entry, err := r.env.Catalog.Table(ctx, r.spec.ID)
 	if err == nil && r.began(entry, p) {
 		return r.resumeCreate(ctx, p)
 	}

@@ -57,7 +57,7 @@ func eachDelete(ctx context.Context, from *source, entries []ice.ManifestEntry, 
 	convert func(context.Context, ice.ManifestEntry) (ice.ManifestEntry, error), converted func(ice.ManifestEntry),
 ) error {
 	made := make([]ice.ManifestEntry, len(entries))
-	err := from.lake.EachWrite(ctx, len(entries), func(i int) (err error) {
+	err := from.env.EachWrite(ctx, len(entries), func(i int) (err error) {
 		if entries[i].DataFile().ContentType() != ice.EntryContentData {
 			made[i], err = convert(ctx, entries[i])
 		}

@@ -106,9 +106,9 @@ func TestTwoFilesOfOneNumberAreRefusedWithNothingToGoBy(t *testing.T) {
 
 func TestTheCheckOfACreationGivesItsChanges(t *testing.T) {
 	changes := func(w *world) []string {
-		forecast, err := w.tables(w.readOnly).CheckCreate(t.Context(), w.spec, evolution.PlanCreate(w.spec.Spec), false)
+		estimate, err := w.tables(w.readOnly).CheckCreate(t.Context(), w.spec, evolution.PlanCreate(w.spec.Spec), false)
 		w.check(err)
-		return evolution.Lines(forecast.Changes)
+		return evolution.Lines(estimate.Changes)
 	}
 	if got := changes(emptyWorld(t, "id int")); len(got) > 0 {
 		t.Errorf("a new table has the changes %q", got)

@@ -25,7 +25,7 @@ const seenVersion = 2
 // findDrift looks for files that engines read as null where they hold values or are to be filled. A writer that
 // loaded the table before a retype commits such files, and so does a rollback to a snapshot from before it.
 func (s *source) findDrift(ctx context.Context, spec table.Spec, m *metadata, now *table.Snapshot, seen []byte) error {
-	target := evolution.Steady(spec.Spec, now.Observed.Columns)
+	target := evolution.DriftTarget(spec.Spec, now.Observed.Columns)
 	e := newExaminer(s, m, m.schema, m.history.Successors, m.mendedMappings(), &target)
 	if e.idle() && len(m.schema.Identifiers) == 0 {
 		return nil
@@ -62,7 +62,7 @@ func (s *source) findDrift(ctx context.Context, spec table.Spec, m *metadata, no
 			i++
 		}
 	}
-	now.Observed.Files, now.Seen = variants(now.Observed.Columns, tasks), encode(clean)
+	now.Observed.Files, now.FooterCache = variants(now.Observed.Columns, tasks), encode(clean)
 	for _, id := range e.movedNames {
 		unread := []edit{{Path: m.schema.byID[id].Path, Stored: &schema.Type{Kind: schema.Void}}}
 		now.Observed.Files = append(now.Observed.Files, evolution.Variant{Fields: variant(now.Observed.Columns, nil, unread),

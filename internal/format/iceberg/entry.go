@@ -64,7 +64,7 @@ func columns(fs fields, old []catalog.Column) []catalog.Column {
 		if !ok {
 			was = byName[name]
 		}
-		out[i] = catalog.Column{Name: name, Type: f.lake().String(), Comment: oneLine(f.Doc), Parameters: copyOf(was.Parameters)}
+		out[i] = catalog.Column{Name: name, Type: f.hiveType().String(), Comment: oneLine(f.Doc), Parameters: copyOf(was.Parameters)}
 		maps.Copy(out[i].Parameters, map[string]string{
 			idParameter: id, "iceberg.field.optional": strconv.FormatBool(!f.Required), "iceberg.field.current": "true",
 		})

@@ -89,7 +89,7 @@ func (e *evolver) source(p schema.Path, have fields) int {
 func (e *evolver) create(p schema.Path, t schema.Type) field {
 	e.lastID++
 	f := field{ID: e.lastID, Name: p.Name(), Type: spell(t)}
-	if then, ok := e.restored.find(p); ok && !t.Nested() && then.lake().Equal(t) {
+	if then, ok := e.restored.find(p); ok && !t.Nested() && then.hiveType().Equal(t) {
 		f.Type = then.Type
 	}
 	if f.Type == "" {
@@ -108,7 +108,7 @@ func (e *evolver) create(p schema.Path, t schema.Type) field {
 }
 
 func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) field {
-	switch from := f.lake(); {
+	switch from := f.hiveType(); {
 	case mapKey && from.Nested() && !from.Equal(to):
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is a map's key of a nested type, and Iceberg does not "+
 			"let those change. Keep its type, or add a new column.", p)

@@ -48,7 +48,7 @@ func (t *task) source() footer.Source { return footer.Source{Object: t.object, J
 func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]int, names mappings, t *evolution.Target) *examiner {
 	e := &examiner{matcher: matcher{schema: to, successors: successors}, source: from, base: m, names: names, scope: t, target: *t}
 	e.movedNames = names.moved(to.Fields)
-	e.target.Columns, e.target.Repair, e.target.Fills = to.Fields.lake(), true, map[string]string{}
+	e.target.Columns, e.target.Repair, e.target.Fills = to.Fields.hiveType(), true, map[string]string{}
 	e.target.PartitionKeys, e.target.Renames, e.target.Drops, e.target.Keys = nil, nil, nil, nil
 	if t.Backfill == evolution.Always && !t.Repair {
 		e.target.Backfill = evolution.OnAdd
@@ -121,7 +121,7 @@ func (e *examiner) needs(t *task) bool {
 // survey gives a task for each entry, or nil where the manifest shows that there is nothing to do and all is unset.
 func (e *examiner) survey(ctx context.Context, entries []ice.ManifestEntry, all bool) ([]*task, problems, error) {
 	tasks, found := make([]*task, len(entries)), make(problems, len(entries))
-	err := e.source.lake.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+	err := e.source.env.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
 		if all || !e.sound(entries[i]) {
 			tasks[i], err = e.examine(ctx, entries[i])
 		}
@@ -194,7 +194,7 @@ func checkPlain(f ice.DataFile) error {
 }
 
 func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (verdict, error) {
-	files := e.source.lake.Files
+	files := e.source.env.Files
 	summary, err := files.Describe(ctx, o)
 	if err != nil {
 		return verdict{}, err

@@ -20,16 +20,16 @@ import (
 
 // Format implements table.Format.
 type Format struct {
-	lake *table.Lake
+	env *table.Env
 	// Sleep waits before a commit is read back.
 	Sleep func(context.Context, time.Duration) error
 }
 
 // New returns the Iceberg format.
-func New(lake *table.Lake) *Format { return &Format{lake: lake, Sleep: lease.Sleep} }
+func New(env *table.Env) *Format { return &Format{env: env, Sleep: lease.Sleep} }
 
 func (f *Format) live() *source {
-	return &source{lake: f.lake, reader: reader{f.lake.Store, locate}}
+	return &source{env: f.env, reader: reader{f.env.Store, locate}}
 }
 
 func locate(path string) (string, error) {
@@ -41,7 +41,7 @@ func locate(path string) (string, error) {
 }
 
 // Check implements table.Format.
-func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
+func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	r := f.newRun(s)
 	var (
 		at  start
@@ -54,23 +54,23 @@ func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, 
 		at.base, err = r.live.load(ctx, *entry)
 	}
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	w, err := r.assess(ctx, at)
 	if err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
-	forecast := w.forecast()
+	estimate := w.estimate()
 	if entry == nil && at.base.path != "" {
-		forecast.Changes = at.plan.Changes
+		estimate.Changes = at.plan.Changes
 	}
 	notes, err := r.checkValues(ctx, w.tasks)
-	forecast.Notes = slices.Concat(f.lake.Venue(forecast), forecast.Notes, notes)
+	estimate.Notes = slices.Concat(f.env.ExecutionNote(estimate), estimate.Notes, notes)
 	var badValues evolution.Refusals
 	if err != nil && !errors.As(err, &badValues) {
-		return forecast, err
+		return estimate, err
 	}
-	return forecast, slices.Concat(badValues, w.checkPaused()).Err()
+	return estimate, slices.Concat(badValues, w.checkPaused()).Err()
 }
 
 // Create implements table.Format.
@@ -88,7 +88,7 @@ func (f *Format) Update(ctx context.Context, s table.Spec, planned evolution.Pla
 	r := f.newRun(s)
 	var seen []byte
 	return r.apply(ctx, func(ctx context.Context) (at start, err error) {
-		if at.entry, err = f.lake.Catalog.Table(ctx, s.ID); err != nil {
+		if at.entry, err = f.env.Catalog.Table(ctx, s.ID); err != nil {
 			return at, err
 		}
 		if at.base, err = r.live.load(ctx, at.entry); err != nil {
@@ -98,7 +98,7 @@ func (f *Format) Update(ctx context.Context, s table.Spec, planned evolution.Pla
 		if err != nil {
 			return at, err
 		}
-		seen = now.Seen
+		seen = now.FooterCache
 		at.plan, err = planned.Confirm(s.Spec, now.Observed)
 		return at, err
 	})

@@ -123,7 +123,7 @@ func unmapped(stored schema.Fields) []splice.FieldID {
 
 // readsAs reports whether engines read a stored type rightly as a field's, leaving the parts of nested types aside.
 func readsAs(stored schema.Type, f field) bool {
-	want := f.lake()
+	want := f.hiveType()
 	switch {
 	case stored.Nested() || want.Nested():
 		return stored.Kind == want.Kind

@@ -95,7 +95,7 @@ func (w *world) tables(hooks ...faults.Hook) engine.Engine {
 	for _, hook := range hooks {
 		s, c = faults.Store(s, hook), faults.Catalog(c, hook)
 	}
-	lake := table.NewLake(c, s, 1)
+	lake := table.NewEnv(c, s, 1)
 	return engine.New(lake, map[string]table.Format{table.Iceberg: New(lake)})
 }
 
@@ -127,18 +127,18 @@ func (w *world) check(err error) {
 	}
 }
 
-func (w *world) plan() (evolution.Plan, table.Forecast, error) {
+func (w *world) plan() (evolution.Plan, table.Estimate, error) {
 	tables := w.tables(w.readOnly)
 	now, err := tables.Read(w.t.Context(), w.spec, nil)
 	if err != nil {
-		return evolution.Plan{}, table.Forecast{}, err
+		return evolution.Plan{}, table.Estimate{}, err
 	}
 	p := evolution.PlanUpdate(w.spec.Spec, now.Observed)
 	if len(p.Refusals) > 0 {
-		return p, table.Forecast{}, p.Refusals
+		return p, table.Estimate{}, p.Refusals
 	}
-	forecast, err := tables.CheckUpdate(w.t.Context(), w.spec, p)
-	return p, forecast, err
+	estimate, err := tables.CheckUpdate(w.t.Context(), w.spec, p)
+	return p, estimate, err
 }
 
 func (w *world) tryApply(hooks ...faults.Hook) (table.Outcome, error) {
@@ -199,7 +199,7 @@ func (w *world) wantRefused(code evolution.Code, words string) {
 
 func (w *world) entry() catalog.Table { return must(w.catalog.Table(w.t.Context(), w.spec.ID)) }
 
-func (w *world) source() *source { return New(w.tables().Lake).live() }
+func (w *world) source() *source { return New(w.tables().Env).live() }
 
 func (w *world) metadata() *metadata { return must(w.source().load(w.t.Context(), w.entry())) }
 
@@ -250,7 +250,7 @@ func (w *world) commitFiles(removed []string, added ...*ice.DataFileBuilder) {
 		c.added = append(c.added, ice.NewManifestEntry(ice.EntryStatusADDED, nil, nil, nil, b.Build()))
 	}
 	w.commit(func(m *metadata, d document) {
-		w.check(addSnapshot(w.t.Context(), snapshotWriter{lake: w.tables().Lake, out: newOutput(w.store), m: m}, d, w.contents(), c))
+		w.check(addSnapshot(w.t.Context(), snapshotWriter{lake: w.tables().Env, out: newOutput(w.store), m: m}, d, w.contents(), c))
 	})
 }
 
@@ -271,7 +271,7 @@ func identify(fs fields) (recipe schema.Recipe) {
 func (w *world) encode(fs fields, rows string) (data []byte, count int) {
 	var columns []string
 	for _, f := range fs {
-		columns = append(columns, fmt.Sprintf("`%s` %s", f.Name, f.lake()))
+		columns = append(columns, fmt.Sprintf("`%s` %s", f.Name, f.hiveType()))
 	}
 	out := formatkit.Spliced{From: must(parquetkit.Encode(strings.Join(columns, ", "), rows))}
 	file := must(splice.Open(bytes.NewReader(out.From), int64(len(out.From))))

@@ -132,9 +132,9 @@ func TestAnAddedUUIDBecomesTextOnlyUnderAString(t *testing.T) {
 func TestThePlanSaysWhenTimeTravelLosesAName(t *testing.T) {
 	w := mappedWorld(t, "n int")
 	warns := func() bool {
-		_, forecast, err := w.plan()
+		_, estimate, err := w.plan()
 		w.check(err)
-		return slices.ContainsFunc(forecast.Notes, func(note string) bool { return strings.Contains(note, "one name mapping") })
+		return slices.ContainsFunc(estimate.Notes, func(note string) bool { return strings.Contains(note, "one name mapping") })
 	}
 	w.append(`[[1]]`)
 	w.spec.Columns = cols("n string")

@@ -66,7 +66,7 @@ func view(matches []match) schema.Fields {
 		if m.parts != nil {
 			out[i].Type.Fields = view(m.parts)
 		} else if !m.stale || m.stored.Kind == schema.Opaque && m.stored.Raw == m.to.Type {
-			out[i].Type = m.to.lake()
+			out[i].Type = m.to.hiveType()
 		}
 	}
 	return out

@@ -101,7 +101,7 @@ func scalarIDs(fs fields) []int {
 
 // bounds turns Parquet's bounds into Iceberg's. Floats get none, since the footer does not count their NaNs.
 func bounds(leaf splice.LeafStatistics, to field, length int) (lower, upper []byte) {
-	if leaf.Min == nil || leaf.Max == nil || !leaf.Type.Equal(to.lake()) {
+	if leaf.Min == nil || leaf.Max == nil || !leaf.Type.Equal(to.hiveType()) {
 		return nil, nil
 	}
 	switch to.Type {

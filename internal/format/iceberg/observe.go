@@ -22,7 +22,7 @@ func (f *Format) Observe(ctx context.Context, s table.Spec, entry catalog.Table,
 	}
 	// A table that cannot be read can still be removed from the catalog.
 	broken := table.Snapshot{Entry: entry, Observed: table.Describe(entry, table.Iceberg)}
-	if errors.As(err, &broken.Observed.Obstacles) {
+	if errors.As(err, &broken.Observed.Blockers) {
 		broken.Observed.Columns, broken.Observed.PartitionKeys, err = s.Columns, s.PartitionKeys, nil
 	}
 	return broken, err
@@ -44,7 +44,7 @@ func (s *source) observe(ctx context.Context, spec table.Spec, entry catalog.Tab
 // describe takes the schema from the metadata, since old names linger in the catalog's columns.
 func describe(s table.Spec, entry catalog.Table, m *metadata) evolution.Observed {
 	o := table.Describe(entry, table.Iceberg)
-	o.Columns, o.PartitionKeys = m.schema.Fields.lake(), nil
+	o.Columns, o.PartitionKeys = m.schema.Fields.hiveType(), nil
 	for i, f := range m.schema.Fields {
 		o.Columns[i].Comment = f.Doc
 	}

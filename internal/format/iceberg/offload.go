@@ -17,12 +17,12 @@ func (r *run) offload(ctx context.Context, all []*task) (*rewrite.Batch, error) 
 	var tasks []rewrite.Task
 	folder := rewrite.Folder(r.spec)
 	for _, t := range all {
-		if r.lake.Spark == nil || len(t.edits) == 0 && t.join == nil {
+		if r.env.Spark == nil || len(t.edits) == 0 && t.join == nil {
 			continue
 		}
 		if _, written := r.rewritten.Load(t.key()); !written {
 			tasks = append(tasks, rewrite.Task{Source: t.source(), Recipe: t.recipe, Like: target(folder, t.object).Like})
 		}
 	}
-	return r.rounds.Prepare(ctx, r.lake, r.spec, tasks, func(i int, err error) error { return explain(tasks[i].Source.URL, err) })
+	return r.rounds.Prepare(ctx, r.env, r.spec, tasks, func(i int, err error) error { return explain(tasks[i].Source.URL, err) })
 }

@@ -59,12 +59,12 @@ func (o *output) abandon() {
 }
 
 // sweep removes what is not used. Metadata files go first, so that none is left that names a missing file.
-func (o *output) sweep(ctx context.Context, lake *table.Lake) error {
+func (o *output) sweep(ctx context.Context, env *table.Env) error {
 	for _, metadata := range []bool{true, false} {
 		urls := slices.DeleteFunc(slices.Sorted(maps.Keys(o.used)), func(url string) bool {
 			return o.used[url] || generation(url) >= 0 != metadata
 		})
-		err := lake.Each(ctx, len(urls), func(ctx context.Context, i int) error {
+		err := env.Each(ctx, len(urls), func(ctx context.Context, i int) error {
 			object, err := o.store.Stat(ctx, urls[i])
 			if errors.Is(err, store.ErrNotFound) {
 				return nil

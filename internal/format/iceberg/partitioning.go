@@ -80,7 +80,7 @@ func parseTransform(text string, s *tableSchema) (partitionField, error) {
 	source := *chain[len(chain)-1]
 	typed, err := newSchema(0, fields{source}, nil).library()
 	if err != nil || source.nested() || !transform.CanTransform(typed.Field(0).Type) {
-		return f, fmt.Errorf("it does not apply to %s, which is of type %s", p, source.lake())
+		return f, fmt.Errorf("it does not apply to %s, which is of type %s", p, source.hiveType())
 	}
 	f.Source = source.ID
 	f.Name, err = ice.GeneratePartitionFieldName(typed, ice.PartitionField{SourceIDs: []int{f.Source}, Transform: transform})

@@ -54,12 +54,12 @@ func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error 
 		}
 	}
 	to := target(pointerURL(location), current.object)
-	old, err := f.lake.Store.Stat(ctx, to.URL)
+	old, err := f.env.Store.Stat(ctx, to.URL)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return explain(to.URL, err)
 	}
 	to.Replace = old.Version
-	if _, err := store.PutOnce(ctx, f.lake.Store, to, encode(p)); err != nil {
+	if _, err := store.PutOnce(ctx, f.env.Store, to, encode(p)); err != nil {
 		return explain(to.URL, fmt.Errorf("recording the current metadata of %s: %w", entry.ID, err))
 	}
 	return nil

@@ -194,7 +194,7 @@ func TestTheOldestMetadataZipped(t *testing.T) {
 	w.put(store.Join(home, "metadata/v7.gz.metadata.json"), zipped.Bytes())
 	w.create()
 	m := w.metadata()
-	if got := m.schema.Fields.lake().String(); got != "struct<dt:date,ID:bigint,note:string>" || len(m.Schemas) != 2 || generation(m.path) != 8 {
+	if got := m.schema.Fields.hiveType().String(); got != "struct<dt:date,ID:bigint,note:string>" || len(m.Schemas) != 2 || generation(m.path) != 8 {
 		t.Errorf("%s has %d schemas, the last %s", m.path, len(m.Schemas), got)
 	}
 }

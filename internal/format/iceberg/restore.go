@@ -47,7 +47,7 @@ func (r *run) readArchive(ctx context.Context, b *backup.Backup) (a *archive, er
 		return nil, evolution.Refuse(evolution.DamagedBackup, "restore_from", "The backup at %s is not one of an Iceberg "+
 			"table, or is from a newer release. Use another backup, or upgrade the provider.", a.Folder).Err()
 	}
-	a.source = &source{lake: r.lake, reader: reader{r.lake.Store, copies(a.Backup)}}
+	a.source = &source{env: r.env, reader: reader{r.env.Store, copies(a.Backup)}}
 	if a.metadata, err = a.source.metadata(ctx, d.Metadata); err == nil {
 		a.contents, err = a.source.contents(ctx, a.metadata)
 	}
@@ -56,7 +56,7 @@ func (r *run) readArchive(ctx context.Context, b *backup.Backup) (a *archive, er
 
 func (r *run) openRestore(ctx context.Context, now *metadata) (err error) {
 	if r.restoring == nil {
-		b, err := backup.Open(ctx, r.lake, r.spec)
+		b, err := backup.Open(ctx, r.env, r.spec)
 		if err != nil {
 			return err
 		}
@@ -90,8 +90,8 @@ func (r *run) verifyRestore(ctx context.Context) error {
 // that those do not replace. A file takes the place of its own descendant, whose deleted rows stay deleted.
 func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntry) (others []ice.ManifestEntry, err error) {
 	a := r.restoring
-	columns := slices.DeleteFunc(a.metadata.schema.Fields.lake(), func(f schema.Field) bool { return w.plan.Target.PartitionKeys.Index(f.Name) >= 0 })
-	w.restore, err = restore.New(r.lake, r.spec, w.plan, a.Backup, restore.Layout{
+	columns := slices.DeleteFunc(a.metadata.schema.Fields.hiveType(), func(f schema.Field) bool { return w.plan.Target.PartitionKeys.Index(f.Name) >= 0 })
+	w.restore, err = restore.New(r.env, r.spec, w.plan, a.Backup, restore.Layout{
 		Columns: columns, ByID: w.base.nameByID(a.metadata), Then: a.metadata.named, Now: w.base.named,
 		LastBackup: w.base.history.Parameters[table.LastBackupParameter],
 		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
@@ -107,7 +107,7 @@ func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntr
 	}
 	entries := a.contents.data()
 	files := make([]restore.File, len(entries))
-	err = r.lake.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
+	err = r.env.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
 		files[i], err = r.restoredFile(ctx, entries[i], descendants[origin(pathOf(entries[i]))])
 		return err
 	})
@@ -137,7 +137,7 @@ func (r *run) findRestored(ctx context.Context, w *work, live []ice.ManifestEntr
 		w.revived = slices.DeleteFunc(a.contents.all(), func(e ice.ManifestEntry) bool { return e.DataFile().ContentType() == ice.EntryContentData })
 	}
 	found := make(problems, len(w.tasks))
-	err = r.lake.Each(ctx, len(w.tasks), func(ctx context.Context, i int) error {
+	err = r.env.Each(ctx, len(w.tasks), func(ctx context.Context, i int) error {
 		return found.note(i, examiners[i].judgeRestored(ctx, w.tasks[i]))
 	})
 	if err != nil {

@@ -71,8 +71,8 @@ func (r *run) rewriteAll(ctx context.Context, w *work, next *metadata) ([]replac
 		return nil, err
 	}
 	written := make([]replacement, len(w.tasks))
-	progress := r.lake.Progress("Rewriting", r.spec.ID, len(w.tasks), w.forecast().Rewritten.Bytes)
-	return written, r.lake.EachWrite(ctx, len(w.tasks), func(i int) (err error) {
+	progress := r.env.Progress("Rewriting", r.spec.ID, len(w.tasks), w.estimate().Rewritten.Bytes)
+	return written, r.env.EachWrite(ctx, len(w.tasks), func(i int) (err error) {
 		t := w.tasks[i]
 		key := t.key()
 		if known, ok := r.rewritten.Load(key); ok {
@@ -95,19 +95,19 @@ func (r *run) rewrite(ctx context.Context, batch *rewrite.Batch, t *task, path s
 	}
 	to := target(url, t.object)
 	if len(t.edits) == 0 && t.join == nil {
-		o, err := store.CopyOnce(ctx, r.lake.Store, t.object, to)
+		o, err := store.CopyOnce(ctx, r.env.Store, t.object, to)
 		return replacement{path: path, size: o.Size, offsets: t.entry.DataFile().SplitOffsets()}, err
 	}
 	o, result, err := batch.Rewrite(ctx, t.source(), t.recipe, "", to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
-		if found, missing := r.lake.Store.Stat(ctx, url); missing == nil {
-			o, err = found, r.lake.Files.Verify(ctx, t.source(), t.recipe, found)
+		if found, missing := r.env.Store.Stat(ctx, url); missing == nil {
+			o, err = found, r.env.Files.Verify(ctx, t.source(), t.recipe, found)
 		}
 	}
 	if err != nil {
 		return replacement{}, err
 	}
-	file, err := r.lake.Files.Open(ctx, o)
+	file, err := r.env.Files.Open(ctx, o)
 	if err != nil {
 		return replacement{}, err
 	}

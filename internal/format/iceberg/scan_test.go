@@ -109,7 +109,7 @@ func (w *world) project(value any, stored schema.Type, id splice.FieldID, want f
 			items[i] = w.project(item, stored.Fields[0].Type, id.Parts[0], want.Parts[0])
 		}
 		return items
-	case !stored.Equal(want.lake()) && !promotes(field{Type: spell(stored)}, want.lake()):
+	case !stored.Equal(want.hiveType()) && !promotes(field{Type: spell(stored)}, want.hiveType()):
 		w.t.Fatalf("a file holds %s as %s, and the table says %s", want.Name, stored, want.Type)
 	default:
 		return value

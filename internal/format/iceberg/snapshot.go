@@ -26,7 +26,7 @@ const (
 
 // snapshotWriter writes the manifests of one new snapshot of the main branch.
 type snapshotWriter struct {
-	lake *table.Lake
+	env  *table.Env
 	out  *output
 	m    *metadata    // With the new schema, and still the old snapshot.
 	like store.Object // Gives the new files their traits.
@@ -51,7 +51,7 @@ func addSnapshot(ctx context.Context, w snapshotWriter, d document, old contents
 	}
 	batches, kept := c.batches(old)
 	list := make([]ice.ManifestFile, len(batches))
-	err := w.lake.EachWrite(ctx, len(batches), func(i int) (err error) {
+	err := w.env.EachWrite(ctx, len(batches), func(i int) (err error) {
 		list[i], err = w.writeManifest(ctx, batches[i], c.removed)
 		return err
 	})

@@ -48,14 +48,14 @@ func (r *run) swap(ctx context.Context, at start, next *metadata) (err error) {
 	for try := range swapTries {
 		time.Sleep(swapPause * time.Duration(try*try))
 		if at.creates {
-			err = r.lake.Catalog.CreateTable(ctx, entry, nil)
+			err = r.env.Catalog.CreateTable(ctx, entry, nil)
 		} else {
-			err = r.lake.Catalog.UpdateTable(ctx, entry, next.SchemaID != at.base.SchemaID)
+			err = r.env.Catalog.UpdateTable(ctx, entry, next.SchemaID != at.base.SchemaID)
 		}
 		if err == nil {
 			return nil
 		}
-		now, unread := r.lake.Catalog.Table(ctx, r.spec.ID)
+		now, unread := r.env.Catalog.Table(ctx, r.spec.ID)
 		switch absent := errors.Is(unread, catalog.ErrNotFound); {
 		case unread != nil && !absent, absent && !at.creates:
 			return unsure(err)
@@ -77,7 +77,7 @@ func (r *run) verifySwap(ctx context.Context, base, next *metadata) error {
 			return unsure(err)
 		}
 	}
-	now, err := r.lake.Catalog.Table(ctx, r.spec.ID)
+	now, err := r.env.Catalog.Table(ctx, r.spec.ID)
 	if err != nil {
 		return unsure(err)
 	}

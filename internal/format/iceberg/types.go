@@ -28,19 +28,19 @@ func spell(t schema.Type) string {
 	return ownTypes[t.Kind]
 }
 
-func (fs fields) lake() schema.Fields {
+func (fs fields) hiveType() schema.Fields {
 	var out schema.Fields
 	for _, f := range fs {
-		out = append(out, schema.Field{Name: f.Name, Type: f.lake()})
+		out = append(out, schema.Field{Name: f.Name, Type: f.hiveType()})
 	}
 	return out
 }
 
-// lake gives the type that a configuration declares for the field.
-func (f field) lake() schema.Type {
+// hiveType gives the type that a configuration declares for the field.
+func (f field) hiveType() schema.Type {
 	for kind, name := range ownTypes {
 		if name == f.Type {
-			return schema.Type{Kind: kind, Fields: f.Parts.lake()}
+			return schema.Type{Kind: kind, Fields: f.Parts.hiveType()}
 		}
 	}
 	name, _, _ := strings.Cut(f.Type, "[")
@@ -55,12 +55,12 @@ func (f field) lake() schema.Type {
 
 // convertible reports whether the field's stored values are of the type that lake gives.
 func (f field) convertible() bool {
-	return f.Type != "uuid" && f.Type != "time" && f.lake().Kind != schema.Opaque
+	return f.Type != "uuid" && f.Type != "time" && f.hiveType().Kind != schema.Opaque
 }
 
 // promotes reports whether every version of Iceberg reads files of one type under the other.
 func promotes(from field, to schema.Type) bool {
-	switch was := from.lake(); was.Kind {
+	switch was := from.hiveType(); was.Kind {
 	case schema.Int:
 		return to.Kind == schema.BigInt
 	case schema.Float:

@@ -64,11 +64,11 @@ func (d *draft) guardOtherSnapshots() {
 	for _, effect := range effects {
 		if len(branches) > 0 {
 			d.refusals.Add(evolution.UnsupportedTable, "columns", "%s on the others: %s. Merge or remove them first.",
-				effect, evolution.Some(branches, 10))
+				effect, evolution.JoinFirst(branches, 10))
 		}
 		if len(staged) > 0 {
 			d.refusals.Add(evolution.UnsafeWriters, "columns", "%s in the rows of these staged snapshots: %s. Publish or "+
-				"expire them first (in Spark: cherrypick_snapshot, or expire_snapshots with snapshot_ids).", effect, evolution.Some(staged, 10))
+				"expire them first (in Spark: cherrypick_snapshot, or expire_snapshots with snapshot_ids).", effect, evolution.JoinFirst(staged, 10))
 		}
 	}
 }

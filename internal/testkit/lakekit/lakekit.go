@@ -106,35 +106,35 @@ func (l *Lake) Process(hook faults.Hook) Process {
 	if hook != nil {
 		s, c = faults.Store(s, hook), faults.Catalog(c, hook)
 	}
-	lake := table.NewLake(c, s, 4)
+	lake := table.NewEnv(c, s, 4)
 	format := hive.New(lake)
 	format.Timing.Term, format.Timing.Sleep = time.Hour, func(ctx context.Context, _ time.Duration) error { return ctx.Err() }
 	return Process{engine.New(lake, map[string]table.Format{table.Parquet: format}), format}
 }
 
 // Plan refreshes and plans. Its error holds the refusals.
-func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.Forecast, error) {
+func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.Estimate, error) {
 	snapshot, err := p.Read(ctx, s, nil)
 	creates := errors.Is(err, catalog.ErrNotFound)
 	if err != nil && !creates {
-		return evolution.Plan{}, table.Forecast{}, err
+		return evolution.Plan{}, table.Estimate{}, err
 	}
 	plan := evolution.PlanUpdate(s.Spec, snapshot.Observed)
 	if creates {
 		plan = evolution.PlanCreate(s.Spec)
 	}
-	var forecast table.Forecast
+	var estimate table.Estimate
 	switch {
 	case len(plan.Refusals) > 0:
 		err = plan.Refusals
 	case creates:
-		forecast, err = p.CheckCreate(ctx, s, plan, false)
+		estimate, err = p.CheckCreate(ctx, s, plan, false)
 	case !plan.Empty() && (s.Format != table.Parquet || !snapshot.Observed.Committed()):
-		forecast, err = p.CheckUpdate(ctx, s, plan)
+		estimate, err = p.CheckUpdate(ctx, s, plan)
 	default:
 		err = nil
 	}
-	return engine.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), forecast, err
+	return engine.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), estimate, err
 }
 
 // Apply plans, and carries out the plan unless it is empty.

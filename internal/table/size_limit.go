@@ -6,7 +6,7 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 )
 
-func (f Forecast) checkSize(s Spec, elsewhere string) error {
+func (f Estimate) checkSize(s Spec, elsewhere string) error {
 	if f.Rewritten.Bytes <= s.Policy.MaxRewriteBytes {
 		return nil
 	}
@@ -16,7 +16,7 @@ func (f Forecast) checkSize(s Spec, elsewhere string) error {
 }
 
 // CheckSize refuses a rewrite on the runner of more than the policy allows. One that goes to Spark has no limit.
-func (l *Lake) CheckSize(s Spec, f Forecast) error {
+func (l *Env) CheckSize(s Spec, f Estimate) error {
 	switch {
 	case l.Spark == nil:
 		return f.checkSize(s, "or add a spark block to the provider, to have the work done on Spark; ")
@@ -31,8 +31,8 @@ func (l *Lake) CheckSize(s Spec, f Forecast) error {
 	return nil
 }
 
-// Venue gives the plan's note on where files are rewritten, if there is a choice.
-func (l *Lake) Venue(f Forecast) []string {
+// ExecutionNote gives the plan's note on where files are rewritten, if there is a choice.
+func (l *Env) ExecutionNote(f Estimate) []string {
 	switch {
 	case l.Spark == nil || f.Rewritten.Count == 0:
 		return nil

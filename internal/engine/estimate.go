@@ -16,25 +16,25 @@ import (
 // checkBudget is how many bytes of column data a plan reads to check a table's conversions. Apply checks the rest.
 const checkBudget = 256 << 20
 
-// forecast tries a plan against the files as they are now, and writes nothing. The entry is nil for a creation.
-func (e Engine) forecast(ctx context.Context, format table.Loader, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Forecast, error) {
+// estimate tries a plan against the files as they are now, and writes nothing. The entry is nil for a creation.
+func (e Engine) estimate(ctx context.Context, format table.Loader, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	op := e.newOperation(s, p)
 	if err := op.load(ctx, format, entry); err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	if err := op.makeDraft(ctx); err != nil {
-		return table.Forecast{}, err
+		return table.Estimate{}, err
 	}
 	c, refused := op.changeset(ctx)
 	if c == nil || refused != nil && !table.IsRefusal(refused) {
-		return table.Forecast{}, refused
+		return table.Estimate{}, refused
 	}
-	f := forecastOf(c)
+	f := estimateOf(c)
 	if entry == nil && op.confirm != nil {
 		f.Changes = slices.DeleteFunc(slices.Clone(op.plan.Changes), concernsEntryAlone)
 	}
-	f.Notes = slices.Concat(op.restoring.notes(), e.Venue(f))
-	refused = table.JoinRefusals(refused, op.draft.Forecast(ctx, c, &f))
+	f.Notes = slices.Concat(op.restoring.notes(), e.ExecutionNote(f))
+	refused = table.JoinRefusals(refused, op.draft.Estimate(ctx, c, &f))
 	notes, err := op.checkValues(ctx, c.Rewrites)
 	f.Notes = append(f.Notes, notes...)
 	return f, table.JoinRefusals(refused, err)
@@ -45,7 +45,7 @@ func concernsEntryAlone(c evolution.Change) bool {
 	return c.Subject == evolution.Entry || c.Subject == evolution.Partitions
 }
 
-func forecastOf(c *table.Changeset) (f table.Forecast) {
+func estimateOf(c *table.Changeset) (f table.Estimate) {
 	for _, file := range c.Live {
 		f.Files.Add(file.Size)
 	}
