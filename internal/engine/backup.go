@@ -70,14 +70,24 @@ func (op *operation) takeBackup(ctx context.Context, env *table.Env, c *table.Ch
 		b.Truncates, b.Restores = c.Record.Event.Truncates(), c.Record.Event.Restores
 		return b.Take(ctx, files)
 	})
-	if b := op.backups[op.backupFolder()]; err != nil || !b.Whole {
+	if err != nil {
 		return err
 	}
-	entry, partitions, err := op.draft.PublishBackup(ctx, c, &op.backups[op.backupFolder()].Manifest)
-	if err != nil || op.spec.Backup.Table == "" {
-		return err
-	}
-	return op.registerBackupTable(ctx, env, entry, partitions)
+	return op.PublishBackup(ctx, env, op.backupFolder(), c)
+}
+
+// PublishBackup implements table.Services.
+func (op *operation) PublishBackup(ctx context.Context, env *table.Env, folder string, c *table.Changeset) error {
+	return op.withBackup(ctx, env, folder, func(b *backup.Backup) error {
+		if !b.Whole || b.Applied {
+			return nil
+		}
+		entry, partitions, err := op.draft.PublishBackup(ctx, c, &b.Manifest)
+		if err != nil || op.spec.Backup.Table == "" {
+			return err
+		}
+		return op.registerBackupTable(ctx, env, entry, partitions)
+	})
 }
 
 // registerBackupTable enters the copy in the catalog, in place of any earlier one. That one's files stay.

@@ -54,9 +54,6 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	r.Restore, err = restore.New(op.Env, op.spec, op.plan, b, restore.Layout{
 		Columns: r.Columns, ByID: r.ByID, Then: r.Then, Now: r.Now, LastBackup: op.lastBackup,
 		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
-			if r.ReplacesAll {
-				return restore.Contents{}, nil
-			}
 			return r.Contents(ctx, &b.Manifest)
 		}, ReplacesAll: r.ReplacesAll,
 	})

@@ -68,7 +68,8 @@ type Draft interface {
 	// the entry for backup.table without its ID. It can be repeated.
 	PublishBackup(ctx context.Context, c *Changeset, m *Manifest) (catalog.Table, []catalog.Partition, error)
 	// Begin starts the commit. It is called for each attempt, and a format that takes a lease returns the same Txn.
-	// If it goes on from an earlier apply, it gives the changeset that apply's id.
+	// If it goes on from an earlier apply, it gives the changeset that apply's id. If it fails, End is not called for it,
+	// so it releases what it took. ErrConflict has the engine try again.
 	Begin(ctx context.Context, c *Changeset, s Services) (Txn, error)
 }
 
@@ -110,6 +111,9 @@ type Services interface {
 	Stage(ctx context.Context, s Staging, rewrites []*Rewrite) error
 	// EnsureBackedUp returns once a backup holds checked copies of these very versions of some opened files.
 	EnsureBackedUp(ctx context.Context, env *Env, folder string, files []*File) error
+	// PublishBackup makes a backup of the whole table readable as one, and registers backup.table. The engine does so
+	// before every commit. It can be repeated, and passes over a backup that is not there or is marked as applied.
+	PublishBackup(ctx context.Context, env *Env, folder string, c *Changeset) error
 	// MarkApplied records in a backup that its change went ahead. It can be repeated.
 	MarkApplied(ctx context.Context, env *Env, folder string) error
 	// DiscardSpark stops the Spark job that writes to a folder, if there is one, and removes the folder.

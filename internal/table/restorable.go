@@ -31,7 +31,7 @@ type Restorable struct {
 	// Then gives a copy's fields, in their order, by the names that the table had for them. Now does the same for a live
 	// file. A field that readers do not see has no name. If they are nil, the stored names are the table's.
 	Then, Now func(splice.Summary) schema.Fields
-	// Contents reads any backup of the table.
+	// Contents reads any backup of the table. It is not needed with ReplacesAll.
 	Contents func(context.Context, *Manifest) (Contents, error)
 	// Examiner judges files whose fields have the names that they have after the plan.
 	Examiner func(*evolution.Target) Examiner

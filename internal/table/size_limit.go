@@ -39,5 +39,5 @@ func (l *Env) ExecutionNote(f Estimate) []string {
 	case f.Rewritten.Bytes <= l.Spark.AboveBytes:
 		return []string{fmt.Sprintf("The rewrite runs on this machine, since it is within spark.above_bytes (%d).", l.Spark.AboveBytes)}
 	}
-	return []string{fmt.Sprintf("The rewrite runs on %s. This machine checks each file and makes the commit.", l.Spark)}
+	return []string{fmt.Sprintf("The rewrite runs on %s. This machine checks each file.", l.Spark)}
 }

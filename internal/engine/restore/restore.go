@@ -47,8 +47,28 @@ type Layout struct {
 
 // New follows the backup's columns to the present, and refuses if their fate is not clear.
 func New(env *table.Env, s table.Spec, p evolution.Plan, b *backup.Backup, layout Layout) (*Restore, error) {
+	if layout.ReplacesAll {
+		p.History = withoutUndoneRenames(p, s)
+	}
 	lineage, refusals := p.Lineage(s.Spec, evolution.Backed{ID: b.ID, Taken: b.Taken, Columns: layout.Columns, ByID: layout.ByID})
 	return &Restore{Lineage: lineage, Backup: b, env: env, spec: s, plan: p, layout: layout}, refusals.Err()
+}
+
+// withoutUndoneRenames leaves out of the history each rename whose new name a restore drops, be that this plan's or an
+// earlier one. Where a restore replaces every row, that takes the rename back, and the old name gets the backup's values.
+func withoutUndoneRenames(p evolution.Plan, s table.Spec) evolution.History {
+	pending, _ := p.Event(s.Spec)
+	dropped := pending.Dropped
+	undone := func(r evolution.Rename) bool { return slices.ContainsFunc(dropped, r.To.Equal) }
+	history := p.History
+	history.Events = slices.Clone(history.Events)
+	for i, e := range slices.Backward(history.Events) {
+		history.Events[i].Renames = slices.DeleteFunc(slices.Clone(e.Renames), undone)
+		if e.Restores != "" {
+			dropped = slices.Concat(dropped, e.Dropped)
+		}
+	}
+	return history
 }
 
 // File is one data file of the backup.
@@ -179,7 +199,9 @@ func (r *Restore) summarize(files []File, rewrites []Rewrite, unreadable []bool)
 	}
 	note := fmt.Sprintf("Files that get lost columns back: %d. Files that a truncate removed and that come back: %d. "+
 		"Everything else stays as it is.", merged, revived)
-	if merged+revived == 0 {
+	if r.layout.ReplacesAll {
+		note = fmt.Sprintf("The rows of the backup take the place of all the table's. Files that come back: %d.", revived)
+	} else if merged+revived == 0 {
 		note = "The table has lost nothing that this backup holds and columns declares, so the restore brings nothing back."
 	}
 	r.Summary = append([]string{note}, r.Notes...)
