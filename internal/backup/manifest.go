@@ -73,3 +73,15 @@ func damaged(folder, format string, args ...any) error {
 	return evolution.Refuse(evolution.DamagedBackup, "restore_from", "The backup at %s is damaged: %s. Put it right from "+
 		"another copy, or use another backup.", folder, fmt.Sprintf(format, args...)).Err()
 }
+
+// IsFolder reports whether a folder holds one backup, of any table.
+func IsFolder(ctx context.Context, s store.Store, folder string) (bool, error) {
+	if !table.ValidID(store.Base(folder)) {
+		return false, nil
+	}
+	_, err := s.Stat(ctx, store.Join(folder, manifestName))
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -68,6 +68,9 @@ type Caster struct {
 	scratch   []byte
 	// digits and otherDigits back the two numerals that one comparison needs.
 	digits, otherDigits []byte
+	// widener, if set, first brings the values to the type from, in widened.
+	widener *Caster
+	widened Values
 }
 
 // New returns a Caster for any pair that schema.Classify does not call Impossible. Values come as from.ReadAs.
@@ -90,9 +93,30 @@ func New(from, to schema.Type) (*Caster, error) {
 	return c, nil
 }
 
+// NewVia is New for values that are first widened to another type, unless via is nil.
+func NewVia(from schema.Type, via *schema.Type, to schema.Type) (*Caster, error) {
+	if via == nil {
+		return New(from, to)
+	}
+	if !from.Number() || schema.Classify(from, *via) != schema.Widening {
+		return nil, fmt.Errorf("%s is no wider number type than %s", via, from)
+	}
+	c, err := New(*via, to)
+	if err == nil {
+		c.widener, err = New(from, *via)
+	}
+	return c, err
+}
+
 // Cast converts a batch into out, whose slices it reuses and which must not share them with in. Each failure leaves a
 // zero value. out.Bytes points into in.Bytes or into the Caster, and is valid until the next call.
 func (c *Caster) Cast(in Values, out *Values) []Failure {
+	if c.widener != nil {
+		// Widening fails only where a file holds more than its own type allows.
+		failures := slices.Concat(c.widener.cast(in, &c.widened), c.cast(c.widened, out))
+		slices.SortStableFunc(failures, func(a, b Failure) int { return a.Index - b.Index })
+		return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Index == b.Index })
+	}
 	failures := c.cast(in, out)
 	if c.calendars != (Calendars{}) {
 		return c.withAmbiguous(failures, in, *out)

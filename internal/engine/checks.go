@@ -10,7 +10,7 @@ import (
 
 // check is Format.Check with the checks that all formats share. The entry is nil for a creation. It writes nothing.
 func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
-	if err := checkSettings(s, entry, p); err != nil {
+	if err := e.checkWithoutFiles(ctx, s, entry, p); err != nil {
 		return table.Estimate{}, err
 	}
 	estimate, err := format.Check(ctx, s, entry, p)
@@ -37,7 +37,7 @@ func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s
 		}
 		entry = &now
 	}
-	if err := checkSettings(s, entry, p); err != nil || !p.TouchesFiles() {
+	if err := e.checkWithoutFiles(ctx, s, entry, p); err != nil || !p.TouchesFiles() {
 		return err
 	}
 	found, err := e.ownerSearch(s, entry).run(ctx)
@@ -53,6 +53,13 @@ func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s
 
 func (e Engine) ownerSearch(s table.Spec, entry *catalog.Table) *ownerSearch {
 	return &ownerSearch{Engine: e, cache: e.cache, spec: s, entry: entry}
+}
+
+func (e Engine) checkWithoutFiles(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) error {
+	if err := checkSettings(s, entry, p); err != nil {
+		return err
+	}
+	return e.checkNewFolder(ctx, s, p)
 }
 
 // checkSettings refuses what the configuration and the catalog's entry show by themselves.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -15,13 +16,19 @@ import (
 type Engine struct {
 	*table.Env
 	Formats map[string]table.Format
+	// RemoteCatalog means that the catalog's readers cannot reach a path on this machine.
+	RemoteCatalog bool
 
 	cache *catalogCache
+	// refreshed holds, by catalog.ID, the evolution.Observed that a refresh in this process found.
+	refreshed *sync.Map
+	// destroyed holds, by catalog.ID, each entry that this process has removed, for the creation that a -replace makes next.
+	destroyed *sync.Map
 }
 
 // New returns an engine that has read nothing yet.
 func New(env *table.Env, formats map[string]table.Format) Engine {
-	return Engine{Env: env, Formats: formats, cache: &catalogCache{}}
+	return Engine{Env: env, Formats: formats, cache: &catalogCache{}, refreshed: &sync.Map{}, destroyed: &sync.Map{}}
 }
 
 // Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is
@@ -82,6 +89,11 @@ func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan)
 	if err != nil {
 		return estimate, err
 	}
+	if p.Updates(evolution.Location) {
+		if estimate.LeftBehind, err = e.leftBehind(ctx, s, now.entry); err != nil {
+			return estimate, err
+		}
+	}
 	notes, err := e.relocationNotes(ctx, s)
 	estimate.Notes = slices.Concat(notes, estimate.Notes)
 	return estimate, err
@@ -109,8 +121,50 @@ func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error)
 	}
 	return outcome, e.Edit(ctx, s.ID, table.SkipArchive, func(entry *catalog.Table) error {
 		delete(entry.Parameters, table.CreatingParameter)
+		e.inheritHistory(entry)
 		return nil
 	})
+}
+
+// inheritHistory gives a Parquet table the history of the entry that it replaces, since nothing else holds that.
+func (e Engine) inheritHistory(entry *catalog.Table) {
+	found, _ := e.destroyed.Load(entry.ID)
+	old, replaces := found.(catalog.Table)
+	name, _ := table.FormatOf(*entry)
+	if !replaces || name != table.Parquet || cleanOrAsIs(old.Storage.Location) != cleanOrAsIs(entry.Storage.Location) {
+		return
+	}
+	for key, value := range old.Parameters {
+		if table.IsRecord(key) || key == table.FormerNamesParameter {
+			entry.Parameters[key] = value
+		}
+	}
+}
+
+// Applied is what an update did. It is meaningful beside an error too.
+type Applied struct {
+	table.Outcome
+	// Renamed means that the table has the new name.
+	Renamed bool
+}
+
+// ApplyUpdate carries out the plan that a state gives, for the table that has been called from until now.
+func (e Engine) ApplyUpdate(ctx context.Context, s table.Spec, from catalog.ID, state *State) (applied Applied, err error) {
+	if state == nil {
+		return applied, table.StalePlan("The plan holds no record of the table.")
+	}
+	s = state.inform(s)
+	from = e.nameBefore(ctx, from, s.ID)
+	if from != s.ID || len(state.Interrupted) > 0 {
+		if err := e.Rename(ctx, from, s); err != nil {
+			return applied, err
+		}
+		applied.Renamed = true
+	}
+	if planned := evolution.PlanUpdate(s.Spec, state.Observed); !planned.Empty() || len(state.Interrupted) > 0 {
+		applied.Outcome, err = e.Update(ctx, s, planned)
+	}
+	return applied, err
 }
 
 // Update carries out a plan, if the table is still the one that it was made for.
@@ -231,6 +285,7 @@ func (e Engine) Destroy(ctx context.Context, id catalog.ID) error {
 			return err
 		}
 	}
+	e.destroyed.Store(entry.ID, entry)
 	return e.Catalog.DeleteTable(ctx, id)
 }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/layout"
@@ -81,6 +83,9 @@ func (o *ownerSearch) run(ctx context.Context) (objections, error) {
 	if err != nil {
 		return objections{}, err
 	}
+	if err := o.objectToBackups(ctx, places); err != nil {
+		return objections{}, err
+	}
 	var logs []enclosingLog
 	if o.spec.Format == table.Parquet {
 		var denied []string
@@ -154,11 +159,7 @@ func (o *ownerSearch) listFiles(ctx context.Context) error {
 	if o.files != nil {
 		return nil
 	}
-	format, ok := o.Formats[o.spec.Format].(table.FileLister)
-	if !ok {
-		return fmt.Errorf("the files of a table of format %q cannot be listed", o.spec.Format)
-	}
-	urls, err := format.DataFiles(ctx, o.spec, o.entry)
+	urls, err := o.dataFiles(ctx, o.spec, o.entry)
 	slices.Sort(urls)
 	folders := map[string]string{}
 	for _, url := range urls {
@@ -215,6 +216,21 @@ func (o *ownerSearch) objectToNeighbour(n neighbour) {
 				"replaces or removes files: %s. "+wayOut, n.id, o.spec.Table, files, n.id.String())
 		}
 	}
+}
+
+// objectToBackups keeps a table that was declared over a backup, so as to query it, from changing that backup.
+func (o *ownerSearch) objectToBackups(ctx context.Context, places layout.Folders) error {
+	for _, folder := range slices.Concat(slices.Sorted(maps.Keys(places)), parentsOf(places)) {
+		found, err := backup.IsFolder(ctx, o.Store, folder)
+		if err != nil {
+			return err
+		}
+		if found {
+			o.found.toCommit.Add(evolution.SharedFiles, "location", "Files of %s belong to the backup at %s, which could not be "+
+				"restored after this change. Declare the columns as the backup has them, or copy its files elsewhere first.", o.spec.Table, folder)
+		}
+	}
+	return nil
 }
 
 // backupPlace is where the table's backups really go, if it has any.

@@ -23,9 +23,9 @@ func (e Engine) SameEntry(ctx context.Context, from, to catalog.ID) bool {
 	return errOwn == nil && errNamed == nil && reflect.DeepEqual(own, named)
 }
 
-// WithEntryChanges puts in front of a plan the lines for what Engine does itself, whatever the format: it ends the
+// withEntryChanges puts in front of a plan the lines for what Engine does itself, whatever the format: it ends the
 // changes that a Snapshot lists as Interrupted, and renames the table. The result is for showing, not for a Format.
-func WithEntryChanges(p evolution.Plan, from, to catalog.ID, interrupted []string) evolution.Plan {
+func withEntryChanges(p evolution.Plan, from, to catalog.ID, interrupted []string) evolution.Plan {
 	var changes []evolution.Change
 	for _, detail := range interrupted {
 		changes = append(changes, evolution.Change{Verb: evolution.Resume, Detail: detail})

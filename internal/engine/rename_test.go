@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"terraform.local/sneeze/internal/catalog"
-	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/format/delta"
 	"terraform.local/sneeze/internal/format/iceberg"
@@ -121,7 +120,7 @@ func (l lake) applyAgain(to catalog.ID) {
 	from = now.Entry.ID
 	rest := evolution.PlanUpdate(l.named(to).Spec, now.Observed)
 	l.Must(rest.Refusals.Err())
-	if engine.WithEntryChanges(rest, from, to, now.Interrupted).Empty() {
+	if rest.Empty() && from == to && len(now.Interrupted) == 0 {
 		return
 	}
 	_, err = p.CheckRename(ctx, from, l.named(to), now.Observed, rest)

@@ -72,3 +72,8 @@ func Lines(changes []Change) []string {
 }
 
 func arrow(from, to fmt.Stringer) string { return fmt.Sprintf("%s -> %s", from, to) }
+
+// Same reports whether two changes are one line of a plan.
+func (c Change) Same(o Change) bool {
+	return o.Verb == c.Verb && o.Detail == c.Detail && o.Path.Equal(c.Path) && o.Old.Equal(c.Old)
+}

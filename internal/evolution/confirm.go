@@ -9,10 +9,9 @@ func (p Plan) Confirm(s Spec, now Observed) (Plan, error) {
 		return Plan{}, Refuse(StalePlan, "", "The schema of %s in the catalog has changed since this plan was made. Plan again.", s.Table).Err()
 	}
 	fresh := PlanUpdate(s, now)
-	shown := Lines(p.Changes)
 	var unseen []string
 	for _, c := range fresh.Changes {
-		if c.Destructive && !slices.Contains(shown, c.String()) && !p.consents(c) {
+		if c.Destructive && !slices.ContainsFunc(p.Changes, c.Same) && !p.consents(c) {
 			unseen = append(unseen, c.String())
 		}
 	}
@@ -36,5 +35,5 @@ func (p Plan) consents(c Change) bool {
 func SamePlan(s Spec, a, b Observed) bool {
 	first, second := PlanUpdate(s, a), PlanUpdate(s, b)
 	return first.Before == second.Before && a.Committed() == b.Committed() &&
-		slices.Equal(Lines(first.Changes), Lines(second.Changes)) && slices.Equal(first.Refusals, second.Refusals)
+		slices.EqualFunc(first.Changes, second.Changes, Change.Same) && slices.Equal(first.Refusals, second.Refusals)
 }

@@ -28,7 +28,7 @@ type History struct {
 	Tokens []string `json:"tokens,omitempty"`
 }
 
-// Event is one apply that renamed something or took a backup.
+// Event is one apply that renamed something, made text of numbers, or took a backup.
 type Event struct {
 	ID   string    `json:"id"` // Also that of its backup, if it has one.
 	Time time.Time `json:"time"`
@@ -39,12 +39,19 @@ type Event struct {
 	Renames  []Rename      `json:"renames,omitempty"`
 	Dropped  []schema.Path `json:"dropped,omitempty"`
 	Narrowed []schema.Path `json:"narrowed,omitempty"`
+	Spelt    []SpeltField  `json:"spelt,omitempty"`
 
 	// Tokens is set by a truncate: the digests of its token, and of the one that it replaced in the configuration.
 	Tokens []string `json:"tokens,omitempty"`
 	// Restores is the id of the backup that was restored, and Restored the dropped fields that came back.
 	Restores string          `json:"restores,omitempty"`
 	Restored []RestoredField `json:"restored,omitempty"`
+}
+
+// SpeltField says that a field's numbers became text, which depends on the type that they had.
+type SpeltField struct {
+	Path schema.Path `json:"path"`
+	From schema.Type `json:"from"`
 }
 
 // RestoredField says that the field which an event dropped at Path is in the table again, under Name.
@@ -80,6 +87,9 @@ func (e Event) malformed() bool {
 	for _, r := range e.Restored {
 		paths = append(paths, r.Path)
 	}
+	for _, s := range e.Spelt {
+		paths = append(paths, s.Path)
+	}
 	return slices.ContainsFunc(paths, func(p schema.Path) bool { return len(p) == 0 })
 }
 
@@ -100,6 +110,12 @@ func (h History) With(e Event) History {
 		h.Events = h.Events[1:]
 	}
 	return h
+}
+
+// TokensWith adds the history's tokens to some that are known otherwise.
+func (h History) TokensWith(known []string) []string {
+	all := slices.DeleteFunc(slices.Clone(known), func(token string) bool { return slices.Contains(h.Tokens, token) })
+	return newest(append(all, h.Tokens...), maxTokens)
 }
 
 func newest[T any](items []T, limit int) []T { return items[max(len(items)-limit, 0):] }
@@ -152,9 +168,12 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 		case c.Verb == Renamed:
 			e.Renames = append(e.Renames, p.Target.renamesOf(c)...)
 		}
+		if (c.Verb == Widen || c.Verb == Narrow) && c.From.Number() && c.To.Text() {
+			e.Spelt = append(e.Spelt, SpeltField{Path: c.Path, From: c.From})
+		}
 		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume
 	}
-	return e, e.BackedUp || len(e.Renames) > 0
+	return e, e.BackedUp || len(e.Renames)+len(e.Spelt) > 0
 }
 
 // renamesOf picks the blocks that a line of the plan stands for.

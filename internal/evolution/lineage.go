@@ -45,10 +45,18 @@ func (p *Plan) Lineage(s Spec, b Backed) (*Lineage, Refusals) {
 	l.pending, _ = p.Event(s)
 	l.pending.ID = "pending"
 	root := l.follow(b.Columns, nil)
+	revived, speltFrom := PathSet{}, map[string]schema.Type{}
 	root.walk(nil, func(f *lineageField, at schema.Path) {
+		if f.speltFrom != nil && f.droppedBy == "" {
+			speltFrom[keyOf(at)] = *f.speltFrom
+		}
 		switch {
 		case f.revivedFrom != nil:
 			l.Restored = append(l.Restored, *f.revivedFrom)
+			revived.Add(at)
+		case f.replaced:
+			l.Notes = append(l.Notes, "The backup's "+at.String()+" is not brought back, since a column of an unrelated type "+
+				"has taken its name. Rename that one first, in an apply of its own.")
 		case f.droppedBy != "" && f.displaced:
 			l.Notes = append(l.Notes, "The backup's "+at.String()+" is not brought back, since another column has been renamed "+
 				"to that name. Rename that one first, in an apply of its own.")
@@ -56,7 +64,14 @@ func (p *Plan) Lineage(s Spec, b Backed) (*Lineage, Refusals) {
 			l.Notes = append(l.Notes, "The backup's "+at.String()+" is not brought back, since columns does not declare it.")
 		}
 	})
-	refusals := l.aim(present(root.fields()))
+	for _, e := range l.events {
+		if e.Truncates() && e.ID != b.ID {
+			l.Notes = append(l.Notes, "The table has been truncated since. Rows that were written after this backup are not in "+
+				"it; to get those back too, restore "+e.ID+" afterwards.")
+		}
+	}
+	refusals := l.aim(present(root.fields()), revived)
+	l.Merged.SpeltFrom, l.Revived.SpeltFrom = speltFrom, speltFrom
 	return l, refusals
 }
 
@@ -105,11 +120,24 @@ func (l *Lineage) declare(parent *lineageField, at schema.Path, applies func(Ren
 			if f.displaced || parent.alive(name) != nil || !l.target.Columns.Has(at.Child(name)) {
 				continue
 			}
+			f.replaced = l.unrelated(f.typ, at.Child(name))
+			if f.replaced {
+				continue
+			}
 			f.revivedFrom = &RestoredField{DroppedBy: f.droppedBy, Path: at.Child(f.name), Name: name}
 		}
 		f.name, f.droppedBy = name, ""
 		l.declare(f, at.Child(name), applies)
 	}
+}
+
+// unrelated reports whether the table already has a field at a path that could hold no value of a dropped one's type.
+func (l *Lineage) unrelated(dropped schema.Type, p schema.Path) bool {
+	now, _ := l.target.Columns.Find(p)
+	if l.target.Added.Covers(p) || dropped.Nested() && dropped.Kind == now.Type.Kind {
+		return false
+	}
+	return schema.Classify(dropped, now.Type) == schema.Impossible
 }
 
 // age orders events, and puts the empty id of a field that was not dropped first.
@@ -118,7 +146,7 @@ func (l *Lineage) age(id string) int {
 }
 
 // aim makes the two targets. Under both, files may be narrowed and lose fields, because backups keep them as they are.
-func (l *Lineage) aim(then schema.Fields) (refusals Refusals) {
+func (l *Lineage) aim(then schema.Fields, revived PathSet) (refusals Refusals) {
 	t := *l.target
 	t.Repair, t.MayNarrow, t.Drops = true, PathSet{}, maps.Clone(t.Drops)
 	t.Drops.Add(schema.Path{Placeholder})
@@ -149,11 +177,20 @@ func (l *Lineage) aim(then schema.Fields) (refusals Refusals) {
 	}
 	t.MayDrop = t.Drops
 	l.Merged, l.Revived = t, t
-	l.Revived.Added = maps.Clone(t.Added)
+	l.Merged.Added, l.Revived.Added = maps.Clone(t.Added), maps.Clone(t.Added)
 	for _, added := range since.Of(Add) {
 		l.Revived.Added.Add(added.Path)
+		if revived.Covers(added.Path) { // It is part of a struct that comes back whole, as it was.
+			l.Merged.Added.Add(added.Path)
+		}
 	}
 	return refusals
+}
+
+// Refills reports whether a field that a restored struct lacks gets a fill.
+func (l *Lineage) Refills(p schema.Path) bool {
+	_, filled := l.Merged.Fills[keyOf(p)]
+	return filled && l.Merged.Added.Covers(p)
 }
 
 // present leaves out the fields that have no name.

@@ -19,6 +19,10 @@ type lineageField struct {
 	// nameReused means that a rename of or to that name has been made since the drop, so its block is not about this field.
 	nameReused  bool
 	revivedFrom *RestoredField
+	// replaced means that a column of an unrelated type has been added under the dropped field's name.
+	replaced bool
+	// speltFrom is the number type that it last had before it became text.
+	speltFrom *schema.Type
 }
 
 func newLineageField(f schema.Field, then schema.Path) *lineageField {
@@ -70,6 +74,11 @@ func (f *lineageField) replay(e Event, applies func(Rename) bool) {
 		}
 		if part := parent.alive(p.Name()); part != nil {
 			part.droppedBy = e.ID
+		}
+	}
+	for _, s := range e.Spelt {
+		if part := f.parentOf(s.Path).alive(s.Path.Name()); part != nil {
+			part.speltFrom = &s.From
 		}
 	}
 	for _, r := range e.Restored {

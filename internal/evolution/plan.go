@@ -53,9 +53,7 @@ func PlanUpdate(s Spec, o Observed) Plan {
 }
 
 func (p *Plan) add(c Change) {
-	if !slices.ContainsFunc(p.Changes, func(o Change) bool {
-		return o.Verb == c.Verb && o.Detail == c.Detail && o.Path.Equal(c.Path) && o.Old.Equal(c.Old)
-	}) {
+	if !slices.ContainsFunc(p.Changes, c.Same) {
 		p.Changes = append(p.Changes, c)
 	}
 	if len(c.Path) > 0 && c.Verb != Update && c.Verb != Repair {

@@ -21,6 +21,8 @@ type Target struct {
 	Repair  bool                   `json:"repair,omitempty"`
 	Added   PathSet                `json:"added,omitempty"`
 	Was     map[string]schema.Type `json:"was,omitempty"` // The catalog's old type of each retyped path.
+	// SpeltFrom has, in a restore, the number type that each column of text had last.
+	SpeltFrom map[string]schema.Type `json:"spelt_from,omitempty"`
 
 	Backfill    string            `json:"backfill"`
 	Fills       map[string]string `json:"fills,omitempty"`

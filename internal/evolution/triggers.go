@@ -12,6 +12,8 @@ type Trigger struct {
 	Value    string
 	Changed  bool   // Since the last apply that saved its state.
 	Previous string // The value in that state.
+	// Used has the digests of the values that the state knows to have acted, which a rollback of the table does not undo.
+	Used []string
 }
 
 func (t Trigger) pending() bool { return t.Changed && t.Value != "" }
@@ -23,7 +25,8 @@ func (s Spec) RestoreID() string { return strings.TrimSpace(s.Restore.Value) }
 // apply can finish and then die before its state is saved, and a revert can bring back an earlier value.
 func (p *Plan) triggers(s Spec, o Observed) {
 	var triggered []Change
-	switch used := s.Truncate.Value == o.Truncated || slices.Contains(o.History.Tokens, Digest(s.Truncate.Value)); {
+	used := s.Truncate.Value == o.Truncated || slices.Contains(o.History.TokensWith(s.Truncate.Used), Digest(s.Truncate.Value))
+	switch {
 	case !s.Truncate.pending():
 	case used:
 		p.notef("truncate = %q has been used on this table before, so it does nothing. To empty the table, give it a "+

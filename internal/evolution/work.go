@@ -184,6 +184,10 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 	if conversion == schema.Same {
 		return
 	}
+	via := w.via(p, from, to)
+	if via != nil {
+		conversion = max(conversion, schema.Classify(*via, to))
+	}
 	finding := Finding{Kind: NeedsWidening, Path: p, From: from, To: to}
 	switch {
 	case conversion == schema.Widening:
@@ -192,7 +196,7 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 	case conversion == schema.Narrowing && w.MayNarrow.Covers(p):
 		finding.Kind = NeedsNarrowing
 	case w.file.OnlyNulls(was):
-		from = schema.Type{Kind: schema.Void}
+		from, via = schema.Type{Kind: schema.Void}, nil
 	case conversion == schema.Narrowing:
 		finding.Kind = NeedsNarrowing
 	default:
@@ -200,7 +204,21 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 	}
 	w.found(finding)
 	step.Type = w.spelt(p.Parent(), schema.Field{Name: p.Name(), Type: to}).Type
-	step.Cast = &schema.Cast{From: from, NullOnError: finding.Kind == NeedsNarrowing && !mapKey && w.NullOnError.Covers(p)}
+	step.Cast = &schema.Cast{From: from, Via: via, NullOnError: finding.Kind == NeedsNarrowing && !mapKey && w.NullOnError.Covers(p)}
+}
+
+// via gives the column's last type, if a file holds a narrower number that would convert to another value than it did
+// in that type. Equal values then stay equal, whichever file they are in.
+func (w *worker) via(p schema.Path, from, to schema.Type) *schema.Type {
+	last, retyped := w.Was[keyOf(p)]
+	if spelt, ok := w.SpeltFrom[keyOf(p)]; ok {
+		last, retyped = spelt, true
+	}
+	differs := from.Number() && last.Number() && (to.Text() || from.Kind == schema.Float && to.Kind != schema.Double)
+	if !retyped || !differs || schema.Classify(from, last) != schema.Widening || schema.Classify(last, to) == schema.Impossible {
+		return nil
+	}
+	return &last
 }
 
 // classify judges a file's type by what readers see, and says how to read its values.

@@ -39,7 +39,9 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 		return nil, err
 	}
 	env.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
-	return &resources.Session{Engine: engine.New(env, formats(env)), Local: disk != nil}, nil
+	session := &resources.Session{Engine: engine.New(env, formats(env))}
+	session.RemoteCatalog = disk == nil
+	return session, nil
 }
 
 // openCatalog also gives the store for local paths, which is nil with Glue: its readers could not reach them.

@@ -119,7 +119,7 @@ func (s *datasetSource) read(ctx context.Context, given []types.String) (dataset
 	locations := make([]string, len(given))
 	for i, location := range given {
 		locations[i] = cleanLocation(location)
-		s.session.checkPlace("locations", locations[i], &refusals)
+		refusals = append(refusals, s.session.CheckLocation("locations", locations[i])...)
 	}
 	if len(refusals) > 0 {
 		return dataset.Dataset{}, refusals

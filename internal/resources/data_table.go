@@ -127,7 +127,8 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 func (s *tableSource) backups(ctx context.Context, location string, names []catalog.ID) ([]foundBackupModel, error) {
 	found := []foundBackupModel{}
 	var refusals evolution.Refusals
-	if s.session.checkPlace("backup_location", location, &refusals); location == "" || len(refusals) > 0 {
+	refusals = append(refusals, s.session.CheckLocation("backup_location", location)...)
+	if location == "" || len(refusals) > 0 {
 		return found, refusals.Err()
 	}
 	for i, name := range names {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 )
 
@@ -87,14 +88,14 @@ func (p privateMap) SetKey(_ context.Context, key string, value []byte) diag.Dia
 
 func TestRecallTrustsOnlyItsOwnVersion(t *testing.T) {
 	private := privateMap{}
-	savePrivate(t.Context(), private, privateState{Observed: evolution.Observed{Location: "s3://lake/orders"}}, &diag.Diagnostics{})
-	if m, ok := loadPrivate(t.Context(), private); !ok || m.Observed.Location != "s3://lake/orders" {
-		t.Fatalf("recalled %+v, %t", m, ok)
+	savePrivate(t.Context(), private, &engine.State{Observed: evolution.Observed{Location: "s3://lake/orders"}}, &diag.Diagnostics{})
+	if m := loadPrivate(t.Context(), private); m == nil || m.Observed.Location != "s3://lake/orders" {
+		t.Fatalf("recalled %+v", m)
 	}
 	for _, data := range []string{
 		"", `{"version":1,"gzip":"AAAA"}`, strings.Replace(string(private[privateKey]), `"version":1`, `"version":2`, 1),
 	} {
-		if _, ok := loadPrivate(t.Context(), privateMap{privateKey: []byte(data)}); ok {
+		if loadPrivate(t.Context(), privateMap{privateKey: []byte(data)}) != nil {
 			t.Errorf("recalled something from %q", data)
 		}
 	}

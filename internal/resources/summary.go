@@ -28,19 +28,25 @@ func warnPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.
 	var parts []string
 	notes := p.Notes
 	if !p.Empty() {
-		parts = slices.Concat(changeLists(p), workload(s, p, f), backupPlace(s, p, f))
+		parts = slices.Concat(changeLists(p, f), workload(s, p, f), backupPlace(s, p, f))
+	}
+	heading := title(s, p)
+	if f != nil && len(f.LeftBehind) > 0 {
+		heading = "Plan for " + s.Table + ": rows leave the table"
+		parts = slices.Insert(parts, 0, fmt.Sprintf("The new location lacks %s of the table's: %s. Queries will no longer "+
+			"return their rows. No file is deleted.", count(len(f.LeftBehind), "file"), evolution.JoinFirst(f.LeftBehind, 3)))
 	}
 	if f != nil {
 		notes = slices.Concat(notes, f.Notes)
 	}
 	if parts = append(parts, capped(notes, maxNotes, maxNoteLength)...); len(parts) > 0 {
-		diags.AddWarning(title(s, p), strings.Join(parts, "\n\n"))
+		diags.AddWarning(heading, strings.Join(parts, "\n\n"))
 	}
 }
 
-// announcePart is warnPlan for the part of a plan that unknown values leave certain.
-func announcePart(diags *diag.Diagnostics, s table.Spec, p evolution.Plan) {
-	diags.AddWarning(title(s, p), strings.Join(slices.Concat(changeLists(p), capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
+// warnPartialPlan is warnPlan for the part of a plan that unknown values leave certain.
+func warnPartialPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan) {
+	diags.AddWarning(title(s, p), strings.Join(slices.Concat(changeLists(p, nil), capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
 }
 
 // warnRemoval has one title for all tables, so that Terraform shows it once.
@@ -60,12 +66,15 @@ func title(s table.Spec, p evolution.Plan) string {
 }
 
 // changeLists puts what can lose values first, so that a cap never hides it behind what cannot.
-func changeLists(p evolution.Plan) []string {
+func changeLists(p evolution.Plan, f *table.Estimate) []string {
 	var lossy, safe, lists []string
 	for _, c := range p.Changes {
-		if c.Destructive {
+		switch {
+		case c.Destructive:
 			lossy = append(lossy, c.String()+" ("+loss(c, p.Target.NullOnError)+")")
-		} else {
+		case c.Subject == evolution.Location && f != nil && len(f.LeftBehind) > 0:
+			lossy = append(lossy, c.String()+" (the rows that stay at the old one)")
+		default:
 			safe = append(safe, c.String())
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/sneeze/internal/catalog"
-	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -68,30 +68,19 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	spec := config.specSince(prior, r.session)
 	limited, cancel := limit(ctx, plan.Timeouts.Update, diags)
 	defer cancel()
-	known, ok := loadPrivate(ctx, req.Private)
-	if !ok {
-		diags.AddError(coded("Cannot update "+spec.Table, evolution.StalePlan), "The plan holds no record of the table. Plan again.")
-		return
-	}
-	spec.ReportedEvent = &known.Reported
-	from := r.session.nameBefore(limited, prior.id(), spec.ID)
-	if from != spec.ID || len(known.Interrupted) > 0 {
-		if err := r.session.Rename(limited, from, spec); err != nil {
-			report(diags, "Cannot rename "+from.String(), err)
-			return
-		}
+	saved := loadPrivate(ctx, req.Private)
+	applied, err := r.session.ApplyUpdate(limited, spec, prior.id(), saved)
+	if applied.Renamed {
 		prior.rename(spec.ID)
 		diags.Append(resp.State.Set(ctx, prior)...)
 		diags.Append(resp.Identity.Set(ctx, identityOf(spec.ID))...)
 	}
-	if planned := evolution.PlanUpdate(spec.Spec, known.Observed); !planned.Empty() || len(known.Interrupted) > 0 {
-		outcome, err := r.session.Update(limited, spec, planned)
-		warnResult(diags, spec, outcome)
-		if report(diags, "Cannot update "+spec.Table, err); err != nil {
-			return
-		}
+	warnResult(diags, spec, applied.Outcome)
+	if err != nil {
+		report(diags, "Cannot update "+spec.Table, err)
+		return
 	}
-	r.readBack(ctx, &plan, known.FooterCache, resp.Private, diags)
+	r.readBack(ctx, &plan, saved, resp.Private, diags)
 	if !plan.LastBackupID.Equal(prior.LastBackupID) {
 		warnBackup(diags, spec, plan.LastBackupID.ValueString())
 	}
@@ -111,27 +100,24 @@ func (r *tableResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 
 // readBack reads a table that was just applied, and fills in what its plan left unknown. The apply has succeeded whatever
 // happens here, so a failure is only a warning and leaves those values to the next refresh.
-func (r *tableResource) readBack(ctx context.Context, m *tableModel, seen []byte, private privateStore, diags *diag.Diagnostics) {
+func (r *tableResource) readBack(ctx context.Context, m *tableModel, saved *engine.State, private privateStore, diags *diag.Diagnostics) {
 	spec := m.spec(r.session)
 	ctx, cancel := limit(ctx, m.Timeouts.Read, diags)
 	defer cancel()
-	retained := textList(nil)
-	snapshot, err := r.session.Read(ctx, spec, seen)
-	if err == nil {
-		savePrivate(ctx, private, privateStateOf(spec.ID, snapshot), diags)
-		retained = textList(evolution.PlanUpdate(spec.Spec, snapshot.Observed).Retained())
-	} else {
+	status, err := r.session.ReadBack(ctx, spec, saved)
+	savePrivate(ctx, private, status.State, diags)
+	if err != nil {
 		clearPrivate(ctx, private, diags)
 		diags.AddWarning("Applied "+spec.Table+", but could not read it back", sentence(err.Error())+" The next plan reads it again.")
 	}
 	if m.VersionID.IsUnknown() {
-		m.VersionID = optional(snapshot.Entry.Version)
+		m.VersionID = optional(status.Entry.Version)
 	}
 	if m.LastBackupID.IsUnknown() {
-		m.LastBackupID = lastBackup(snapshot.Entry)
+		m.LastBackupID = lastBackup(status.Entry)
 	}
 	if m.Retained.IsUnknown() {
-		m.Retained = retained
+		m.Retained = textList(status.Retained)
 	}
 }
 

@@ -2,8 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -13,7 +11,6 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/table"
 )
 
 // planning is one call of ModifyPlan.
@@ -24,7 +21,6 @@ type planning struct {
 	diags   *diag.Diagnostics
 	config  tableModel
 	unknown pending
-	notes   []string
 }
 
 func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -65,7 +61,6 @@ func (p *planning) live() bool { return p.session != nil && len(p.unknown) == 0 
 // create is also the second half of a -replace, which Terraform plans with no state and the old private state.
 func (p *planning) create(ctx context.Context) {
 	spec := p.config.spec(p.session)
-	plan := evolution.PlanCreate(spec.Spec)
 	planned := results{
 		ID: types.StringUnknown(), VersionID: types.StringUnknown(), Changes: types.ListUnknown(types.StringType),
 		Destructive: types.BoolValue(false), InSync: types.BoolValue(true), Retained: types.ListUnknown(types.StringType),
@@ -78,44 +73,13 @@ func (p *planning) create(ctx context.Context) {
 	}
 	switch {
 	case p.live():
-		planned.Changes = textList(evolution.Lines(p.checkCreate(ctx, spec, plan).Changes))
+		proposal, err := p.session.PlanCreate(ctx, spec, loadPrivate(ctx, p.req.Private))
+		p.show("Cannot create ", spec, proposal, err)
+		planned.Changes = textList(evolution.Lines(proposal.Changes))
 	case p.session != nil:
-		p.createUnknown(ctx, spec, plan)
+		p.createUnknown(ctx, spec)
 	}
 	p.setResults(ctx, planned)
-}
-
-// checkCreate returns the plan with what it does to a table that is already stored at the location.
-func (p *planning) checkCreate(ctx context.Context, spec table.Spec, plan evolution.Plan) evolution.Plan {
-	old, replacing := loadPrivate(ctx, p.req.Private)
-	if replacing {
-		report(p.diags, "Cannot replace "+old.ID.String(), p.session.CheckReplacement(ctx, old.ID, spec))
-	} else if p.session.Arrived(ctx, spec) {
-		p.diags.AddWarning("Plan for "+spec.Table, "The table has been moved here from another catalog already. It only enters the state.")
-		return plan
-	}
-	var estimate table.Estimate
-	err := errors.Join(plan.Refusals.Err(), p.session.checkPlaces(spec).Err())
-	if err == nil {
-		estimate, err = p.session.CheckCreate(ctx, spec, plan, replacing)
-	}
-	if noBucket(err) { // A bucket's name is known at plan even when the same apply is to create it.
-		estimate.Notes, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
-	}
-	for _, c := range estimate.Changes {
-		if !slices.Contains(evolution.Lines(plan.Changes), c.String()) {
-			plan.Changes = append(plan.Changes, c)
-		}
-	}
-	if report(p.diags, "Cannot create "+spec.Table, err); err == nil {
-		warnPlan(p.diags, spec, plan, &estimate)
-	}
-	return plan
-}
-
-func noBucket(err error) bool {
-	var reply interface{ ErrorCode() string }
-	return errors.As(err, &reply) && reply.ErrorCode() == "NoSuchBucket"
 }
 
 func (p *planning) setResults(ctx context.Context, r results) {

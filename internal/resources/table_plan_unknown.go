@@ -63,6 +63,15 @@ func (p pending) note() string {
 		"have changed other resources by then.", note, strings.Join(checks, "; "))
 }
 
+func (p pending) uncertainty() engine.Uncertainty {
+	return engine.Uncertainty{
+		Files:        p.any("location", "evolution.on_file_drift", "fill", "evolution.backfill"),
+		Schema:       p.any(schemaSettings...),
+		OnlyLocation: slices.Equal(p.without(nameSettings, textSettings), []string{"location"}),
+		Certain:      p.certain,
+	}
+}
+
 // certain keeps the refusals that no value of the unknown settings could lift.
 func (p pending) certain(refusals evolution.Refusals) evolution.Refusals {
 	return slices.DeleteFunc(slices.Clone(refusals), func(r evolution.Refusal) bool {
@@ -78,16 +87,17 @@ func (p pending) certain(refusals evolution.Refusals) evolution.Refusals {
 	})
 }
 
-func (p *planning) createUnknown(ctx context.Context, spec table.Spec, plan evolution.Plan) {
-	old, replacing := loadPrivate(ctx, p.req.Private)
-	plan.Notes = append(plan.Notes, p.unknown.note())
+func (p *planning) createUnknown(ctx context.Context, spec table.Spec) {
+	old := loadPrivate(ctx, p.req.Private)
 	if len(p.unknown.without(textSettings)) == 0 {
-		p.checkCreate(ctx, spec, plan)
+		proposal, err := p.session.PlanCreate(ctx, spec, old)
+		proposal.Notes = append(proposal.Notes, p.unknown.note())
+		p.show("Cannot create ", spec, proposal, err)
 		return
 	}
-	err := p.session.checkPlaces(spec).Err()
+	err := p.session.CheckLocations(spec)
 	switch {
-	case replacing:
+	case old != nil:
 		err = errors.Join(err, evolution.Refuse(evolution.InvalidSetting, "", "A replacement would remove %s before it is known "+
 			"that it can be created again. Not known until apply: %s. Apply what that depends on first.", old.ID,
 			strings.Join(p.unknown.without(textSettings), ", ")).Err())
@@ -114,19 +124,19 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 		return planned
 	}
 	spec := p.leastChange(prior)
-	from := p.session.nameBefore(ctx, prior.id(), spec.ID)
-	saved, known := loadPrivate(ctx, p.req.Private)
-	basis, err := p.basis(ctx, at(spec, from), prior.spec(p.session), saved, known)
-	if report(p.diags, "Cannot read "+from.String(), err); err != nil {
-		return planned
-	}
-	p.notes = append(p.notes, p.unknown.note())
 	whole := len(p.unknown.without(nameSettings, textSettings)) == 0
-	var plan evolution.Plan
+	var plan engine.Proposal
+	var err error
 	if whole {
-		plan = p.checkUpdate(ctx, spec, from, basis)
+		plan, err = p.session.PlanUpdate(ctx, p.updateTo(ctx, spec, prior))
 	} else {
-		plan = p.checkPart(ctx, spec, prior, basis)
+		plan, err = p.session.PlanPartly(ctx, p.updateTo(ctx, spec, prior), p.unknown.uncertainty())
+	}
+	plan.Notes = slices.Insert(plan.Notes, 0, p.unknown.note())
+	if whole || err != nil {
+		p.show("Cannot update ", spec, plan, err)
+	} else {
+		warnPartialPlan(p.diags, spec, plan.Plan)
 	}
 	// A repair may be gone by apply, and a plan that turns out empty keeps the last value.
 	switch {
@@ -136,47 +146,6 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 		planned.Destructive = types.BoolValue(false)
 	}
 	return planned
-}
-
-// checkPart checks as much of the least change as does not depend on the unknown values.
-func (p *planning) checkPart(ctx context.Context, spec table.Spec, prior tableModel, basis privateState) evolution.Plan {
-	o := basis.Observed
-	if p.unknown.any("location", "evolution.on_file_drift", "fill", "evolution.backfill") || p.unknown.any(schemaSettings...) {
-		o.Files, o.FileProblems = nil, nil // What they need depends on what is unknown.
-	}
-	plan := evolution.PlanUpdate(spec.Spec, o)
-	err := errors.Join(p.unknown.certain(plan.Refusals).Err(), p.session.checkPlaces(spec).Err())
-	if err == nil && !plan.Empty() && !o.Committed() && slices.Equal(p.unknown.without(nameSettings, textSettings), []string{"location"}) {
-		err = p.checkWherever(ctx, at(spec, prior.id()), plan)
-	}
-	if p.unknown.any(schemaSettings...) { // Other lines and notes may turn out otherwise.
-		plan.Changes = plan.Of(evolution.Drop, evolution.Narrow, evolution.Truncate, evolution.Restore, evolution.Resume)
-		plan.Notes = nil
-	}
-	from := p.session.nameBefore(ctx, prior.id(), spec.ID)
-	if from != spec.ID {
-		notes, refused := p.session.CheckRename(ctx, from, spec, o, plan)
-		plan.Notes = slices.Concat(notes, plan.Notes)
-		err = errors.Join(err, refused)
-	}
-	plan = engine.WithEntryChanges(plan, from, spec.ID, basis.Interrupted)
-	plan.Notes = slices.Concat(p.notes, plan.Notes)
-	if report(p.diags, "Cannot update "+spec.Table, err); err == nil {
-		announcePart(p.diags, spec, plan)
-	}
-	return plan
-}
-
-// checkWherever tries a plan at the table's present location, and returns the refusals that would hold at any other.
-func (p *planning) checkWherever(ctx context.Context, spec table.Spec, plan evolution.Plan) error {
-	_, err := p.session.CheckUpdate(ctx, spec, plan)
-	if spec.Format == table.Iceberg { // Its files stay the same wherever new ones go.
-		return err
-	}
-	refusals := slices.Concat(refusalsIn(err)...)
-	return slices.DeleteFunc(refusals, func(r evolution.Refusal) bool {
-		return r.Code != evolution.LakeFormation && r.Code != evolution.UnsafeWriters
-	}).Err()
 }
 
 // leastChange is the configuration with, for each unknown value, the one that changes and refuses the least.

@@ -1,10 +1,8 @@
 package resources
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -51,47 +49,24 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 		*m = adopted
 	}
 	spec := m.spec(r.session)
-	last, known := loadPrivate(ctx, private)
-	snapshot, err := r.session.readRenamed(ctx, spec, last.FooterCache)
+	status, err := r.session.Refresh(ctx, spec, loadPrivate(ctx, private))
 	if err != nil {
 		return err
 	}
-	renamed := snapshot.Entry.ID != spec.ID
-	if renamed {
-		m.rename(snapshot.Entry.ID)
-		spec = m.spec(r.session)
+	savePrivate(ctx, private, status.State, diags)
+	if status.Entry.ID != spec.ID {
+		m.rename(status.Entry.ID)
 	}
-	r.session.refreshed.Store(spec.ID, snapshot.Observed)
-	alike := evolution.SamePlan(spec.Spec, last.Observed, snapshot.Observed) && slices.Equal(last.Interrupted, snapshot.Interrupted)
-	if !known || renamed || !alike {
-		savePrivate(ctx, private, last.refreshed(spec.ID, snapshot), diags)
+	m.InSync, m.Retained, m.LastBackupID = types.BoolValue(status.InSync), textList(status.Retained), lastBackup(status.Entry)
+	if status.Redefined {
+		m.VersionID = optional(status.Entry.Version)
 	}
-	plan := evolution.PlanUpdate(spec.Spec, snapshot.Observed)
-	m.InSync = types.BoolValue(plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0)
-	m.Retained, m.LastBackupID = textList(plan.Retained()), lastBackup(snapshot.Entry)
-	if renamed || last.Observed.Schema() != snapshot.Observed.Schema() {
-		m.VersionID = optional(snapshot.Entry.Version)
-	}
-	m.follow(snapshot)
+	m.follow(status.Snapshot)
 	if spec.Policy.OnFileDrift == evolution.IgnoreDrift {
 		// One title for all tables, so that Terraform shows it once.
 		diags.AddWarning("Files were not checked for drift", spec.Table+` has on_file_drift = "ignore", so the refresh read none of its files.`)
 	}
 	return nil
-}
-
-// readRenamed also finds a table that an apply renamed before it could save the state.
-func (s *Session) readRenamed(ctx context.Context, spec table.Spec, seen []byte) (table.Snapshot, error) {
-	snapshot, err := s.Read(ctx, spec, seen)
-	if !errors.Is(err, catalog.ErrNotFound) {
-		return snapshot, err
-	}
-	id, found := s.Successor(ctx, spec)
-	if !found {
-		return snapshot, cmp.Or(context.Cause(ctx), err)
-	}
-	spec.ID, spec.Table = id, id.String()
-	return s.Read(ctx, spec, seen)
 }
 
 func (m *tableModel) rename(id catalog.ID) {

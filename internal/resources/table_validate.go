@@ -26,6 +26,10 @@ func (*tableResource) ValidateConfig(ctx context.Context, req resource.ValidateC
 				"own records. Choose another key.", key, table.ParameterPrefix)
 		}
 	}
+	if s.Discovery != evolution.OnCreate && (s.Format == table.Iceberg || s.Format == table.Delta) {
+		refusals.Add(evolution.InvalidSetting, "partition_discovery", "A table of format %q lists its files in its own metadata, "+
+			"so it has no partitions to discover. Remove partition_discovery.", s.Format)
+	}
 	if m.Partitioning != nil && s.Format != table.Iceberg && !unknown["format"] {
 		refusals.Add(evolution.InvalidSetting, "partitioning", "partitioning holds Iceberg's transforms, and the format is "+
 			"%q. Use partition_keys, or set format = %q.", s.Format, table.Iceberg)

@@ -425,3 +425,48 @@ func TestATableWithACorruptFileCanBeTruncated(t *testing.T) {
 		}
 	})
 }
+
+func TestATableOverABackupDoesNotChangeIt(t *testing.T) {
+	l := inMemory(t).withOneFile()
+	l.Apply(l.spec(withMail, "", truncate))
+	folder := table.BackupFolder(l.Root+"/backups", l.ID, l.Entry().Parameters[table.LastBackupParameter])
+	look := l.named("look")
+	look.refuseAny(look.spec(withMail+", rank int", "", at(folder+"/files")), evolution.SharedFiles, folder)
+	look.Apply(look.spec(withMail, "", at(folder+"/files")))
+	look.want(`[[1, "ada"]]`)
+	look.refuseAny(look.spec(withMail, "", at(folder+"/files"), truncate), evolution.SharedFiles, folder)
+}
+
+func TestATableWithALogDoesNotStartWritingInsideAPlainOne(t *testing.T) {
+	l := inMemory(t).withOneFile()
+	guest := l.named("guest")
+	for _, format := range []string{table.Iceberg, table.Delta} {
+		guest.refuseAny(guest.spec(withMail, "", inFormat(format), at(l.url("sub"))), evolution.SharedFiles, "sales.orders")
+	}
+	guest.withLog(table.Iceberg)
+	guest.refuseAny(guest.spec(withMail, "dt string", inFormat(table.Iceberg), at(l.url("sub"))), evolution.SharedFiles, "sales.orders")
+}
+
+func TestThePlanNamesTheFilesThatANewLocationLacks(t *testing.T) {
+	l := inMemory(t).withOneFile()
+	l.Put(l.url("b.parquet"), withMail, `[[2, "bo"]]`)
+	l.Put(l.Root+"/copy/a.parquet", withMail, `[[1, "ada"]]`)
+	_, estimate, err := l.plan(l.spec(withMail, "", at(l.Root+"/copy")))
+	l.Must(err)
+	wantSame(t, "the files left behind", estimate.LeftBehind, []string{l.url("b.parquet")})
+
+	moved := l.named("logged")
+	moved.withLog(table.Delta)
+	l.named("unrelated").applyAny(l.named("unrelated").spec(withMail, "dt string", inFormat(table.Delta)))
+	_, estimate, err = (logged{}).process(l, nil).Plan(ctx, moved.spec(withMail, "dt string", inFormat(table.Delta), at(l.Root+"/unrelated")))
+	l.Must(err)
+	wantSame(t, "the files left behind", estimate.LeftBehind, formatkit.Of(moved.Lake, table.Delta).DataFiles())
+}
+
+func TestAParentAfterALinkIsTheOneThatTheSystemReaches(t *testing.T) {
+	l := onDisk(t)
+	l.Must(os.MkdirAll(l.Root+"/far/x", 0o700))
+	l.Must(os.Symlink(l.Root+"/far/x", l.Root+"/link"))
+	cleaned := []string{must(store.Clean(l.Root + "/link/../q")), must(store.Clean(l.Root + "/far/x/../q"))}
+	wantSame(t, "the locations", cleaned, []string{store.Resolve(l.Root) + "/far/q", l.Root + "/far/q"})
+}

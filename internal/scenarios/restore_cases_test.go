@@ -3,12 +3,15 @@ package scenarios
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
 
+	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -179,6 +182,41 @@ var histories = map[string]func(*history){
 		h.apply("id int, b string", restoreFrom(truncated))
 		h.want(`[[1, "b1"], [2, "b2"], [3, null], [4, "b4"]]`)
 	},
+	"a struct comes back with the field that was filled since": func(h *history) {
+		const extended = "id int, s struct<a:string,c:int>"
+		h.apply("id int, s struct<a:string>", drop("a", "b"))
+		h.compact(`[[1, {"a": "a"}]]`)
+		id := h.apply("id int", drop("s"))
+		h.apply(extended, fill("s.c", "4"))
+		h.append(`[[2, {"a": "n", "c": 44}]]`)
+		_, err := h.plan(extended, restoreFrom(id))
+		wantRefusal(h.T, err, evolution.RestoreConflict, "s.c has been added with a fill")
+		h.apply(extended, restoreFrom(id), fill("s.c", "4"))
+		h.want(`[[1, {"a": "a", "c": 4}], [2, {"a": "n", "c": 44}]]`)
+	},
+	"a column of another type under an old name holds up no other": func(h *history) {
+		id := h.apply("id int", drop("a", "b"))
+		h.apply("id int, a array<int>")
+		h.append(`[[4, [4]]]`)
+		h.apply("id int, a array<int>, b string", restoreFrom(id))
+		h.want(`[[1, null, "b1"], [2, null, "b2"], [3, null, null], [4, [4], null]]`)
+	},
+	"rows come back with their numbers spelt as they were": func(h *history) {
+		h.apply("id int, a string, b string, n int", fill("n", "5"))
+		id := h.apply("id int, n decimal(12,2)", drop("a", "b"))
+		h.apply("id int, n string")
+		h.apply("id int, n string", token("1", ""))
+		h.apply("id int, n string", restoreFrom(id))
+		h.want(`[[1, "5.00"], [2, "5.00"], [3, "5.00"]]`)
+	},
+	"equal values stay equal after a promotion and a retype": func(h *history) {
+		h.apply("id int, f float", drop("a", "b"))
+		h.compact(`[[1, 0.1]]`)
+		h.apply("id int, f double")
+		h.append(`[[2, 0.10000000149011612]]`)
+		h.apply("id int, f string")
+		h.want(`[[1, "0.10000000149011612"], [2, "0.10000000149011612"]]`)
+	},
 	"a token works once": func(h *history) {
 		h.apply(h.columns, token("1", "at creation"))
 		h.apply(h.columns, token("2", "1"))
@@ -276,4 +314,24 @@ func TestACorruptFileStaysInTheBackupOfItsTruncate(t *testing.T) {
 		"restore "+l.Entry().Parameters[table.LastBackupParameter])
 	wantSaid(t, notes, "stay in the backup", "cut.parquet")
 	l.want(`[[1]]`)
+}
+
+func TestATokenStaysUsedAfterAReplacementAndARollback(t *testing.T) {
+	l := inMemory(t).withOneFile()
+	emptied := l.spec(withMail, "", token("1", ""))
+	l.Apply(emptied)
+	p := l.Process(nil)
+	saved := must(p.ReadBack(ctx, emptied, nil)).State
+	l.Must(p.Destroy(ctx, l.ID))
+	must(p.Create(ctx, l.spec(withMail, "")))
+	l.Put(l.url("b.parquet"), withMail, `[[2, "bo"]]`)
+	l.Apply(emptied)
+	l.want(`[[2, "bo"]]`)
+
+	l.edit(func(entry *catalog.Table) {
+		maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return table.IsRecord(key) })
+	})
+	plan := must(l.Process(nil).PlanUpdate(ctx, engine.Update{Spec: emptied, Prior: l.spec(withMail, ""), Saved: saved}))
+	wantSame(t, "the changes", evolution.Lines(plan.Of(evolution.Truncate)), nil)
+	wantSaid(t, strings.Join(plan.Notes, "\n"), "has been used")
 }

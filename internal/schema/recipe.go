@@ -32,6 +32,9 @@ type Cast struct {
 	// From is how to read the stored values. It is the file's own type, except that bytes with no annotation may be
 	// read as String. Void means that the field must hold only nulls; the Step's Type may then be nested.
 	From Type
+	// Via is a wider number type that readers see the values in, and that they are converted from. A float 0.1 is
+	// another text, and another decimal, once it has been read as a double.
+	Via *Type `json:",omitempty"`
 	// NullOnError makes a value that does not convert null, where it would otherwise stop the rewrite.
 	NullOnError bool
 }

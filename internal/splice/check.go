@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -83,7 +84,7 @@ func (f *File) doubtful(l *leaf) []*job {
 }
 
 func (f *File) mayFail(l *leaf) bool {
-	return schema.Classify(l.from.Type, l.to) > schema.Widening || f.calendar.ofCast(&l.from, l.to) != (convert.Calendars{})
+	return schema.Classify(*cmp.Or(l.via, &l.from.Type), l.to) > schema.Widening || f.calendar.ofCast(&l.from, l.to) != (convert.Calendars{})
 }
 
 // boundsConvert applies where everything between two values that convert does too.
@@ -95,7 +96,7 @@ func (f *File) boundsConvert(j *job) bool {
 		return false
 	}
 	low, high, ok := f.bounds(j.chunk(), j.reads)
-	caster, err := convert.New(j.from.Type, j.to)
+	caster, err := convert.NewVia(j.from.Type, j.via, j.to)
 	if !ok || err != nil {
 		return false
 	}

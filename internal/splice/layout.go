@@ -34,6 +34,7 @@ type leaf struct {
 	source []*node // The old leaf; or, where only levels are needed, all those that could give them.
 
 	from        page.Column // How to read a cast's values.
+	via         *schema.Type
 	to          schema.Type
 	nullOnError bool
 

@@ -138,11 +138,11 @@ func recast(f *field, step schema.Step, repetition int, like leaf) (*draft, erro
 	if f.typ.Nested() || f.top.column == nil || !from.Equal(f.typ) && (!from.Text() || !f.typ.Text() && f.typ.Kind != schema.Binary) {
 		return nil, misfit(like.at, fmt.Sprintf("it is %s, which cannot be read as %s", f.typ, from))
 	}
-	if _, err := convert.New(from, step.Type); err != nil {
+	if _, err := convert.NewVia(from, step.Cast.Via, step.Type); err != nil {
 		return nil, misfit(like.at, err.Error())
 	}
 	like.action, like.from = cast, *f.top.column
-	like.from.Type = from
+	like.from.Type, like.via = from, step.Cast.Via
 	return newScalar(step, repetition, like)
 }
 

@@ -54,7 +54,7 @@ func (t *task) run(ctx context.Context) {
 
 func (w *worker) work(ctx context.Context) (err error) {
 	if w.action == cast {
-		if w.caster, err = convert.New(w.from.Type, w.to); err != nil {
+		if w.caster, err = convert.NewVia(w.from.Type, w.via, w.to); err != nil {
 			return err
 		}
 		w.caster.UseCalendars(w.calendars())

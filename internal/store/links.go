@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // maxLinks is how many symbolic links Resolve follows in one path, which ends a loop of them.
@@ -68,4 +69,23 @@ func Places(folder string) []string {
 		})
 	}
 	return trees
+}
+
+// followParents resolves a path up to its last "..", if a symbolic link makes that lead elsewhere than its text suggests.
+func followParents(path string) string {
+	end := strings.LastIndex("/"+path+"/", "/../")
+	if end < 0 {
+		return path
+	}
+	start, rest := path[:end+len("..")], path[end+len(".."):]
+	byText, _ := filepath.Abs(start) // The caller reports a failure.
+	reached, err := os.Stat(start)
+	if found, _ := os.Stat(byText); err != nil || os.SameFile(reached, found) {
+		return path
+	}
+	if !filepath.IsAbs(start) {
+		here, _ := os.Getwd()
+		start = here + "/" + start
+	}
+	return Resolve(start) + rest
 }

@@ -87,7 +87,7 @@ func cleanPath(path string) (string, error) {
 		// A relative path that was written on Windows names the same folder everywhere.
 		path = strings.ReplaceAll(path, `\`, "/")
 	}
-	absolute, err := filepath.Abs(path)
+	absolute, err := filepath.Abs(followParents(path))
 	if err != nil {
 		return "", fmt.Errorf("resolving %s: %w", path, err)
 	}

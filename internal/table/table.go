@@ -124,6 +124,8 @@ type Estimate struct {
 	Files, Rewritten, BackedUp Amount
 	Partitions                 int // Those whose entries are written.
 	Notes                      []string
+	// LeftBehind are the files whose rows leave the table, because a new location lacks them.
+	LeftBehind []string
 	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.
 	Changes []evolution.Change
 }

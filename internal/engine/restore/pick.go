@@ -14,6 +14,8 @@ type picker struct {
 	unrecorded bool
 	fromBackup bool          // Some field is taken from the backup.
 	conflicts  []schema.Path // Each file has values of these that the other has lost.
+	// displaced are the filled fields of live structs that the backup's structs, which lack them, take the place of.
+	displaced []schema.Path
 }
 
 // column is a field of one of the two files. Its Name and the names of its parts are those after the plan.
@@ -70,6 +72,7 @@ func (p *picker) pick(backup, live column, declared schema.Type, at schema.Path)
 	switch {
 	case p.hasLost(backup, live, declared, at):
 		p.fromBackup = true
+		p.noteDisplaced(backup, live, at)
 		return whole(backup, splice.Pick{Backup: backup.position, Live: splice.Absent})
 	case !sameValues(backup, live) || !live.Type.Nested() || backup.Type.Kind != live.Type.Kind || declared.Kind != live.Type.Kind:
 		chosen := splice.Pick{Backup: splice.Absent, Live: live.position}
@@ -79,6 +82,19 @@ func (p *picker) pick(backup, live column, declared schema.Type, at schema.Path)
 		return whole(live, chosen)
 	}
 	return splice.Pick{Name: live.Name, Backup: backup.position, Live: live.position, Parts: p.parts(backup, live, declared, at)}
+}
+
+func (p *picker) noteDisplaced(backup, live column, at schema.Path) {
+	for i, part := range live.Type.Fields {
+		if part.Name == "" || live.part(i).worth() != fillValues {
+			continue
+		}
+		copied := backup.part(backup.Type.Fields.Index(part.Name))
+		if !copied.exists() && !part.Type.Nested() {
+			p.displaced = append(p.displaced, at.Child(part.Name))
+		}
+		p.noteDisplaced(copied, live.part(i), at.Child(part.Name))
+	}
 }
 
 // parts chooses among the parts of a nested field that is null in the same rows of both files. They keep the live

@@ -151,6 +151,12 @@ func (r *Restore) source(ctx context.Context, f File) (footer.Source, *evolution
 		return footer.Source{}, nil, Conflict("In %s, different narrowings have taken values from %s and from its copy in backup "+
 			"%s, so neither has all that the other has. Restore the backup of the later narrowing first.", f.Live.URL, p.conflicts[0], r.Backup.ID)
 	}
+	for _, field := range p.displaced {
+		if !r.Refills(field) && r.plan.Target.Columns.Has(field) {
+			return footer.Source{}, nil, Conflict("%s has been added with a fill since backup %s was taken, inside a struct that "+
+				"the restore brings back whole. Give it that fill again for this apply, or drop it.", field, r.Backup.ID)
+		}
+	}
 	if !p.fromBackup {
 		return footer.Source{}, nil, nil
 	}

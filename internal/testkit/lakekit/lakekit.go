@@ -1,10 +1,10 @@
-// Package lakekit plans and applies changes to one Hive-style table as the resource does, without Terraform.
+// Package lakekit plans and applies changes to one table through the engine, without Terraform.
 package lakekit
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"time"
 
@@ -112,43 +112,30 @@ func (l *Lake) Process(hook faults.Hook) Process {
 	return Process{engine.New(lake, map[string]table.Format{table.Parquet: format}), format}
 }
 
-// Plan refreshes and plans. Its error holds the refusals.
+func (p Process) propose(ctx context.Context, s table.Spec) (engine.Proposal, error) {
+	if _, err := p.Catalog.Table(ctx, s.ID); errors.Is(err, catalog.ErrNotFound) {
+		return p.PlanCreate(ctx, s, nil)
+	}
+	return p.PlanUpdate(ctx, engine.Update{Spec: s, Prior: s})
+}
+
+// Plan plans with nothing saved of the table. Its error holds the refusals.
 func (p Process) Plan(ctx context.Context, s table.Spec) (evolution.Plan, table.Estimate, error) {
-	snapshot, err := p.Read(ctx, s, nil)
-	creates := errors.Is(err, catalog.ErrNotFound)
-	if err != nil && !creates {
-		return evolution.Plan{}, table.Estimate{}, err
-	}
-	plan := evolution.PlanUpdate(s.Spec, snapshot.Observed)
-	if creates {
-		plan = evolution.PlanCreate(s.Spec)
-	}
-	var estimate table.Estimate
-	switch {
-	case len(plan.Refusals) > 0:
-		err = plan.Refusals
-	case creates:
-		estimate, err = p.CheckCreate(ctx, s, plan, false)
-	case !plan.Empty() && (s.Format != table.Parquet || !snapshot.Observed.Committed()):
-		estimate, err = p.CheckUpdate(ctx, s, plan)
-	default:
-		err = nil
-	}
-	return engine.WithEntryChanges(plan, s.ID, s.ID, snapshot.Interrupted), estimate, err
+	proposal, err := p.propose(ctx, s)
+	return proposal.Plan, *cmp.Or(proposal.Estimate, &table.Estimate{}), err
 }
 
 // Apply plans, and carries out the plan unless it is empty.
 func (p Process) Apply(ctx context.Context, s table.Spec) (table.Outcome, error) {
-	plan, _, err := p.Plan(ctx, s)
+	proposal, err := p.propose(ctx, s)
 	switch {
-	case err != nil || plan.Empty():
+	case err != nil || proposal.Empty():
 		return table.Outcome{}, err
-	case plan.Has(evolution.Create):
+	case proposal.Has(evolution.Create):
 		return p.Create(ctx, s)
 	}
-	// The format is not given the line for an interrupted change of location, which is not its own.
-	plan.Changes = slices.DeleteFunc(plan.Changes, func(c evolution.Change) bool { return c.String() == "resume location" })
-	return p.Update(ctx, s, plan)
+	applied, err := p.ApplyUpdate(ctx, s, s.ID, proposal.State)
+	return applied.Outcome, err
 }
 
 // Apply must succeed, and leave an empty plan and no work files.
