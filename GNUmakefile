@@ -80,18 +80,24 @@ lint: tools-lint ## Run go vet, golangci-lint, ruff and mypy
 
 # tfplugindocs downloads Terraform unless it finds one on PATH. The pinned one also keeps the pages the same everywhere.
 TFPLUGINDOCS = PATH="$(TOOLS)/conda/bin:$$PATH" .tools/go/tfplugindocs$(EXE) generate --provider-name sneeze
+RENDERED := .tools/rendered-docs
 FRESH := .tools/fresh-docs
 
-generate: tools-servers .tools/go/tfplugindocs$(EXE) ## Write docs/ from the code, templates/ and examples/
-	go run ./internal/docgen
-	$(TFPLUGINDOCS)
+# $(call regenerate,FOLDER) replaces the pages that are marked as generated, and keeps those written by hand.
+# tfplugindocs deletes every guide in its output folder, so it is given a folder of its own.
+define regenerate
+rm -rf $(RENDERED)
+$(TFPLUGINDOCS) --rendered-website-dir $(RENDERED)
+grep -rlE '^# generated (by|from) ' $(1) | xargs rm -f
+cp -R $(RENDERED)/. $(1)
+go run ./internal/docgen $(1)
+endef
+
+generate: tools-servers .tools/go/tfplugindocs$(EXE) ## Write the generated pages of docs/
+	$(call regenerate,docs)
 
 check-docs: tools-servers .tools/go/tfplugindocs$(EXE) ## Fail if make generate would change a page
 	rm -rf $(FRESH)
-	mkdir -p $(FRESH)
-	cp -R templates docs $(FRESH)
-	go build -o $(FRESH)/docgen$(EXE) ./internal/docgen
-	cd $(FRESH) && ./docgen$(EXE)
-	$(TFPLUGINDOCS) --website-source-dir $(FRESH)/templates --rendered-website-dir $(FRESH)/docs
-	@diff -ru templates $(FRESH)/templates && diff -ru docs $(FRESH)/docs || \
-		{ echo "The pages above are stale. Run make generate and commit the result." >&2; exit 1; }
+	cp -R docs $(FRESH)
+	$(call regenerate,$(FRESH))
+	@diff -ru docs $(FRESH) || { echo "The pages above are stale. Run make generate and commit the result." >&2; exit 1; }

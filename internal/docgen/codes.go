@@ -8,8 +8,8 @@ import (
 )
 
 var _ = register(page{
-	name: "diagnostic-codes", title: "Diagnostic codes",
-	description: "What each refusal means, and the way out of it.",
+	name: "diagnostic-codes", title: "Error codes",
+	description: "What each refusal means, and what to do about it.",
 	write:       writeCodes,
 })
 
@@ -19,6 +19,6 @@ func writeCodes(m *markdown) {
 		"no code comes from the catalog, the storage or the network, and applying again is safe.")
 	for _, c := range slices.Sorted(maps.Keys(evolution.Explanations)) {
 		e := evolution.Explanations[c]
-		m.block("## "+code(string(c)), e.Meaning, "**Way out:** "+e.WayOut)
+		m.block("## "+code(string(c)), e.Meaning, e.WayOut)
 	}
 }

@@ -8,8 +8,9 @@ import (
 
 func TestGuidesMatchTheCode(t *testing.T) {
 	for _, p := range pages {
-		if stored, err := os.ReadFile(filepath.Join("..", "..", p.path())); err != nil || string(stored) != p.render() {
-			t.Errorf("%s is out of date (%v); run go run ./internal/docgen", p.path(), err)
+		path := p.path(filepath.Join("..", "..", "docs"))
+		if stored, err := os.ReadFile(path); err != nil || string(stored) != p.render() {
+			t.Errorf("%s is out of date (%v); run make generate", path, err)
 		}
 	}
 }

@@ -135,7 +135,7 @@ func (n *neighbourSearch) readAgain(ctx context.Context, listed catalog.Table) (
 func (n *neighbourSearch) notes() (notes []string) {
 	if len(n.denied) > 0 {
 		notes = append(notes, fmt.Sprintf("This role cannot list %s, so sneeze cannot tell whether another table reads the "+
-			"same files. Make sure that none does, or let the role list them (see the IAM guide).",
+			"same files. Make sure that none does, or let the role list them (see examples/iam/plan.json).",
 			evolution.JoinFirst(n.denied, 5)))
 	}
 	if n.skipped > 0 {

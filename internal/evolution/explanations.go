@@ -150,12 +150,14 @@ var Explanations = map[Code]Explanation{
 	WriterConflict: {
 		"Another writer overwrote or compacted files during the change, or is still writing into its work folder.",
 		"Pause that job, and check the folders that the message names for missing or doubled rows. Files that sneeze " +
-			"kept out of the table are under `_sneeze_aside`. Then plan again.",
+			"kept out of the table are under `_sneeze_aside`; delete them once you have checked. If the message names " +
+			"unfinished files of a job that has died, delete those. Then plan again.",
 	},
 	DamagedJournal: {
 		"The journal of an unfinished migration is not what sneeze wrote, or is from a newer release.",
 		"Upgrade the provider, or put back an earlier version of the journal. Failing that, delete `journal.json` and " +
-			"nothing else: the next apply points the table home and repairs its files as drift.",
+			"nothing else. The next apply points the table at its original locations, keeps what writers added, and repairs " +
+			"the files as drift. Pause queries for that apply, since they can misread files until it ends.",
 	},
 	BackupNotFound: {
 		"`restore_from` is not the id of a backup of this table under `backup.location`.",

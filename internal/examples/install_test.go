@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-const gettingStarted = "templates/guides/getting-started.md.tmpl"
+const gettingStarted = "docs/guides/getting-started.md"
 
 // cloned has the last commit, so the tests in this file do not see uncommitted code.
 func cloned(t *testing.T, home string) *shell {

@@ -57,7 +57,7 @@ func TestAccAdoptDropAndRestore(t *testing.T) {
 	s.write("provider.tf", tfcli.Requirements+lake.providerFile())
 	s.run(0, "terraform init")
 	lake.resetCalls()
-	s.follow("templates/guides/migrating-from-aws.md.tmpl", "A whole database")
+	s.follow("docs/guides/import.md", "A whole database")
 	s.wantEmptyPlan()
 	equal(t, "adopting wrote something", lake.written(), false)
 

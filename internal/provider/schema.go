@@ -31,7 +31,7 @@ func (*sneeze) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 			"profile": text("The profile in AWS's shared files. The default is `AWS_PROFILE`."),
 			"max_retries": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Between(0, 1000)},
-				MarkdownDescription: fmt.Sprintf("How often a request is tried again after throttling or a passing failure. "+
+				MarkdownDescription: fmt.Sprintf("How often a request is tried again after throttling or a transient failure. "+
 					"The default follows `AWS_MAX_ATTEMPTS` or the profile, or else is %d.", awsconfig.DefaultMaxRetries),
 			},
 			"s3_use_path_style": schema.BoolAttribute{Optional: true, MarkdownDescription: "Put the bucket in the URL's path " +

@@ -37,8 +37,8 @@ type sparkConfig struct {
 func sparkBlock() schema.Block {
 	filled := []validator.String{stringvalidator.LengthAtLeast(1)}
 	return schema.SingleNestedBlock{
-		MarkdownDescription: "Where rewrites go that are too big for this machine. Set either `glue_job` or " +
-			"`submit_command`. The [Spark guide](guides/spark.md) has the rest.",
+		MarkdownDescription: "Runs large rewrites and Hudi changes [on Spark](guides/spark.md). Set either `glue_job` or " +
+			"`submit_command`.",
 		Attributes: map[string]schema.Attribute{
 			"glue_job": schema.StringAttribute{Optional: true, Validators: filled, MarkdownDescription: "The name of an AWS " +
 				"Glue job to start runs of. sneeze brings its own script."},

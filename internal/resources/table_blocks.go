@@ -18,7 +18,7 @@ import (
 func renameBlock() schema.Block {
 	return schema.ListNestedBlock{
 		MarkdownDescription: "Gives a column or a struct's field a new name, in the catalog and in the files. A rename is " +
-			"never guessed. The block can stay afterwards, and then mends files that arrive with the old name.",
+			"never guessed. The block can stay afterwards, and then repairs files that arrive with the old name.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"from": pathSyntax.required("The old path. It must no longer be in `columns`."),
 			"to":   pathSyntax.required("The new path, under the same parent."),
@@ -42,7 +42,7 @@ func fillBlock() schema.Block {
 				MarkdownDescription: "Values by type, as text, such as `{ bigint = \"-1\" }`.",
 			},
 			"auto": schema.BoolAttribute{Optional: true, MarkdownDescription: "Fill numbers with 0, booleans with false, " +
-				"and text and binary with nothing. The default is `false`."},
+				"and text and binary with an empty value. The default is `false`."},
 			"default": schema.StringAttribute{Optional: true, MarkdownDescription: "The value for any other column whose " +
 				"type it parses as."},
 		},
@@ -57,33 +57,32 @@ func evolutionBlock() schema.Block {
 				"field is refused. The default is `true`."},
 			"auto_shrink": schema.BoolAttribute{Optional: true, MarkdownDescription: "If `true`, whatever the catalog has " +
 				"and `columns` lacks is dropped, which needs a `backup` block. The default is `false`."},
-			"drop": pathSyntax.list("Paths to remove from the catalog and from every file, which needs a `backup` block. " +
-				"While a path is listed, a new file that holds it is drift."),
+			"drop": pathSyntax.list("Paths to drop, which needs a `backup` block. While a path is listed, a new file that " +
+				"holds it is drift. The values stay in the backup, and [in some formats' files](../guides/changes.md#drops)."),
 			"protect": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Patterns, " +
-				"such as `audit_*`, of paths that `auto_shrink` spares. `_meta_*` and `_hoodie_*` always are."},
-			"backfill": choice("When a column is written into files that lack it: as it is added, also into files that "+
-				"arrive later, or not at all.", evolution.OnAdd, evolution.Always, evolution.Never),
+				"such as `audit_*`, of paths that `auto_shrink` keeps. It always keeps `_meta_*` and `_hoodie_*`."},
+			"backfill": choice("Whether files that lack a column are rewritten to hold it: `on_add` when the column is "+
+				"added, `always` also when such files arrive later, or `never`, which rules out a fill.", evolution.OnAdd, evolution.Always, evolution.Never),
 			"null_on_cast_error": pathSyntax.list("Paths where a value that does not convert exactly to a new type becomes " +
 				"null. Anywhere else, one such value stops the change."),
-			"on_file_drift": choice("What to do about files that differ from the table's schema. With `ignore`, a refresh "+
-				"reads no files.", evolution.RepairDrift, evolution.WarnDrift, evolution.IgnoreDrift),
+			"on_file_drift": choice("Whether files that differ from the table's schema are rewritten, only reported, or "+
+				"not read by a refresh.", evolution.RepairDrift, evolution.WarnDrift, evolution.IgnoreDrift),
 			"max_rewrite_bytes": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(0)},
 				MarkdownDescription: "A change that would rewrite more bytes of files than this is refused. The default is " +
 					size(evolution.DefaultPolicy().MaxRewriteBytes) + ".",
 			},
-			"reader_grace": durationSyntax.optional("How long running queries get to finish each time that readers are " +
-				"moved to other files. The default is `1m`, or `0s` with `local_catalog`."),
-			"work_location": locationSyntax.optional("Where new files are staged. The default is `_sneeze` under `location`."),
-			"writers_paused_for": pathSyntax.list("Paths whose change may go ahead because no job writes to the table during " +
-				"the apply, and each starts afresh after it. `*` stands for every change. An Iceberg retype that is no promotion " +
-				"needs it, as does a change to a Delta table whose writers use the DynamoDB log store."),
-			"grants_checked_for": pathSyntax.list("New paths of renamed columns that no Lake Formation grant or data filter " +
-				"excludes under the old name. A rename in a table that is registered with Lake Formation needs it."),
+			"reader_grace": durationSyntax.optional("How long an apply [waits](../guides/live-tables.md) for running queries " +
+				"on a Parquet table, and for racing writers on Delta and Iceberg. The default is `1m`, or `0s` with `local_catalog`."),
+			"work_location": locationSyntax.optional("Where the `_sneeze` prefix of work files goes. The default is `location`."),
+			"writers_paused_for": pathSyntax.list("Paths for whose change you have stopped all writers, or `*` for every " +
+				"change. Iceberg retypes other than promotions need it, as do Delta tables with the DynamoDB log store."),
+			"grants_checked_for": pathSyntax.list("New paths of renamed columns whose Lake Formation grants and filters " +
+				"you have checked. A rename in a registered table needs it."),
 			"shared_with": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Other " +
 				"tables, as `database.name`, that read the same files and are meant to see this table's changes."},
-			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Any text. When it changes to " +
-				"one that the table has never had, that one apply empties the table instead of rewriting it, which needs a `backup` block."},
+			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Set it to any text that the table " +
+				"has never had here to empty the table, once. It needs a `backup` block."},
 		},
 	}
 }
@@ -97,7 +96,7 @@ func backupBlock() schema.Block {
 		Attributes: map[string]schema.Attribute{
 			"location": locationSyntax.optional("A folder outside the table, in which each backup gets a folder of its " +
 				"own. The block must have it."),
-			"table": nameSyntax.optional("A name under which the copy is also registered in the catalog, so that it can be queried."),
+			"table": nameSyntax.optional("A `name` or `database.name` under which the backup is registered, for queries."),
 		},
 	}
 }

@@ -44,13 +44,11 @@ func placeAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "The Glue catalog that holds the table, if it is not the caller's own. Naming another " +
 				"catalog moves the entry there; taking the setting out changes nothing.",
 		},
-		"database": nameSyntax.required("The database. In Glue it must exist. A change moves the catalog's entry, as one of `name` does."),
-		"name": nameSyntax.required("The table's name. A change copies the catalog's entry and its partitions to the " +
-			"new name, and then removes the old entry. No file changes."),
-		"location": locationSyntax.required("The table's folder: `s3://bucket/folder` or, with `local_catalog`, a local path. " +
-			"A relative path starts from the directory that Terraform runs in. A change moves no data. It repoints " +
-			"the table, and each partition whose files the new location has."),
-		"format": defaulted("How the table is kept. `parquet` is a Hive-style folder of Parquet files. It cannot be changed.",
+		"database": nameSyntax.required("The database, which must exist in Glue. A change moves the table there."),
+		"name":     nameSyntax.required("The table's name. A change renames the table, and moves no file."),
+		"location": locationSyntax.required("`s3://bucket/prefix` or, with `local_catalog`, a local path, absolute or " +
+			"relative to the working directory. A change [moves no data](../guides/partitions.md#moving-a-table)."),
+		"format": defaulted("The table format, which cannot change. `parquet` is a Hive-style table.",
 			table.Parquet, table.Iceberg, table.Delta, table.Hudi),
 	}
 }
@@ -61,10 +59,10 @@ func definitionAttributes() map[string]schema.Attribute {
 	columns.Required, columns.Optional = true, false
 	return map[string]schema.Attribute{
 		"columns": columns,
-		"partition_keys": columnsAttribute("The keys of the table's `key=value` folders, outermost first. Their names and " +
+		"partition_keys": columnsAttribute("The keys of the table's `key=value` prefixes, outermost first. Their names and " +
 			"order cannot change. A type can, if every partition's value converts."),
-		"partition_discovery": defaulted("When `key=value` folders are registered as partitions. With `always`, a folder "+
-			"that has no partition is drift.", evolution.OnCreate, evolution.Always, evolution.Never),
+		"partition_discovery": defaulted("For `parquet` and `hudi`: when partitions found in storage are registered. "+
+			"With `always`, an unregistered one is drift.", evolution.OnCreate, evolution.Always, evolution.Never),
 		"partitioning": transformSyntax.list("For `iceberg` only: the partition transforms, such as `day(ts)` or " +
 			"`bucket(16, id)`. If unset, the table's own are left as they are."),
 		"key_columns": pathSyntax.list("Paths that are never dropped and never made null. One that `columns` leaves out " +
@@ -96,16 +94,15 @@ func columnsAttribute(description string) schema.ListNestedAttribute {
 func resultAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"id": schema.StringAttribute{Computed: true, MarkdownDescription: "`database.name`, in lower case."},
-		"version_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The catalog's version of the table as " +
-			"of its last change of schema. It changes with the schema only, so whatever refers to it is updated just then."},
-		"changes": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "What the plan " +
-			"does, one line a change, such as `widen amount: decimal(10,3) -> decimal(28,6)`. Each line starts with `create`, " +
-			"`add`, `retain`, `drop`, `widen`, `narrow`, `rename`, `truncate`, `repair`, `resume`, `restore` or `update`. " +
+		"version_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The catalog's version of the table at " +
+			"its last schema change. Refer to it to update other resources when the schema changes."},
+		"changes": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "One " +
+			"[line](../guides/drift.md#policies) for each change in the plan, such as `widen id: int -> bigint`. " +
 			"A plan that does nothing keeps the last value."},
 		"destructive": schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `changes` can lose stored values. " +
 			"It is unknown while it depends on an unknown value, which a policy should treat as true."},
-		"in_sync": schema.BoolAttribute{Computed: true, MarkdownDescription: "False if a refresh found something for apply " +
-			"to mend in the catalog, the partitions or the files, or found an unfinished migration."},
+		"in_sync": schema.BoolAttribute{Computed: true, MarkdownDescription: "False if a refresh found drift or an " +
+			"unfinished apply."},
 		"retained_columns": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The " +
 			"paths that the catalog has and `columns` does not. Their values are kept."},
 		"last_backup_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The id of the table's newest backup, " +

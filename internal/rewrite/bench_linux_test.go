@@ -47,7 +47,7 @@ func (u *usage) take(s3 *s3fake.Server) {
 	s3.ResetCalls()
 }
 
-// BenchmarkFile gives the Spark guide's figures: what one more file adds to an apply on a Parquet table. Run it with
+// BenchmarkFile gives figures for bench/README.md: what one more file adds to an apply on a Parquet table. Run it with
 // -benchtime 1x.
 func BenchmarkFile(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "sample.parquet")

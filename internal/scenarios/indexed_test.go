@@ -10,7 +10,7 @@ import (
 )
 
 // TestAccIndexedParquetDataset has that package read two unchanged files, and then brings them to one schema.
-// Each difference is explained in templates/guides/indexed-parquet-dataset.md.tmpl.
+// Each difference is explained in examples/indexed-parquet-dataset/README.md.
 func TestAccIndexedParquetDataset(t *testing.T) {
 	const wide = "id bigint, n bigint, m bigint, x double, s string, ok boolean"
 	const wideRow = `[[2, 5, 6, 1.5, "b", true]]`

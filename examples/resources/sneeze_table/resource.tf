@@ -24,7 +24,7 @@ resource "sneeze_table" "orders" {
     columns = { priority = "1" }
   }
 
-  # Leaving email out of columns only retains it. This removes it from the catalog and from every file.
+  # Leaving email out of columns only retains it. This drops it.
   evolution {
     drop = ["email"]
   }
