@@ -87,7 +87,7 @@ func (*datasetSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp
 			"files_lacking": schema.MapAttribute{Computed: true, ElementType: types.Int64Type, MarkdownDescription: "For each " +
 				"name in `columns`, how many files lack it."},
 			"conflicts": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "One line for " +
-				"each disagreement between files that widening does not readBack, with an example file and what was made of it."},
+				"each disagreement between files that widening does not resolve, with an example file and what was made of it."},
 			"file_count":  computedNumber("How many files were read."),
 			"row_count":   computedNumber("How many rows they hold."),
 			"total_bytes": computedNumber("Their size."),
