@@ -84,7 +84,7 @@ func (e Engine) variants(ctx context.Context, examiner table.Examiner, basis str
 		return err
 	}
 	next.gather(periods, works, old.Variants, len(listed))
-	snapshot.Observed.Files = next.list()
+	snapshot.Observed.Files = append(snapshot.Observed.Files, next.list()...)
 	snapshot.Observed.FileProblems = append(snapshot.Observed.FileProblems, problems.Report()...)
 	snapshot.FooterCache, err = json.Marshal(next)
 	return err
@@ -118,7 +118,7 @@ func (s *footerCache) gather(periods []period, works []*table.Work, known map[st
 			s.Variants[key] = known[key]
 			keepFirst(joined.Examples, key, example)
 		}
-		if v := works[i]; v != nil {
+		if v := works[i]; v != nil && v.Key != "" {
 			s.Variants[v.Key] = v.Variant
 			keepFirst(joined.Examples, v.Key, p.files[0].URL)
 		}

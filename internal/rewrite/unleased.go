@@ -151,6 +151,12 @@ func (s *Stager) removeList(ctx context.Context) error {
 		err = s.env.Store.Delete(ctx, list)
 	}
 	if err != nil && !store.Moved(err) {
+		// A delete whose reply was lost may have succeeded. Who removed the list is then unknown, so it counts as taken over.
+		if _, gone := s.env.Store.Stat(ctx, list.URL); errors.Is(gone, store.ErrNotFound) {
+			err = gone
+		}
+	}
+	if err != nil && !store.Moved(err) {
 		return err
 	}
 	s.unleased.takenOver = err != nil || now.Version != list.Version

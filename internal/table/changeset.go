@@ -64,7 +64,7 @@ type Work struct {
 	MayFail bool
 	// Declared gives, by the lower-case stored path of a field that is cast, the path that the configuration knows.
 	Declared map[string]schema.Path
-	// Variant describes the files to a refresh, and Key names it.
+	// Variant describes the files to a refresh, and Key names it. Without a Key, a refresh says nothing of them.
 	Variant evolution.Variant
 	Key     string
 	// Ref is the format's own.

@@ -39,6 +39,9 @@ func (d *draft) Staging(context.Context, *table.Changeset) (table.Staging, error
 // Commit implements table.Txn. The commit to the log is the point of no return. The next plan resumes the checkpoint and
 // the catalog's entry if they are not written after it.
 func (d *draft) Commit(ctx context.Context, c *table.Changeset) error {
+	if d.entry != nil {
+		d.deleteStatistics.Do(func() { d.env.DeleteStaleStatistics(ctx, *d.entry, c) })
+	}
 	switch err := d.commitToLog(ctx, c); {
 	case errors.Is(err, deltalog.ErrUnknown):
 		c.Committed = true

@@ -17,6 +17,8 @@ type draft struct {
 	*deltaTable
 	plan          evolution.Plan
 	before, after *definition
+	// deleteStatistics keeps later attempts quick.
+	deleteStatistics sync.Once
 
 	// These are by the URL of a staged file, and so serve every attempt.
 	mu      sync.Mutex

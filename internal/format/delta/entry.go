@@ -60,6 +60,11 @@ func listsColumns(entry catalog.Table) bool {
 
 // mirror brings an entry into step with the definition, in the manner of whoever made the entry.
 func (d *definition) mirror(entry *catalog.Table, t *evolution.Target) {
+	for _, key := range []string{table.TruncateParameter, table.RestoreParameter} {
+		if value := d.metadata.Configuration[key]; value != "" && value != entry.Parameters[key] {
+			table.DeleteRowCounts(entry.Parameters)
+		}
+	}
 	for _, key := range markers {
 		delete(entry.Parameters, key)
 		if value, ok := d.metadata.Configuration[key]; ok {
