@@ -35,7 +35,7 @@ func updaterOf(key string) updater {
 	case "org.apache.spark.sql.parquet.row.metadata":
 		return inJSON(updateSpark)
 	case "parquet.avro.schema", "avro.schema":
-		return inJSON(updateAvro)
+		return updateAvro
 	case "iceberg.schema":
 		return inJSON(updateIceberg)
 	case "geo":
