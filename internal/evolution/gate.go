@@ -1,10 +1,6 @@
 package evolution
 
-import (
-	"slices"
-
-	"terraform.local/sneeze/internal/schema"
-)
+import "slices"
 
 // gate refuses what the policy, or the table, does not allow.
 func (p *Plan) gate(s Spec, o Observed) {
@@ -99,38 +95,4 @@ func paths(changes []Change) []string {
 		names[i] = c.Path.String()
 	}
 	return names
-}
-
-// ForRestore is the target for the files of a backup that was taken when the table had the given columns. They may be
-// narrowed, and lose the columns that have been dropped since, because the backup keeps them as they are.
-func (t *Target) ForRestore(then schema.Fields) (Target, Refusals) {
-	r := *t
-	r.Repair, r.Drops, r.Added, r.MayNarrow, r.MayDrop = true, PathSet{}, PathSet{}, PathSet{}, PathSet{}
-	for _, set := range [][2]PathSet{{r.Drops, t.Drops}, {r.MayDrop, t.Drops}, {r.Added, t.Added}} {
-		for key := range set[1] {
-			set[0][key] = true
-		}
-	}
-	for _, c := range t.Columns {
-		r.MayNarrow.Add(schema.Path{c.Name})
-	}
-	d := differ{drops: t.Drops, renames: t.Renames}
-	d.fields(nil, then, t.Columns)
-	since := Plan{Changes: d.changes}
-	var refusals Refusals
-	for _, added := range since.Of(Add) {
-		r.Added.Add(added.Path)
-	}
-	for _, gone := range since.Of(Retain) {
-		r.Drops.Add(gone.Path)
-		r.MayDrop.Add(gone.Path)
-		for _, added := range since.Of(Add) {
-			if added.Path.Parent().Equal(gone.Path.Parent()) {
-				refusals.Add(RestoreConflict, "restore_from", "The backup has %s, which the table no longer has, and lacks %s. "+
-					"Say what became of %s: declare it again, add its rename block, or name it in evolution.drop.", gone.Path, added.Path, gone.Path)
-				break
-			}
-		}
-	}
-	return r, refusals
 }

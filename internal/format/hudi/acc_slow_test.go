@@ -113,7 +113,7 @@ func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
 	_, err := l.process(nil).Apply(ctx, wide)
 	l.wantRefusal(err, evolution.WriterConflict, "Another writer")
 	l.wantNoWorkFiles()
-	l.want("the unfinished writes", l.timeline().Times(false), []string{})
+	l.want("the unfinished writes", l.timeline().Pending(), []string{})
 	l.wantQuery("SELECT amount FROM t WHERE id = 1", `[["5.000"]]`)
 
 	t.Log("The check under the lock also stops a commit of the schema alone")
@@ -125,7 +125,7 @@ func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
 	wide.Parameters[lockKey] = new("org.apache.hudi.aws.transaction.lock.DynamoDBBasedLockProvider")
 	_, err = l.process(nil).Apply(ctx, wide)
 	l.wantRefusal(err, evolution.InvalidSetting, "hudi-aws-bundle")
-	l.want("the writes", []int{len(l.timeline().Times(true)), len(l.timeline().Times(false))}, []int{3, 0})
+	l.want("the writes", []int{len(l.timeline().Completed()), len(l.timeline().Pending())}, []int{3, 0})
 	wide.Parameters["hoodie.write.lock.provider"] = new(locking["hoodie.write.lock.provider"])
 	l.apply(wide)
 	l.wantQuery("SELECT amount FROM t WHERE id < 3 ORDER BY id", `[["5.000000"],["-0.001000"]]`)
@@ -164,14 +164,14 @@ func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
 			l := newRealLake(t, session, "hoodie.metadata.enable", "false", "hoodie.archive.beyond.savepoint", "true",
 				"hoodie.clean.commits.retained", "1", "hoodie.keep.min.commits", "2", "hoodie.keep.max.commits", "3", "hoodie.write.table.version", version)
 			l.upsert(firstOrders...)
-			savepoint := l.timeline().Times(true)[0]
+			savepoint := l.timeline().Completed()[0]
 			l.session.Run(t, hudiScript, "savepoint", l.Location(), version, savepoint)
 			l.upsert(narrowOrder(1, 6, "5", "a"))
-			update := l.timeline().Times(true)[1]
-			for ts := 6; ts < 12 && slices.Contains(l.timeline().Times(true), update); ts++ {
+			update := l.timeline().Completed()[1]
+			for ts := 6; ts < 12 && slices.Contains(l.timeline().Completed(), update); ts++ {
 				l.upsert(narrowOrder(3, ts, "NULL", "b c"))
 			}
-			active := l.timeline().Times(true)
+			active := l.timeline().Completed()
 			l.want("whether the savepoint and the update are active", []bool{active[0] == savepoint, slices.Contains(active, update)}, []bool{true, false})
 			l.want("the live rows", l.live("id", "amount")[0], "1 5.000")
 			l.apply(l.spec(narrowOrders))
@@ -180,7 +180,7 @@ func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
 			l.session.Run(t, hudiScript, "delete_savepoint", l.Location(), version, savepoint)
 			_, err = l.process(nil).Apply(ctx, l.spec(wideOrders))
 			l.wantRefusal(err, evolution.UnsupportedTable, "archived past a savepoint")
-			for ts := 20; ts < 26 && slices.Contains(l.timeline().Times(true), savepoint); ts++ {
+			for ts := 20; ts < 26 && slices.Contains(l.timeline().Completed(), savepoint); ts++ {
 				l.upsert(narrowOrder(3, ts, "NULL", "b c"))
 			}
 			l.apply(l.spec(wideOrders))

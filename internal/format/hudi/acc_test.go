@@ -63,7 +63,7 @@ func TestAccHudiWidensADecimalAndAddsAColumnThoughKilled(t *testing.T) {
 	t.Log("The apply and its job are both killed, when Hudi has written new files")
 	l.interrupt(wide, submit, l.writing)
 	kill(t, submit)
-	l.want("the unfinished writes", len(l.timeline().Times(false)), 1)
+	l.want("the unfinished writes", len(l.timeline().Pending()), 1)
 	l.wantQuery("SELECT id, amount FROM t ORDER BY id", `[[1,"1234567.891"],[2,"-0.001"],[3,null],[4,"-9999999.999"]]`)
 	l.want("the plan's first verb", strings.Fields(l.plan(wide)[0])[0], "resume")
 
@@ -73,7 +73,7 @@ func TestAccHudiWidensADecimalAndAddsAColumnThoughKilled(t *testing.T) {
 	l.apply(wide)
 
 	after := l.timeline()
-	l.want("the writes", []int{len(after.Times(true)), len(after.Times(false))}, []int{2, 0})
+	l.want("the writes", []int{len(after.Completed()), len(after.Pending())}, []int{2, 0})
 	l.want("hoodie.properties", after.Config, config)
 	l.want("the entry", []string{l.Entry().Owner, l.Entry().Storage.Columns[7].Type, l.Entry().Storage.Columns[8].Name}, []string{"sales", "decimal(28,6)", "note"})
 	l.want("the partitions", l.partitions(), []string{"a at dt=a", "b c at dt=b c"})
@@ -92,7 +92,7 @@ func (joinOnly) Start(context.Context, spark.Job) (spark.Run, error) {
 func (l lake) writing() bool {
 	t, err := timeline.Read(ctx, l.Store, l.Location())
 	return err == nil && slices.ContainsFunc(t.Objects, func(o store.Object) bool {
-		pending := t.Times(false)
+		pending := t.Pending()
 		return len(pending) > 0 && o.Size > 0 && strings.HasSuffix(o.URL, pending[0]+".parquet")
 	})
 }

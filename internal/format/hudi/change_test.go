@@ -15,6 +15,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/faults"
+	"terraform.local/sneeze/internal/testkit/hudikit"
 	"terraform.local/sneeze/internal/testkit/sparkkit"
 )
 
@@ -30,7 +31,7 @@ func (l lake) wantLossyDone() {
 	l.T.Helper()
 	l.want("the rows", l.live("id", "total", "code", "priority"), []string{"1 1234567.891000 7 0", "2 -0.001000 <nil> 0"})
 	l.want("the partitions", l.partitions(), []string{"a at dt=a", "b at dt=b"})
-	l.want("the commits", len(l.timeline().Times(true)), 3)
+	l.want("the commits", len(l.timeline().Completed()), 3)
 	backups, err := backup.List(ctx, l.Store, l.lossy().Backup.Location, l.ID)
 	l.Must(err)
 	l.want("the backups", []any{len(backups), backups[0].Applied, backups[0].ID}, []any{1, true, l.Entry().Parameters[table.LastBackupParameter]})
@@ -52,7 +53,7 @@ func TestAnApplyThatDiesAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 			l.want("the rows after the crash", l.live("id"), []string{"1", "2"})
 			l.apply(l.lossy())
 			l.wantLossyDone()
-			l.want("the jobs", l.writer().started, 1)
+			l.want("the jobs", l.writer().Started, 1)
 		}
 	}
 }
@@ -77,7 +78,7 @@ func TestOnlyWhatNeedsNewFilesGetsThem(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newLake(t)
 			l.apply(l.spec(c.columns, c.option))
-			l.want("the jobs, and whether they overwrite", []any{l.writer().started, l.writer().last.Overwrite}, []any{c.jobs, c.overwrites})
+			l.want("the jobs, and whether they overwrite", []any{l.writer().Started, l.writer().Last.Overwrite}, []any{c.jobs, c.overwrites})
 			l.want("the rows", l.live("id", "amount"), []string{"1 1234567.891", "2 -0.001"})
 		})
 	}
@@ -88,7 +89,7 @@ func TestTheWriterGetsTheUsersLockAndKeepsTheTablesIndexes(t *testing.T) {
 	s := l.lossy()
 	s.Parameters = map[string]*string{"hoodie.write.lock.provider": new("theirs"), "hoodie.metadata.enable": new("false"), "team": new("sales")}
 	l.want("the values nulled", l.apply(s).Nulled, map[string]int64{"code": 1})
-	o := l.writer().last.Options
+	o := l.writer().Last.Options
 	l.want("the options", []string{o["hoodie.write.lock.provider"], o["hoodie.metadata.enable"], o["hoodie.metadata.record.index.enable"],
 		o["hoodie.metadata.index.column.stats.enable"], o["team"]}, []string{"theirs", "true", "true", "false", ""})
 }
@@ -97,12 +98,12 @@ func TestAJobThatEndsWithoutItsCommitIsRolledBack(t *testing.T) {
 	for name, ending := range map[string]error{"success": nil, "exit status 1": &spark.Failure{State: "exit status 1", Detail: "1234567.891"}} {
 		for _, reverted := range []bool{false, true} {
 			l := newLake(t)
-			l.writer().midway = func() (bool, error) { return true, ending }
+			l.writer().Midway = func() (bool, error) { return true, ending }
 			if _, err := l.process(nil).Apply(ctx, l.lossy()); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "1234567") {
 				t.Fatalf("after %s the apply gave %v", name, err)
 			}
 			l.want("the entry's third column", l.Entry().Storage.Columns[7].Name, "amount")
-			if l.writer().midway = nil; reverted {
+			if l.writer().Midway = nil; reverted {
 				lake{Lake: l.Lake}.wantRefused(l.spec(orders), evolution.InvalidSetting, "spark block")
 				l.apply(l.spec(orders))
 				l.want("the rows", l.live("amount"), []string{"-0.001", "1234567.891"})
@@ -110,16 +111,16 @@ func TestAJobThatEndsWithoutItsCommitIsRolledBack(t *testing.T) {
 				l.apply(l.lossy())
 				l.wantLossyDone()
 			}
-			l.want("the unfinished writes", l.timeline().Times(false), []string{})
+			l.want("the unfinished writes", l.timeline().Pending(), []string{})
 		}
 	}
 }
 
 // leaving is a launcher whose caller is interrupted as soon as the job has started.
-type leaving struct{ *fakeWriter }
+type leaving struct{ *hudikit.Writer }
 
 func (w leaving) Start(ctx context.Context, job spark.Job) (spark.Run, error) {
-	_, err := w.fakeWriter.Start(ctx, job)
+	_, err := w.Writer.Start(ctx, job)
 	return w, err
 }
 
@@ -136,9 +137,9 @@ func TestARunningJobIsJoinedUnlessTheConfigurationHasChanged(t *testing.T) {
 			l.wantLossyDone()
 		} else {
 			l.apply(l.spec(orders))
-			l.want("the commits", len(l.timeline().Times(true)), 2)
+			l.want("the commits", len(l.timeline().Completed()), 2)
 		}
-		l.want("the jobs started, and whether one was stopped", []any{l.writer().started, l.writer().stopped == 1}, []any{1, !same})
+		l.want("the jobs started, and whether one was stopped", []any{l.writer().Started, l.writer().Stopped == 1}, []any{1, !same})
 	}
 }
 
@@ -179,13 +180,13 @@ func TestABigTableIsConvertedOnSparkFirst(t *testing.T) {
 
 // twoKinds gives Hudi's jobs to the writer, and the others to the workers.
 type twoKinds struct {
-	*fakeWriter
+	*hudikit.Writer
 	workers spark.Launcher
 }
 
 func (k twoKinds) Start(ctx context.Context, job spark.Job) (spark.Run, error) {
 	if strings.HasPrefix(job.ID, "hudi-") {
-		return k.fakeWriter.Start(ctx, job)
+		return k.Writer.Start(ctx, job)
 	}
 	return k.workers.Start(ctx, job)
 }

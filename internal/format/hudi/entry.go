@@ -2,6 +2,7 @@ package hudi
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -23,40 +24,41 @@ const (
 )
 
 // asHudi makes a new entry like those of Hudi's own catalog sync, which Athena, Trino and Spark recognise.
-func (t *state) asHudi(entry *catalog.Table) error {
+func (l *listing) asHudi(entry *catalog.Table) error {
 	entry.Storage.InputFormat = "org.apache.hudi.hadoop.HoodieParquetInputFormat"
-	if t.Config.MergeOnRead() {
+	if l.Config.MergeOnRead() {
 		entry.Storage.InputFormat = "org.apache.hudi.hadoop.realtime.HoodieParquetRealtimeInputFormat"
 	}
 	entry.Storage.OutputFormat = parquetOutput
 	entry.Storage.Serde = catalog.Serde{Library: parquetSerde,
-		Parameters: map[string]string{pathParameter: t.Location, "hoodie.query.as.ro.table": "false"}}
+		Parameters: map[string]string{pathParameter: l.Location, "hoodie.query.as.ro.table": "false"}}
 	entry.Parameters["spark.sql.sources.provider"] = table.Hudi
 	for i, key := range entry.PartitionKeys {
 		entry.Parameters["spark.sql.sources.schema.numPartCols"] = strconv.Itoa(i + 1)
 		entry.Parameters[fmt.Sprintf("spark.sql.sources.schema.partCol.%d", i)] = key.Name
 	}
-	text, err := sparkschema.Sync("", t.forSpark(*entry), nil)
+	text, err := sparkschema.Sync("", l.forSpark(*entry), nil)
 	sparkschema.ToParameters(entry.Parameters, text)
 	return err
 }
 
-// entered is false for the entry that a creation has yet to make.
-func entered(entry catalog.Table) bool { return entry.Version != "" }
+// inCatalog is false for the entry that a creation has yet to make.
+func inCatalog(entry catalog.Table) bool { return entry.Version != "" }
 
 // point leaves a location that is already meant as its author spelt it.
 func point(storage *catalog.Storage, location string) {
 	if at, _ := store.Clean(storage.Location); at == location {
 		return
 	}
-	if storage.Location = location; storage.Serde.Parameters[pathParameter] != "" {
+	storage.Location = location
+	if storage.Serde.Parameters[pathParameter] != "" {
 		storage.Serde.Parameters[pathParameter] = location
 	}
 }
 
 // columns are the table's own, which leaves out whatever the entry has as partition keys.
-func (t *state) columns(entry catalog.Table) schema.Fields {
-	columns, listed := without(t.fields, table.Fields(entry.PartitionKeys)), table.Fields(entry.Storage.Columns)
+func (l *listing) columns(entry catalog.Table) schema.Fields {
+	columns, listed := without(l.fields, table.Fields(entry.PartitionKeys)), table.Fields(entry.Storage.Columns)
 	for i, c := range columns {
 		if j := listed.Index(c.Name); j >= 0 {
 			columns[i].Comment = listed[j].Comment
@@ -65,22 +67,23 @@ func (t *state) columns(entry catalog.Table) schema.Fields {
 	return columns
 }
 
-func (t *state) meta() schema.Fields {
-	if t.Config.Is("hoodie.populate.meta.fields", "false") {
+func (l *listing) meta() schema.Fields {
+	if l.Config.Is("hoodie.populate.meta.fields", "false") {
 		return nil
 	}
 	return metaFields
 }
 
 // mirror gives an entry the table's columns, and leaves alone one that another tool has spelt in its own way.
-func (t *state) mirror(entry *catalog.Table, target *evolution.Target) {
-	listed, columns := table.Fields(entry.Storage.Columns), t.columns(*entry)
+func (l *listing) mirror(entry *catalog.Table, target *evolution.Target) {
+	listed, columns := table.Fields(entry.Storage.Columns), l.columns(*entry)
 	own := without(listed, metaFields)
 	if !agree(own, columns) {
 		for i, c := range columns {
 			if name, found := target.OldName(own, schema.Path{c.Name}); found {
 				old := own[own.Index(name)]
-				if columns[i].Comment = old.Comment; agree(schema.Fields{old}, schema.Fields{c}) {
+				columns[i].Comment = old.Comment
+				if agree(schema.Fields{old}, schema.Fields{c}) {
 					columns[i].Type = old.Type
 				}
 			}
@@ -89,23 +92,24 @@ func (t *state) mirror(entry *catalog.Table, target *evolution.Target) {
 	}
 	text, _, _ := sparkschema.FromParameters(entry.Parameters)
 	have, _ := sparkschema.Parse(text) // One that cannot be read is of use to nobody, and is left.
-	if have = without(without(have, metaFields), table.Fields(entry.PartitionKeys)); len(have) == 0 || agree(have, columns) {
+	have = without(without(have, metaFields), table.Fields(entry.PartitionKeys))
+	if len(have) == 0 || agree(have, columns) {
 		return
 	}
-	if synced, err := sparkschema.Sync(text, t.forSpark(*entry), nil); err == nil {
+	if synced, err := sparkschema.Sync(text, l.forSpark(*entry), nil); err == nil {
 		sparkschema.ToParameters(entry.Parameters, synced)
 	}
 }
 
 // forSpark ends with the partition keys, as Hudi spells them.
-func (t *state) forSpark(entry catalog.Table) schema.Fields {
+func (l *listing) forSpark(entry catalog.Table) schema.Fields {
 	keys := table.Fields(entry.PartitionKeys)
 	for i, key := range keys {
-		if j := t.fields.Index(key.Name); j >= 0 {
-			keys[i] = t.fields[j]
+		if j := l.fields.Index(key.Name); j >= 0 {
+			keys[i] = l.fields[j]
 		}
 	}
-	return slices.Concat(t.meta(), t.columns(entry), keys)
+	return slices.Concat(l.meta(), l.columns(entry), keys)
 }
 
 // agree allows for the types that Hudi's own sync and Spark SQL list in place of Avro's.
@@ -122,9 +126,59 @@ func agree(listed, fields schema.Fields) bool {
 	})
 }
 
-func (t *state) inStep(entry catalog.Table) bool {
+func (l *listing) inStep(entry catalog.Table) bool {
 	was := entry.Clone()
 	mirrored := was.Clone()
-	t.mirror(&mirrored, &evolution.Target{})
+	l.mirror(&mirrored, &evolution.Target{})
 	return reflect.DeepEqual(was, mirrored)
+}
+
+// syncCatalog creates or updates the entry and its partitions to match the timeline and the configuration. It can be
+// repeated. Statistics go first, since only the old entry shows which columns have changed.
+func (d *draft) syncCatalog(ctx context.Context, outcome *table.Outcome) error {
+	if d.lease != nil {
+		if err := d.lease.Check(ctx); err != nil {
+			return err
+		}
+	}
+	if !inCatalog(d.entry) {
+		if err := d.createEntry(ctx); err != nil {
+			return err
+		}
+	} else if err := d.deleteStatistics(ctx); err != nil {
+		note := fmt.Sprintf("Statistics of the changed columns may be left in the catalog: %v.", err)
+		outcome.Notes = append(outcome.Notes, note)
+	}
+	l := d.listing
+	err := d.env.Edit(ctx, d.spec.ID, table.Archive, func(entry *catalog.Table) error {
+		point(&entry.Storage, d.spec.Location)
+		l.mirror(entry, &d.plan.Target)
+		if l.rowsChanged() {
+			deleteCounts(entry.Parameters)
+		}
+		table.Decorate(entry, d.spec)
+		if l.journalCommitted() {
+			l.journal.record().WriteTo(entry.Parameters)
+		}
+		return nil
+	})
+	if err == nil && l.rowsChanged() {
+		err = d.deletePartitionCounts(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return d.syncPartitions(ctx)
+}
+
+// createEntry enters the table in the catalog, unless an earlier attempt has.
+func (d *draft) createEntry(ctx context.Context) error {
+	entry := d.entry.Clone()
+	entry.Storage.Columns = table.Columns(&d.plan.Target, d.listing.meta(), nil)
+	d.listing.mirror(&entry, &d.plan.Target)
+	table.Decorate(&entry, d.spec)
+	if err := d.listing.asHudi(&entry); err != nil {
+		return err
+	}
+	return d.env.CreateEntry(ctx, entry)
 }

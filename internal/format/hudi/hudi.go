@@ -1,25 +1,25 @@
-// Package hudi manages Apache Hudi tables. The timeline is the truth about a table, and is read here. Only Hudi's own
-// writer, in a Spark job, adds to it: one commit for each change. The catalog's entry is brought into step afterwards.
+// Package hudi keeps Apache Hudi tables. The timeline is the truth about a table, and is read here. Only Hudi's own
+// writer, in a Spark job, adds to it: one commit for each change. The catalog's entry is updated afterwards.
 package hudi
 
 import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/format/hudi/avroschema"
-	"terraform.local/sneeze/internal/format/hudi/timeline"
 	"terraform.local/sneeze/internal/lease"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
-// Format implements table.Format.
+// Format implements table.Loader and table.Repointer.
 type Format struct {
-	env    *table.Env
+	env *table.Env
+	// Timing is that of the journal's lease. Its Sleep also waits out reader_grace.
 	Timing lease.Timing
 }
 
@@ -28,109 +28,70 @@ func New(env *table.Env) *Format {
 	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
 }
 
-// metaFields are the columns that Hudi puts before a table's own. They are in the catalog, and never in a plan.
-var metaFields = func() (fields schema.Fields) {
-	for _, name := range []string{"commit_time", "commit_seqno", "record_key", "partition_path", "file_name"} {
-		fields = append(fields, schema.Field{Name: "_hoodie_" + name, Type: schema.Type{Kind: schema.String}})
+// Load implements table.Loader.
+func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
+	location, err := store.Clean(entry.Storage.Location)
+	if err != nil {
+		return nil, unreadable(s, entry, evolution.Refuse(evolution.UnsupportedTable, "location", "The location of %s "+
+			"cannot be used: %v.", s.Table, err).Err())
 	}
-	return fields
-}()
-
-// state is a table as one listing showed it.
-type state struct {
-	*timeline.Table
-	text    string // Of the schema.
-	avro    avroschema.Schema
-	fields  schema.Fields // The schema, with its partition fields and without metaFields.
-	journal *journal      // Nil unless an apply is under way, or did not finish.
+	t, err := f.open(ctx, s, entry, location)
+	if err != nil {
+		return nil, unreadable(s, entry, err)
+	}
+	return t, nil
 }
 
-func (f *Format) read(ctx context.Context, location string) (*state, error) {
-	t, err := timeline.Read(ctx, f.env.Store, location)
-	if err != nil {
-		return nil, refuseTimeline(err)
+// LoadAt implements table.Repointer.
+func (f *Format) LoadAt(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
+	t, err := f.open(ctx, s, entry, s.Location)
+	if errors.As(err, new(noTableError)) {
+		return nil, nil
 	}
-	text, err := t.Schema(ctx)
-	if err != nil {
-		return nil, refuseTimeline(err)
-	}
-	avro, err := avroschema.Parse(text)
-	if err != nil {
-		return nil, evolution.Refuse(evolution.UnsupportedTable, "location", "The schema of the Hudi table at %s cannot be "+
-			"used: %v. Leave the table to the program that writes it.", location, err).Err()
-	}
-	found := &state{Table: t, text: text, avro: avro, fields: without(avro.Fields(), metaFields)}
-	found.journal, err = f.readJournal(ctx, found)
-	return found, err
+	return t, err
 }
 
-// refuseTimeline turns an error that is about the table itself into a refusal. A missing table stays ErrNoTable too.
-func refuseTimeline(err error) error {
+// New implements table.Loader. Only Hudi's first write makes a table, so there must be one at the location.
+func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
+	t, err := f.open(ctx, s, table.NewEntry(s, creation), s.Location)
+	if err != nil {
+		return nil, false, err
+	}
+	fields, declared := t.listing.Config.PartitionFields(), s.PartitionKeys.Names()
+	if !slices.EqualFunc(fields, declared, schema.SameName) {
+		return nil, false, evolution.Refuse(evolution.PartitionKeys, "partition_keys", "The Hudi table at %s is partitioned "+
+			"by %v, and the configuration says %v. Declare its own fields, in their order.", s.Location, fields, declared).Err()
+	}
+	return t, true, nil
+}
+
+func (f *Format) open(ctx context.Context, s table.Spec, entry catalog.Table, location string) (*hudiTable, error) {
+	l, err := f.read(ctx, location)
+	return &hudiTable{Format: f, spec: s, entry: entry, listing: l, files: map[string]*table.File{}}, err
+}
+
+// DataFiles implements table.FileLister.
+func (f *Format) DataFiles(ctx context.Context, s table.Spec, _ *catalog.Table) ([]string, error) {
+	t, err := f.open(ctx, s, catalog.Table{}, s.Location)
+	if err != nil {
+		return nil, err
+	}
+	files, err := t.Files(ctx)
+	return table.URLs(files), err
+}
+
+// unreadable describes a table whose timeline cannot be read by its entry alone, and says why.
+func unreadable(s table.Spec, entry catalog.Table, cause error) error {
+	o := table.Describe(entry, table.Hudi)
+	o.Columns = without(o.Columns, metaFields)
 	switch {
-	case errors.Is(err, timeline.ErrNoTable):
-		return missing{evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Point location at "+
-			"the folder that holds .hoodie. A new Hudi table is made by its first write, and can be declared after that.", err).Err()}
-	case errors.Is(err, timeline.ErrDamaged):
-		return evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Put it right with Hudi's "+
-			"own tools, or point location at a sound copy.", err).Err()
-	case errors.Is(err, timeline.ErrUnsupported):
-		return evolution.Refuse(evolution.UnsupportedTable, "location", "Failed to open the table: %v. Upgrade it with Hudi, or "+
-			"leave it to the program that writes it.", err).Err()
+	case errors.As(cause, new(noTableError)): // It blocks no change of the entry, so that the table can be repointed.
+		errors.As(cause, &o.FileProblems)
+	case errors.Is(cause, store.ErrDenied):
+		o.Blockers.Add(evolution.AccessDenied, "location", "The timeline of %s, which holds its schema, cannot be read: %v. "+
+			"Let this role list the table's folder and read .hoodie in it.", s.Table, cause)
+	case !errors.As(cause, &o.Blockers):
+		return cause
 	}
-	return err
-}
-
-// missing is the refusal of a location with no table.
-type missing struct{ error }
-
-func (m missing) Unwrap() error { return m.error }
-
-func without(fields, unwanted schema.Fields) schema.Fields {
-	return slices.DeleteFunc(slices.Clone(fields), func(f schema.Field) bool { return unwanted.Index(f.Name) >= 0 })
-}
-
-// pinned gives the columns by which Hudi tells where a row is, and which version of it counts.
-func (t *state) pinned() map[string]string {
-	pinned := map[string]string{}
-	for _, role := range []struct {
-		names []string
-		why   string
-	}{
-		{[]string{"_hoodie_is_deleted"}, "marks Hudi's deletes"},
-		{t.Config.OrderingFields(), "holds an ordering field, by which Hudi picks a row's newest version"},
-		{t.Config.PartitionFields(), "is part of Hudi's partition paths"},
-		{t.Config.RecordKeys(), "is part of Hudi's record keys"},
-	} {
-		for _, name := range role.names {
-			column, _, _ := strings.Cut(strings.ToLower(name), ".")
-			pinned[column] = role.why
-		}
-	}
-	return pinned
-}
-
-// frozen says why sneeze does not commit to a table, if it does not.
-func (t *state) frozen() *evolution.Refusal {
-	var why string
-	other := slices.DeleteFunc(t.Config.Indexes(), func(name string) bool { return indexSettings[name] != "" })
-	switch c := t.Config; {
-	case c.MergeOnRead():
-		why = "is merge-on-read"
-	case c.Version() != "6" && c.Version() != "8":
-		why = "has table version " + c.Version()
-	case t.Holds(".schema"):
-		why = "tracks its schema by field ids (hoodie.schema.on.read.enable)"
-	case c.Is("hoodie.populate.meta.fields", "false"):
-		why = "does not store its record keys (hoodie.populate.meta.fields)"
-	case c.Is("hoodie.datasource.write.drop.partition.columns", "true"):
-		why = "does not store its partition fields (hoodie.datasource.write.drop.partition.columns)"
-	case t.fields.Index("_hoodie_operation") >= 0:
-		why = "is a changelog, with _hoodie_operation"
-	case len(other) > 0:
-		why = "has the index " + other[0]
-	default:
-		return nil
-	}
-	return new(evolution.Refuse(evolution.UnsupportedTable, "columns", "The Hudi table at %s %s, so sneeze watches it but does "+
-		"not change it. Declare the columns as the table has them, and change them with Hudi's own tools.", t.Location, why))
+	return &table.Unreadable{Snapshot: table.Snapshot{Entry: entry, Observed: o}, Cause: cause}
 }

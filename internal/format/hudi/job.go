@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,13 +15,14 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
 )
 
 //go:embed commit.py
 var script []byte
 
 const (
-	orderVersion = 2
+	jobVersion = 2
 	// release is the Hudi that the script is tested with. Its write client's methods differ from release to release.
 	release = "1.0.2"
 	bundle  = "org.apache.hudi:hudi-spark3.5-bundle_2.12:" + release
@@ -41,8 +43,8 @@ var indexSettings = map[string]string{
 	"record_index":    "hoodie.metadata.record.index.enable",
 }
 
-// order is the Job of commit.py.
-type order struct {
+// jobInput is the Job of commit.py.
+type jobInput struct {
 	Version       int                 `json:"version"`
 	Location      string              `json:"location"`
 	Name          string              `json:"name"`
@@ -60,39 +62,47 @@ type order struct {
 	WritersOffset *float64            `json:"writers_offset"`
 }
 
-func (c *change) order(ctx context.Context, j journal, p proposal) (order, error) {
-	t := c.table
-	o := order{Version: orderVersion, Location: t.Location, Name: t.Config["hoodie.table.name"], Release: release, Options: c.options(),
-		Abandoned: append([]string{}, t.abandoned()...), Known: t.Times(true), Schema: p.schema, Extra: map[string]string{changeKey: j.ID},
-		Overwrite: p.overwrites, Groups: [][]string{}, Live: map[string][]string{}, Unlisted: t.Unlisted(), WritersOffset: t.writersOffset()}
-	if c.plan.Has(evolution.Restore) && !c.plan.Has(evolution.Renamed) && len(p.filled()) == 0 {
-		o.Extra[restoresKey] = strings.TrimSpace(c.spec.Restore.Value)
+// newJobInput is called once the changeset's files are staged.
+func (d *draft) newJobInput(ctx context.Context, changes *table.Changeset) (jobInput, error) {
+	l := d.listing
+	input := jobInput{
+		Version: jobVersion, Location: l.Location, Name: l.Config["hoodie.table.name"], Release: release,
+		Options: d.options(), Schema: d.schema, Extra: map[string]string{changeKey: changes.ID},
+		Abandoned: append([]string{}, l.abandoned()...), Known: l.Completed(), Unlisted: l.Unlisted(),
+		Overwrite: changes.TouchesData(), Groups: [][]string{}, Live: map[string][]string{},
+		WritersOffset: l.writersOffset(),
 	}
-	for _, f := range p.live {
-		o.Live[f.Partition] = append(o.Live[f.Partition], store.Base(f.URL))
+	if d.plan.Has(evolution.Restore) && !d.plan.Has(evolution.Renamed) && len(filledPaths(changes)) == 0 {
+		input.Extra[restoresKey] = d.spec.RestoreID()
+	}
+	for _, f := range changes.Live {
+		folder, name := path.Split(f.Relative)
+		partition := strings.TrimSuffix(folder, "/")
+		input.Live[partition] = append(input.Live[partition], name)
 	}
 	shapes := map[string][]string{}
-	for _, f := range p.sources {
-		read := f.Object
-		if f.spliced() {
-			read = f.staged
+	for _, r := range changes.Rewrites {
+		source := r.File.Object
+		if r.Recipe != nil {
+			source = r.Out
 		}
-		summary, err := c.env.Files.Summary(ctx, read)
+		summary, err := d.env.Files.Summary(ctx, source)
 		if err != nil {
-			return o, err
+			return input, err
 		}
-		shapes[summary.Shape], o.Rows = append(shapes[summary.Shape], read.URL), o.Rows+f.summary.Rows
+		shapes[summary.Shape] = append(shapes[summary.Shape], source.URL)
+		input.Rows += summary.Rows
 	}
 	for _, shape := range slices.Sorted(maps.Keys(shapes)) {
-		o.Groups = append(o.Groups, shapes[shape])
+		input.Groups = append(input.Groups, shapes[shape])
 	}
-	return o, nil
+	return input, nil
 }
 
 // writersOffset is the offset from UTC, in seconds, of the last writer of a timeline that is in local time.
-func (t *state) writersOffset() *float64 {
-	for _, w := range slices.Backward(t.Writes) {
-		if offset, known := w.ClockOffset(); known && w.Completed && t.Config.TimeZone() != "UTC" {
+func (l *listing) writersOffset() *float64 {
+	for _, w := range slices.Backward(l.Writes) {
+		if offset, known := w.ClockOffset(); known && w.Completed && l.Config.TimeZone() != "UTC" {
 			return new(offset.Seconds())
 		}
 	}
@@ -100,9 +110,9 @@ func (t *state) writersOffset() *float64 {
 }
 
 // options are the table's hoodie.* parameters, under those that keep the writer from doing anything but the commit.
-func (c *change) options() map[string]string {
-	options, config := map[string]string{}, c.table.Config
-	for key, value := range c.spec.Parameters {
+func (d *draft) options() map[string]string {
+	options, config := map[string]string{}, d.listing.Config
+	for key, value := range d.spec.Parameters {
 		if strings.HasPrefix(key, "hoodie.") && value != nil {
 			options[key] = *value
 		}
@@ -110,7 +120,7 @@ func (c *change) options() map[string]string {
 	for index, key := range indexSettings {
 		options[key] = strconv.FormatBool(slices.Contains(config.Indexes(), index))
 	}
-	if provider := c.lockProvider(); provider != "" {
+	if provider := d.lockProvider(); provider != "" {
 		options[lockProviderKey] = provider
 		options["hoodie.write.concurrency.mode"] = "OPTIMISTIC_CONCURRENCY_CONTROL"
 		options["hoodie.auto.adjust.lock.configs"] = "false" // Or Hudi may put a lock of this process in its place.
@@ -140,29 +150,34 @@ func (c *change) options() map[string]string {
 // jobID is one for each table, so that no two jobs run on it at once.
 func jobID(location string) string { return "hudi-" + evolution.Digest(location) }
 
-// launch stores an order, and starts its job.
-func (c *change) launch(ctx context.Context, url string, o order) (spark.Run, error) {
-	data, err := json.Marshal(o)
+// runJob stores a job's input at a URL, starts the job and waits for it. After an error the job may still commit.
+func (d *draft) runJob(ctx context.Context, url string, input jobInput) (status string, err error) {
+	data, err := json.Marshal(input)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, name := range []string{url, url + refusedSuffix} {
-		if old, listed := store.Find(c.table.Objects, name); listed {
-			err = errors.Join(err, c.env.Store.Delete(ctx, old))
+		if old, listed := store.Find(d.listing.Objects, name); listed {
+			err = errors.Join(err, d.env.Store.Delete(ctx, old))
 		}
 	}
 	if err == nil {
-		_, err = store.PutOnce(ctx, c.env.Store, store.Target{URL: url}, data)
+		_, err = store.PutOnce(ctx, d.env.Store, store.Target{URL: url}, data)
 	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	job := spark.Job{ID: jobID(o.Location), Folder: store.Join(home(o.Location), "job"), Script: script,
-		Args: map[string]string{"sneeze-job": url}, Conf: sparkConf(c.env.Spark.S3), GlueArgs: map[string]string{"--datalake-formats": "hudi"}}
-	if !bringsBundle(c.env.Spark.Launcher) {
+	job := spark.Job{ID: jobID(input.Location), Folder: store.Join(workDir(input.Location), "job"), Script: script,
+		Args: map[string]string{"sneeze-job": url}, Conf: sparkConf(d.env.Spark.S3),
+		GlueArgs: map[string]string{"--datalake-formats": "hudi"}}
+	if !bringsBundle(d.env.Spark.Launcher) {
 		job.Packages = []string{bundle}
 	}
-	return c.env.Spark.Start(ctx, job)
+	run, err := d.env.Spark.Start(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	return d.await(ctx, run)
 }
 
 func sparkConf(s3 spark.S3) map[string]string {
@@ -184,8 +199,8 @@ func bringsBundle(launcher spark.Launcher) bool {
 }
 
 // await returns how a run ended apart from any error, since only the timeline tells what it did.
-func (c *change) await(ctx context.Context, run spark.Run) (ending string, err error) {
-	c.env.Log(ctx, "Waiting for Hudi's writer", map[string]any{"table": c.spec.Table, "run": run.String()})
+func (d *draft) await(ctx context.Context, run spark.Run) (status string, err error) {
+	d.env.Log(ctx, "Waiting for Hudi's writer", map[string]any{"table": d.spec.Table, "run": run.String()})
 	switch err := run.Wait(ctx); {
 	case errors.As(err, new(*spark.Failure)):
 		return err.Error(), nil
@@ -201,11 +216,11 @@ const (
 	maxReasonBytes = 4096
 )
 
-// explain says why a job that has ended made no commit.
-func (c *change) explain(ctx context.Context, url, ending string) error {
-	note, _, _ := c.env.Store.Get(ctx, url+refusedSuffix, maxReasonBytes) // Without one, there is the log.
+// explainFailure says why a job that has ended made no commit.
+func (d *draft) explainFailure(ctx context.Context, url, status string) error {
+	note, _, _ := d.env.Store.Get(ctx, url+refusedSuffix, maxReasonBytes) // Without one, there is the log.
 	reason, detail, _ := strings.Cut(string(note), "\n")
-	switch name := c.spec.Table; reason {
+	switch name := d.spec.Table; reason {
 	case "conflict":
 		return evolution.Refuse(evolution.WriterConflict, "", "Another writer was at work on %s during the change, so Hudi did "+
 			"not commit it. Nothing was changed. Pause the table's writers and services, and apply again.", name).Err()
@@ -222,7 +237,7 @@ func (c *change) explain(ctx context.Context, url, ending string) error {
 	case "lock":
 		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s cannot load the lock provider %s. Nothing was "+
 			"changed. Correct its name, or give the job its jar. For the locks on AWS, set spark.jars.packages to %q in the conf of "+
-			"the provider's spark block.", name, c.lockProvider(), bundle+","+awsBundle).Err()
+			"the provider's spark block.", name, d.lockProvider(), bundle+","+awsBundle).Err()
 	case "files":
 		return evolution.Refuse(evolution.UnsupportedTable, "location", "Hudi's own list of the live files of %s differs from what "+
 			"its folders and its timeline show. Nothing was changed. Only one of the two has %q. Put back a file that is missing, "+
@@ -235,5 +250,6 @@ func (c *change) explain(ctx context.Context, url, ending string) error {
 		return evolution.Refuse(evolution.UnsupportedTable, "columns", "The rows that Hudi wrote for %s did not read back as "+
 			"they were given, so they were not committed. Nothing was changed. Make this change with Hudi's own tools.", name).Err()
 	}
-	return fmt.Errorf("%s, and its work is not on the timeline of %s. The table's rows are as they were. See the job's log, and apply again", ending, c.spec.Table)
+	return fmt.Errorf("%s, and its work is not on the timeline of %s. The table's rows are as they were. "+
+		"See the job's log, and apply again", status, d.spec.Table)
 }

@@ -35,17 +35,21 @@ type journal struct {
 	Markers map[string]string `json:"markers,omitempty"`
 }
 
-// home holds the journal and the job's files. It is in the table, so that all entries for one table meet there.
-func home(location string) string { return store.Join(location, workName, "hudi") }
+// workDir holds the journal and the job's files. It lies in the table's folder, so that two catalog entries for one
+// table share one lease.
+func workDir(location string) string { return store.Join(location, workName, "hudi") }
 
-func journalURL(location string) string { return store.Join(home(location), "journal.json") }
+func journalURL(location string) string { return store.Join(workDir(location), "journal.json") }
 
-func (j journal) orderURL(location string) string { return store.Join(home(location), j.ID+".job") }
+func (j journal) jobURL(location string) string { return store.Join(workDir(location), j.ID+".job") }
 
-func (j journal) staging() string { return store.Join(j.Base, workName, "hudi-"+j.ID) }
+func (j journal) stagingDir() string { return store.Join(j.Base, workName, "hudi-"+j.ID) }
+
+func (j journal) sparkDir() string { return store.Join(j.stagingDir(), "spark") }
 
 func (j journal) check(location string) error {
-	if base, _ := store.Clean(j.Base); j.Version == journalVersion && (j.ID == "" || table.ValidID(j.ID) && base != "" && base == j.Base) {
+	base, _ := store.Clean(j.Base)
+	if j.Version == journalVersion && (j.ID == "" || table.ValidID(j.ID) && base != "" && base == j.Base) {
 		return nil
 	}
 	return damagedJournal(location)
@@ -57,25 +61,25 @@ func damagedJournal(location string) error {
 }
 
 // readJournal gives nil if the listing has none.
-func (f *Format) readJournal(ctx context.Context, t *state) (*journal, error) {
-	if _, listed := store.Find(t.Objects, journalURL(t.Location)); !listed {
+func (f *Format) readJournal(ctx context.Context, l *listing) (*journal, error) {
+	if _, listed := store.Find(l.Objects, journalURL(l.Location)); !listed {
 		return nil, nil
 	}
-	j, err := lease.Read[journal](ctx, f.env.Store, journalURL(t.Location))
+	j, err := lease.Read[journal](ctx, f.env.Store, journalURL(l.Location))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
 	case errors.Is(err, lease.ErrDamaged):
-		return nil, damagedJournal(t.Location)
+		return nil, damagedJournal(l.Location)
 	case err != nil:
 		return nil, err
 	}
-	return &j, j.check(t.Location)
+	return &j, j.check(l.Location)
 }
 
-// begun lists the instants that were started by the jobs whose orders' URLs have a prefix.
-func (t *state) begun(prefix string) (instants []string) {
-	for _, o := range store.From(t.Objects, prefix) {
+// begun lists the instants that were started by the jobs whose URLs have a prefix.
+func (l *listing) begun(prefix string) (instants []string) {
+	for _, o := range store.From(l.Objects, prefix) {
 		if name, marks := strings.CutSuffix(store.Base(o.URL), begunSuffix); marks {
 			instants = append(instants, name[strings.LastIndex(name, ".")+1:])
 		}
@@ -84,12 +88,12 @@ func (t *state) begun(prefix string) (instants []string) {
 }
 
 // journalCommit finds the completed write of the journal's job.
-func (t *state) journalCommit() (timeline.Instant, bool) {
-	if t.journal == nil || t.journal.ID == "" {
+func (l *listing) journalCommit() (timeline.Instant, bool) {
+	if l.journal == nil || l.journal.ID == "" {
 		return timeline.Instant{}, false
 	}
-	begun := t.begun(t.journal.orderURL(t.Location))
-	for _, w := range t.Writes {
+	begun := l.begun(l.journal.jobURL(l.Location))
+	for _, w := range l.Writes {
 		if w.Completed && slices.Contains(begun, w.Time) {
 			return w, true
 		}
@@ -97,17 +101,17 @@ func (t *state) journalCommit() (timeline.Instant, bool) {
 	return timeline.Instant{}, false
 }
 
-// landed reports whether the journal's commit is on the timeline.
-func (t *state) landed() bool {
-	_, found := t.journalCommit()
+// journalCommitted reports whether the journal's commit is on the timeline.
+func (l *listing) journalCommitted() bool {
+	_, found := l.journalCommit()
 	return found
 }
 
 // abandoned lists the instants of sneeze's own jobs that Hudi has yet to roll back.
-func (t *state) abandoned() []string {
-	pending, completed := t.Times(false), t.Times(true)
-	return slices.DeleteFunc(t.begun(home(t.Location)+"/"), func(instant string) bool {
-		return slices.Contains(completed, instant) || !t.Undoing && !slices.Contains(pending, instant)
+func (l *listing) abandoned() []string {
+	pending, completed := l.Pending(), l.Completed()
+	return slices.DeleteFunc(l.begun(workDir(l.Location)+"/"), func(instant string) bool {
+		return slices.Contains(completed, instant) || !l.RollingBack && !slices.Contains(pending, instant)
 	})
 }
 
@@ -122,11 +126,11 @@ func (j journal) record() table.Record {
 	return r
 }
 
-// resumption is the journal as a plan shows it.
-func (t *state) resumption() evolution.OpenMigration {
-	open := evolution.OpenMigration{ID: cmp.Or(t.journal.ID, "hudi-journal"), Committed: t.landed()}
+// openMigration is the journal as a plan shows it.
+func (l *listing) openMigration() evolution.OpenMigration {
+	open := evolution.OpenMigration{ID: cmp.Or(l.journal.ID, "hudi-journal"), Committed: l.journalCommitted()}
 	if open.Committed {
-		open.Changes = t.journal.Changes
+		open.Changes = l.journal.Changes
 	}
 	return open
 }
@@ -150,4 +154,59 @@ func (f *Format) CheckRemoval(ctx context.Context, entry catalog.Table) error {
 	}
 	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished change, whose Spark job may still be running. "+
 		"Apply the table's configuration as it was to finish it; it can then be removed or renamed.", entry.ID).Err()
+}
+
+// closeJournal removes the journal last, so that whatever an error leaves can be found.
+func (d *draft) closeJournal(ctx context.Context) error {
+	location := d.listing.Location
+	if err := d.lease.Check(ctx); err != nil {
+		return err
+	}
+	if err := d.deleteStaged(ctx); err != nil {
+		return err
+	}
+	if err := d.deleteObjects(ctx, workDir(location)); err != nil {
+		return err
+	}
+	if err := d.lease.Remove(ctx); err != nil {
+		return err
+	}
+	return d.tidy(ctx, workDir(location))
+}
+
+// deleteStaged also stops any Spark job that is still making staged files. It can be repeated.
+func (d *draft) deleteStaged(ctx context.Context) error {
+	j := d.lease.Body()
+	if j.ID == "" {
+		return nil
+	}
+	if err := d.services.DiscardSpark(ctx, d.env, j.sparkDir()); err != nil {
+		return err
+	}
+	if err := d.deleteObjects(ctx, j.stagingDir()); err != nil {
+		return err
+	}
+	return d.tidy(ctx, j.stagingDir())
+}
+
+// deleteObjects empties a folder of sneeze's own, but for the journal.
+func (d *draft) deleteObjects(ctx context.Context, folder string) error {
+	objects, err := d.env.Store.List(ctx, folder)
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(o store.Object) bool { return o.URL == journalURL(d.listing.Location) })
+	return d.env.Each(ctx, len(objects), func(ctx context.Context, i int) error { return d.env.Store.Delete(ctx, objects[i]) })
+}
+
+// tidy removes an emptied folder, and on a disk the _sneeze around it unless that has another use.
+func (f *Format) tidy(ctx context.Context, folder string) error {
+	s := f.env.Store
+	if err := s.Tidy(ctx, folder); err != nil || store.IsS3(folder) {
+		return err
+	}
+	if others, err := s.Folders(ctx, store.Dir(folder)); err != nil || len(others) > 0 {
+		return err
+	}
+	return s.Tidy(ctx, store.Dir(folder))
 }

@@ -19,7 +19,7 @@ import (
 const partitionBatch = 1000
 
 func (f *Format) partitionsOf(ctx context.Context, entry catalog.Table) ([]catalog.Partition, error) {
-	if len(entry.PartitionKeys) == 0 || !entered(entry) {
+	if len(entry.PartitionKeys) == 0 || !inCatalog(entry) {
 		return nil, nil
 	}
 	return f.env.Catalog.Partitions(ctx, entry.ID)
@@ -41,14 +41,14 @@ func stale(entry catalog.Table, partitions []catalog.Partition) (values [][]stri
 }
 
 // unregistered returns a partition for each of Hudi's that the catalog has under neither its values nor its folder.
-func (t *state) unregistered(entry catalog.Table, partitions []catalog.Partition) (fresh []catalog.Partition, err error) {
+func (l *listing) unregistered(entry catalog.Table, partitions []catalog.Partition) (fresh []catalog.Partition, err error) {
 	keys, known := table.Fields(entry.PartitionKeys), map[string]bool{}
 	for _, p := range partitions {
 		folder, _ := store.Clean(p.Storage.Location)
 		known[folder], known[catalog.Key(p.Values)] = true, true
 	}
-	for _, path := range t.Partitions() {
-		folder := store.Join(t.Location, path)
+	for _, path := range l.Partitions() {
+		folder := store.Join(l.Location, path)
 		if len(keys) == 0 || known[folder] {
 			continue
 		}
@@ -56,7 +56,8 @@ func (t *state) unregistered(entry catalog.Table, partitions []catalog.Partition
 		if p.Values, err = valuesOf(path, keys); err != nil {
 			return nil, err
 		}
-		if p.Storage.Location = folder; !known[catalog.Key(p.Values)] {
+		p.Storage.Location = folder
+		if !known[catalog.Key(p.Values)] {
 			fresh = append(fresh, p)
 		}
 	}
@@ -107,24 +108,53 @@ func (f *Format) editPartitions(ctx context.Context, id catalog.ID, values [][]s
 	return nil
 }
 
-// alignPartitions gives partitions the table's columns, and registers Hudi's if asked to.
-func (f *Format) alignPartitions(ctx context.Context, t *state, id catalog.ID, discover bool) error {
-	c := f.env.Catalog
-	entry, err := c.Table(ctx, id)
+// discovers reports whether Hudi's partitions are to be registered.
+func (d *draft) discovers() bool {
+	return d.spec.Discovery == evolution.Always ||
+		d.spec.Discovery == evolution.OnCreate && d.entry.Parameters[table.CreatingParameter] != ""
+}
+
+// syncPartitions gives partitions the table's columns, and registers Hudi's if asked to. It can be repeated.
+func (d *draft) syncPartitions(ctx context.Context) error {
+	entry, err := d.env.Catalog.Table(ctx, d.spec.ID)
 	if err != nil {
 		return err
 	}
-	partitions, err := f.partitionsOf(ctx, entry)
+	partitions, err := d.partitionsOf(ctx, entry)
 	if err != nil {
 		return err
 	}
-	err = f.editPartitions(ctx, id, stale(entry, partitions), func(p *catalog.Partition) { p.Storage.Columns = entry.Storage.Columns })
-	if err != nil || !discover {
+	setColumns := func(p *catalog.Partition) { p.Storage.Columns = entry.Storage.Columns }
+	err = d.editPartitions(ctx, d.spec.ID, stale(entry, partitions), setColumns)
+	if err != nil || !d.discovers() {
 		return err
 	}
-	fresh, err := t.unregistered(entry, partitions)
+	fresh, err := d.listing.unregistered(entry, partitions)
 	if err != nil || len(fresh) == 0 {
 		return err
 	}
-	return c.CreatePartitions(ctx, id, fresh)
+	return d.env.Catalog.CreatePartitions(ctx, d.spec.ID, fresh)
+}
+
+// countPartitions says how many entries of partitions are written.
+func (d *draft) countPartitions(ctx context.Context) (int, error) {
+	var fresh []catalog.Partition
+	partitions, err := d.partitionsOf(ctx, d.entry)
+	if err == nil && d.discovers() {
+		fresh, err = d.listing.unregistered(d.entry, partitions)
+	}
+	if d.plan.After() != d.plan.Before {
+		return len(partitions) + len(fresh), err
+	}
+	return len(stale(d.entry, partitions)) + len(fresh), err
+}
+
+// CheckReplacement implements table.Replacer. Engines that go by the catalog read only the partitions that it lists.
+func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, old catalog.Table) error {
+	partitions, err := f.partitionsOf(ctx, old)
+	if err != nil || len(partitions) == 0 || s.Discovery != evolution.Never {
+		return err
+	}
+	return evolution.Refuse(evolution.WouldLose, "partition_discovery", "Replacing %s would lose its %d partitions, since "+
+		"partition_discovery is \"never\". Apply without -replace.", old.ID, len(partitions)).Err()
 }

@@ -58,11 +58,11 @@ func TestChangesThatAreRefusedAtPlan(t *testing.T) {
 			l.write("a", "one", "id bigint, ts bigint, amount decimal(10,3), code string, at timestamp, dt string", `1, 6, "2", "7", null`)
 			avro, err := l.timeline().Schema(ctx)
 			l.Must(err)
-			l.complete(l.nextInstant()+".commit", map[string]any{"extraMetadata": map[string]string{"schema": strings.ReplaceAll(avro, "micros", "millis")}})
+			l.hudi().Complete(l.hudi().NextInstant()+".commit", map[string]any{"extraMetadata": map[string]string{"schema": strings.ReplaceAll(avro, "micros", "millis")}})
 			l.apply(l.spec(orders))
 		}, evolution.UnsupportedTable, "milliseconds"},
 		{widened, func(l lake, _ *table.Spec) {
-			l.complete(l.nextInstant()+".replacecommit", map[string]any{"partitionToReplaceFileIds": map[string][]string{"dt=a": {"one"}, "dt=b": {"two"}}})
+			l.hudi().Complete(l.hudi().NextInstant()+".replacecommit", map[string]any{"partitionToReplaceFileIds": map[string][]string{"dt=a": {"one"}, "dt=b": {"two"}}})
 			l.write("a", "00000003-9d4c-0", storedOrders, `1, 6, "2", "7"`)
 		}, evolution.UnsupportedTable, "bucket index"},
 	} {
@@ -83,7 +83,7 @@ func TestChangesThatAreRefusedAtPlan(t *testing.T) {
 func TestAChangeWaitsForSparkAndForOtherWriters(t *testing.T) {
 	l := newLake(t)
 	lake{Lake: l.Lake}.wantRefused(l.lossy(), evolution.InvalidSetting, "add a spark block")
-	instant := l.nextInstant()
+	instant := l.hudi().NextInstant()
 	l.PutBytes(store.Join(l.Location(), ".hoodie", instant+".commit.requested"), nil)
 	l.PutBytes(store.Join(l.Location(), "dt=a", "one_0-0-0_"+instant+".parquet"), []byte("half written"))
 	before := l.State()
@@ -100,8 +100,8 @@ func TestAChangeDoesNotStartWhileCommitsKeepArriving(t *testing.T) {
 		}
 		return nil
 	}).Apply(ctx, l.lossy())
-	l.wantRefusal(err, evolution.TableBusy, "keep committing")
-	l.want("the jobs", l.writer().started, 0)
+	l.wantRefusal(err, evolution.TableBusy, "kept changing")
+	l.want("the jobs", l.writer().Started, 0)
 	l.wantNoWorkFiles()
 }
 

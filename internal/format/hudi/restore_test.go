@@ -47,7 +47,7 @@ func TestARestoreThatWouldUndoLaterWorkIsRefused(t *testing.T) {
 		"another writer's rows, archived after a savepoint": {func(l lake) {
 			l.write("a", "three", "id bigint, ts bigint, amount decimal(10,3), dt string", `3, 5, "1"`)
 			l.apply(l.spec("extra int, " + withoutCode))
-			times := l.timeline().Times(true)
+			times := l.timeline().Completed()
 			for _, kept := range times[:3] {
 				l.PutBytes(store.Join(l.Location(), ".hoodie", kept+".savepoint"), nil)
 			}

@@ -2,14 +2,17 @@ package hudi_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/format/hudi"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -51,16 +54,16 @@ func TestAnOverwriteNeedsALockThatOtherWritersCanSee(t *testing.T) {
 		lockPackage + "NoopLockProvider":      "keeps out no other process",
 		lockPackage + "FileSystemBasedLockProvider": "does not work on S3",
 	} {
-		l.writer().lock = lock
+		l.writer().Lock = lock
 		l.wantRefused(l.lossy(), evolution.UnsafeWriters, cause)
 		l.wantRefused(l.spec(orders, truncate), evolution.UnsafeWriters, cause)
 	}
 
-	l.writer().lock = ""
+	l.writer().Lock = ""
 	l.apply(l.spec("extra int, " + orders))
-	l.want("whether an add overwrites", l.writer().last.Overwrite, false)
+	l.want("whether an add overwrites", l.writer().Last.Overwrite, false)
 	l.apply(l.spec(orders, truncate, func(s *table.Spec) { s.Parameters = map[string]*string{lockKey: new("theirs")} }))
-	o := l.writer().last.Options
+	o := l.writer().Last.Options
 	l.want("the lock's options", []string{o[lockKey], o["hoodie.write.concurrency.mode"], o["hoodie.auto.adjust.lock.configs"]},
 		[]string{"theirs", "OPTIMISTIC_CONCURRENCY_CONTROL", "false"})
 }
@@ -82,18 +85,18 @@ func TestAWriteThatOverlapsTheCommitIsReported(t *testing.T) {
 	for name, c := range map[string]struct{ before, after func(lake) }{
 		"it commits first": {before: func(l lake) { l.write("a", "one", storedLossy, `1, 6, "2", 7, 0`) }},
 		"it has only begun": {before: func(l lake) {
-			l.PutBytes(store.Join(l.Location(), ".hoodie", l.nextInstant()+".commit.requested"), nil)
+			l.PutBytes(store.Join(l.Location(), ".hoodie", l.hudi().NextInstant()+".commit.requested"), nil)
 		}},
 		"it writes to a replaced group": {after: func(l lake) {
-			instant := l.nextInstant()
+			instant := l.hudi().NextInstant()
 			l.PutBytes(store.Join(l.Location(), "dt=a", "one_0-0-0_"+instant+".parquet"), []byte("rows"))
-			l.complete(instant+".commit", nil)
+			l.hudi().Complete(instant+".commit", nil)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLake(t)
 			if c.before != nil {
-				l.writer().midway = func() (bool, error) {
+				l.writer().Midway = func() (bool, error) {
 					c.before(l)
 					return false, nil
 				}
@@ -113,7 +116,7 @@ func TestAWriteThatOverlapsTheCommitIsReported(t *testing.T) {
 func TestACommitWhoseFilesAreGoneIsNotTakenForDone(t *testing.T) {
 	l := newLake(t)
 	var instant string
-	l.writer().afterwards = func(committed string) {
+	l.writer().Afterwards = func(committed string) {
 		instant = committed
 		files, err := l.timeline().Files(ctx)
 		l.Must(err)
@@ -125,7 +128,7 @@ func TestACommitWhoseFilesAreGoneIsNotTakenForDone(t *testing.T) {
 		l.want("the entry's third column", l.Entry().Storage.Columns[7].Name, "amount")
 	}
 
-	l.writer().afterwards = nil
+	l.writer().Afterwards = nil
 	l.remove(".hoodie/" + instant + ".replacecommit")
 	l.remove(".hoodie/" + instant + ".inflight")
 	for _, suffix := range []string{".rollback.requested", ".rollback.inflight", ".rollback"} {
@@ -150,13 +153,13 @@ func TestCommitsArchivedAfterASavepointStillCount(t *testing.T) {
 	l := newLake(t)
 	l.write("a", "one", storedOrders, `1, 6, "2", "8"`)
 	l.write("b", "two", storedOrders, `2, 6, "3", "9"`)
-	times := l.timeline().Times(true)
+	times := l.timeline().Completed()
 	l.PutBytes(store.Join(l.Location(), ".hoodie", times[0]+".savepoint"), nil)
 	l.PutBytes(store.Join(l.Location(), ".hoodie", times[0]+".savepoint.inflight"), nil)
 	l.remove(".hoodie/" + times[1] + ".commit")
 	l.remove(".hoodie/" + times[2] + ".commit")
 	l.apply(l.lossy())
-	l.want("the files that Hudi is to confirm", l.writer().last.Live, map[string][]string{
+	l.want("the files that Hudi is to confirm", l.writer().Last.Live, map[string][]string{
 		"dt=a": {"one_0-0-0_" + times[2] + ".parquet"}, "dt=b": {"two_0-0-0_" + times[3] + ".parquet"}})
 	l.want("the rows", l.live("id", "total"), []string{"1 2.000000", "2 3.000000"})
 }
@@ -167,7 +170,7 @@ func TestAHudiTableInASubfolderIsNoPartOfThisOne(t *testing.T) {
 	l.PutBytes(store.Join(l.Location(), "dt=old/.hoodie_partition_metadata"), nil)
 	l.Put(store.Join(l.Location(), "dt=old/other_0-0-0_20200101000000000.parquet"), "id bigint", "[[9]]")
 	l.apply(l.lossy())
-	l.want("the partitions that are overwritten", slices.Sorted(maps.Keys(l.writer().last.Live)), []string{"dt=a", "dt=b"})
+	l.want("the partitions that are overwritten", slices.Sorted(maps.Keys(l.writer().Last.Live)), []string{"dt=a", "dt=b"})
 	l.wantLossyDone()
 }
 
@@ -282,6 +285,80 @@ func TestPartitionsFollowATableToItsCopy(t *testing.T) {
 			l.want("the partitions", l.partitions(), []string{"a at " + moved.Location + "/dt=a", "b at dt=b"})
 		}
 	}
+}
+
+func TestAWriteToTheReplacedFilesDuringReaderGraceIsReported(t *testing.T) {
+	l := newLake(t)
+	p, s := l.process(nil), l.lossy()
+	s.Policy.ReaderGrace = time.Minute
+	p.Formats[table.Hudi].(*hudi.Format).Timing.Sleep = func(_ context.Context, wait time.Duration) error {
+		l.want("the wait", wait, time.Minute)
+		l.want("the entry's third column during the wait", l.Entry().Storage.Columns[7].Name, "total")
+		l.write("a", "one", storedLossy, `1, 6, "2", 7, 0`)
+		return nil
+	}
+	_, err := p.Apply(ctx, s)
+	l.wantRefusal(err, evolution.WriterConflict, "Run those writes again")
+	l.wantNoWorkFiles()
+}
+
+func TestRowsThatArriveBeforeATruncateBeginsStay(t *testing.T) {
+	l := newLake(t)
+	arrived := false
+	_, err := l.process(func(c faults.Call) error {
+		if c.Writes && !arrived {
+			arrived = true
+			l.write("a", "three", storedOrders, `3, 5, "1", "1"`)
+		}
+		return nil
+	}).Apply(ctx, l.spec(orders, truncate))
+	l.Must(err)
+	l.want("the rows", l.live("id"), []string{"3"})
+	l.wantNoWorkFiles()
+}
+
+func TestAReplacementKeepsThePartitions(t *testing.T) {
+	l := newLake(t)
+	l.Must(l.process(nil).CheckReplacement(ctx, l.ID, l.spec(orders)))
+	undiscovered := l.spec(orders, func(s *table.Spec) { s.Discovery = evolution.Never })
+	l.wantRefusal(l.process(nil).CheckReplacement(ctx, l.ID, undiscovered), evolution.WouldLose, "2 partitions")
+}
+
+// editJSON changes a stored JSON object.
+func (l lake) editJSON(url string, edit func(map[string]any)) {
+	data, _, err := l.Store.Get(ctx, url, 1<<20)
+	l.Must(err)
+	var object map[string]any
+	l.Must(json.Unmarshal(data, &object))
+	edit(object)
+	data, err = json.Marshal(object)
+	l.Must(err)
+	l.PutBytes(url, data)
+}
+
+// The first release kept markers in its journal, registered backup.table last, and stored no history.
+func TestACommitOfTheFirstReleaseIsFinishedAndRestored(t *testing.T) {
+	l := newLake(t)
+	s := l.lossy()
+	s.Backup.Table = ""
+	l.dieAfterTheCommit(s)
+	var id string
+	l.editJSON(store.Join(l.Location(), "_sneeze/hudi/journal.json"), func(document map[string]any) {
+		body := document["body"].(map[string]any)
+		id = body["id"].(string)
+		delete(body, "record")
+		body["markers"] = map[string]string{table.LastBackupParameter: id}
+	})
+	l.editJSON(store.Join(table.BackupFolder(s.Backup.Location, l.ID, id), "manifest.json"), func(manifest map[string]any) {
+		delete(manifest, "provenance")
+		for _, f := range manifest["files"].([]any) {
+			delete(f.(map[string]any), "rows")
+		}
+	})
+	l.apply(l.lossy())
+	l.wantLossyDone()
+	l.apply(l.spec(orders, restore(id), drop("total"), drop("priority")))
+	l.want("the rows", l.live("amount", "code"), []string{"-0.001 x", "1234567.891 7"})
 }
 
 // statistics records what a catalog is asked to forget.

@@ -12,8 +12,8 @@ import (
 )
 
 // rowsChanged reports whether the journal's commit is on the timeline, and is a truncate or a restore.
-func (t *state) rowsChanged() bool {
-	return t.landed() && (t.journal.record().Truncate != "" || t.journal.record().Restore != "")
+func (l *listing) rowsChanged() bool {
+	return l.journalCommitted() && (l.journal.record().Truncate != "" || l.journal.record().Restore != "")
 }
 
 // isCount reports whether a parameter of a table or a partition is one that Hive or Spark may answer a query from.
@@ -21,13 +21,13 @@ func isCount(key string) bool {
 	return key == "numRows" || key == "COLUMN_STATS_ACCURATE" || strings.HasPrefix(key, "spark.sql.statistics.")
 }
 
-func forgetCounts(parameters map[string]string) {
+func deleteCounts(parameters map[string]string) {
 	maps.DeleteFunc(parameters, func(key, _ string) bool { return isCount(key) })
 }
 
-// forgetPartitionCounts can be repeated. After an error, some partitions may still have theirs.
-func (c *change) forgetPartitionCounts(ctx context.Context) error {
-	partitions, err := c.partitionsOf(ctx, c.entry)
+// deletePartitionCounts can be repeated. After an error, some partitions may still have theirs.
+func (d *draft) deletePartitionCounts(ctx context.Context) error {
+	partitions, err := d.partitionsOf(ctx, d.entry)
 	if err != nil {
 		return err
 	}
@@ -37,22 +37,22 @@ func (c *change) forgetPartitionCounts(ctx context.Context) error {
 			counted = append(counted, p.Values)
 		}
 	}
-	return c.editPartitions(ctx, c.spec.ID, counted, func(p *catalog.Partition) { forgetCounts(p.Parameters) })
+	return d.editPartitions(ctx, d.spec.ID, counted, func(p *catalog.Partition) { deleteCounts(p.Parameters) })
 }
 
-// forgetStatistics removes those of the listed columns that are gone or have another type, or of all if the rows changed.
-func (c *change) forgetStatistics(ctx context.Context) error {
-	changed := table.Fields(c.entry.Storage.Columns)
-	if !c.table.rowsChanged() {
+// deleteStatistics removes those of the listed columns that are gone or have another type, or of all if the rows changed.
+func (d *draft) deleteStatistics(ctx context.Context) error {
+	changed := table.Fields(d.entry.Storage.Columns)
+	if !d.listing.rowsChanged() {
 		changed = slices.DeleteFunc(without(changed, metaFields), func(listed schema.Field) bool {
-			i := c.table.fields.Index(listed.Name)
-			return listed.Type.Nested() || i >= 0 && agree(schema.Fields{listed}, c.table.fields[i:i+1])
+			i := d.listing.fields.Index(listed.Name)
+			return listed.Type.Nested() || i >= 0 && agree(schema.Fields{listed}, d.listing.fields[i:i+1])
 		})
 	}
 	if len(changed) == 0 {
 		return nil
 	}
-	partitions, err := c.partitionsOf(ctx, c.entry)
+	partitions, err := d.partitionsOf(ctx, d.entry)
 	if err != nil {
 		return err
 	}
@@ -60,5 +60,5 @@ func (c *change) forgetStatistics(ctx context.Context) error {
 	for i, p := range partitions {
 		values[i] = p.Values
 	}
-	return c.env.Catalog.DeleteStatistics(ctx, c.spec.ID, changed.Names(), values)
+	return d.env.Catalog.DeleteStatistics(ctx, d.spec.ID, changed.Names(), values)
 }

@@ -76,7 +76,7 @@ func (t *Table) Versions() (files []File) {
 // Files returns the live base files, sorted by URL: the newest committed version of each group that is not replaced.
 func (t *Table) Files(ctx context.Context) ([]File, error) {
 	replaced, err := t.Replaced(ctx)
-	if err != nil || len(t.Times(true)) == 0 {
+	if err != nil || len(t.Completed()) == 0 {
 		return nil, err
 	}
 	versions := map[FileGroup][]File{}
@@ -102,21 +102,21 @@ func holds(sorted []string, s string) bool {
 // choose takes one file of each group. A task that was retried can leave a second, and only its commit tells them apart.
 func (t *Table) choose(ctx context.Context, groups [][]File) ([]File, error) {
 	files := make([]File, len(groups))
-	for i, rivals := range groups {
-		first := rivals[0]
-		if at := slices.IndexFunc(t.Writes, func(w Instant) bool { return len(rivals) > 1 && w.Time == first.Time }); at >= 0 {
+	for i, candidates := range groups {
+		first := candidates[0]
+		if at := slices.IndexFunc(t.Writes, func(w Instant) bool { return len(candidates) > 1 && w.Time == first.Time }); at >= 0 {
 			c, err := t.Commit(ctx, t.Writes[at])
 			if err != nil {
 				return nil, err
 			}
-			rivals = slices.DeleteFunc(rivals, func(f File) bool {
+			candidates = slices.DeleteFunc(candidates, func(f File) bool {
 				return !slices.ContainsFunc(c.Written[f.Partition], func(s WriteStat) bool { return path.Base(s.Path) == store.Base(f.URL) })
 			})
 		}
-		if len(rivals) != 1 {
+		if len(candidates) != 1 {
 			return nil, damaged(first.URL, "has a twin from the same write, and no commit says which of them counts")
 		}
-		files[i] = rivals[0]
+		files[i] = candidates[0]
 	}
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.URL, b.URL) })
 	return files, nil
@@ -153,7 +153,7 @@ func (c Commit) ReplacedGroups() map[FileGroup]bool {
 // is either a failed write or a commit that was archived past a savepoint, and Hudi's readers skip the files of both.
 func (t *Table) Unlisted() []string {
 	unlisted := []string{}
-	completed, pending := t.Times(true), t.Times(false)
+	completed, pending := t.Completed(), t.Pending()
 	for _, f := range t.Versions() {
 		if len(t.Writes) > 0 && f.Time > t.Writes[0].Time && !holds(completed, f.Time) && !holds(pending, f.Time) {
 			unlisted = append(unlisted, f.Time)

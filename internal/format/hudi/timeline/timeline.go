@@ -30,8 +30,8 @@ type Table struct {
 	Config   Config
 	// Writes are the instants on the active timeline that write data, in the order in which they began.
 	Writes []Instant
-	// Undoing reports that a rollback or a restore is under way.
-	Undoing bool
+	// RollingBack reports that a rollback or a restore is under way.
+	RollingBack bool
 	// Objects is everything under the location.
 	Objects    []store.Object
 	savepoints map[string]bool // The times of the commits that they keep.
@@ -78,7 +78,7 @@ func Read(ctx context.Context, s store.Store, location string) (*Table, error) {
 		case "commit", "deltacommit", replaceCommit, "clustering", "compaction", "logcompaction":
 			t.Writes = append(t.Writes, instant)
 		case "rollback", "restore":
-			t.Undoing = t.Undoing || !instant.Completed
+			t.RollingBack = t.RollingBack || !instant.Completed
 		}
 	}
 	return t, nil
@@ -119,11 +119,16 @@ func (i Instant) rank() string {
 	return "!"
 }
 
-// Times lists the writes that are completed, or those that are not.
-func (t *Table) Times(completed bool) []string {
+// Completed lists the times of the writes that are completed.
+func (t *Table) Completed() []string { return t.times(func(w Instant) bool { return w.Completed }) }
+
+// Pending lists the times of the other writes.
+func (t *Table) Pending() []string { return t.times(func(w Instant) bool { return !w.Completed }) }
+
+func (t *Table) times(wanted func(Instant) bool) []string {
 	times := []string{}
 	for _, w := range t.Writes {
-		if w.Completed == completed {
+		if wanted(w) {
 			times = append(times, w.Time)
 		}
 	}
