@@ -36,6 +36,7 @@ func (e Engine) apply(ctx context.Context, format table.Loader, s table.Spec, en
 		if err := resumer.Resume(ctx, planned, op, &op.outcome); err != nil {
 			return op.outcome, err
 		}
+		clear(op.backups) // They were opened under leases that have ended.
 	}
 	var last attempt
 	err := op.retry(ctx, &last)
@@ -75,6 +76,9 @@ func (op *operation) retry(ctx context.Context, last *attempt) error {
 		}
 		if staleness == table.Unchanged && !conflict {
 			return failure
+		}
+		if staleness == table.Relisted {
+			op.truncated = nil
 		}
 		if op.draft == nil {
 			staleness = table.Redefined

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -123,15 +124,18 @@ func (op *operation) findDescendants(ctx context.Context, live []*table.File) ([
 	if err != nil {
 		return nil, err
 	}
-	byOrigin, byURL := map[string][]*table.File{}, map[string]*table.File{}
+	byOrigin, byName := map[string][]*table.File{}, map[string]*table.File{}
 	for _, f := range live {
-		byOrigin[f.Origin], byURL[f.URL] = append(byOrigin[f.Origin], f), f
+		byOrigin[f.Origin] = append(byOrigin[f.Origin], f)
+		byName[f.URL] = f
+		byName[cmp.Or(f.Relative, f.URL)] = f // The table may have been moved to a copy since the backup.
 	}
 	r := op.restoring
 	descendants := make([]*table.File, len(r.Files))
 	var overwritten []string
+	taken := map[*table.File]bool{}
 	for i, f := range r.Files {
-		found, sameName := byOrigin[f.Origin], byURL[f.URL]
+		found, sameName := byOrigin[f.Origin], cmp.Or(byName[f.URL], byName[f.Relative])
 		if slices.Contains(found, sameName) { // Any other is a copy that a writer has made of it.
 			found = []*table.File{sameName}
 		}
@@ -150,6 +154,10 @@ func (op *operation) findDescendants(ctx context.Context, live []*table.File) ([
 		case len(found) > 0:
 			overwritten = append(overwritten, f.URL)
 		}
+		if descendants[i] != nil && taken[descendants[i]] { // It was a writer's copy of another, and one of them is gone.
+			overwritten = append(overwritten, f.URL)
+		}
+		taken[descendants[i]] = true
 	}
 	return descendants, r.Overwritten(overwritten)
 }

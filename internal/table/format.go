@@ -48,6 +48,9 @@ const (
 	FilesChanged
 	// Redefined means that the plan must be confirmed and drafted again.
 	Redefined
+	// Relisted is FilesChanged for a table with no log, where new rows cannot be told from rows that a writer has moved.
+	// A truncate then removes the files that the table has now.
+	Relisted
 )
 
 // Draft is a plan in a format's own terms. Only Begin, its Txn and PublishBackup write.
