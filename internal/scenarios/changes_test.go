@@ -6,7 +6,7 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 )
 
-var changes = slices.Concat(additions, removals, retypes, nestedRetypes, renames, together)
+var changes = slices.Concat(additions, removals, retypes, nestedRetypes, renames, together, otherSettings)
 
 const (
 	order = "id int, items array<struct<sku:string,tags:map<string,struct<n:int,note:string>>>>"
@@ -156,4 +156,14 @@ var together = []change{
 		lines: []string{"add newdata: string", "retain data: string"}, want: `[[1, "a", null], [2, "b", null]]`},
 	{name: "one bad value stops everything else", from: "a int, b string, c int", to: "x bigint, b int, d int", with: with(rename("a", "x"), drop("c")),
 		rows: `[[1, "1", 1], [2, "two", 2]]`, refused: evolution.ValueDoesNotFit},
+}
+
+// otherSettings are those that no case above needs.
+var otherSettings = []change{
+	{name: "backfill always, with no fill", from: "id int", to: "id int, n int", with: with(backfill(evolution.Always)),
+		rows: `[[1], [2]]`, lines: []string{"add n: int"}, want: `[[1, null], [2, null]]`},
+	{name: "a backup table", from: "id int, x int", to: "id int", with: with(drop("x"), backupTable("Sales.Before")),
+		rows: `[[1, 5], [2, 6]]`, lines: []string{"drop x: int"}, destructive: true, want: `[[1], [2]]`, registers: "before"},
+	{name: "a backup table that is taken", from: "id int, x int", to: "id int", with: with(drop("x"), backupTable("orders")),
+		rows: `[[1, 5], [2, 6]]`, refused: evolution.TableExists},
 }

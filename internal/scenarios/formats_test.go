@@ -31,7 +31,7 @@ type logged struct {
 // With ids for its fields, a table adds, drops and renames them in its log alone.
 var (
 	emptyAdds = []string{"add a column", "add nested columns", "add a field to a required struct", "scenario 18, a new name with no rename block"}
-	byID      = slices.Concat(emptyAdds, []string{"drop by name", "auto_shrink spares what is protected",
+	byID      = slices.Concat(emptyAdds, []string{"drop by name", "a backup table", "auto_shrink spares what is protected",
 		"replace every column", "rename", "rename to an awkward name", "rename at every depth"})
 	atAnyDepth = slices.Concat(byID, []string{"add a field in a map", "drop a field deep inside"})
 )

@@ -233,18 +233,23 @@ func (l lake) backedUp() map[string]string {
 func (l lake) read() (all [][]any) {
 	l.T.Helper()
 	for _, folder := range l.Folders() {
-		columns := table.Fields(folder.Columns)
 		for _, o := range l.Files(folder.Location) {
-			stored, rows := l.Decode(o.URL)
-			for _, row := range rows {
-				named, _ := as(schema.StructOf(columns...), schema.StructOf(stored...), row).(map[string]any)
-				values := make([]any, len(columns))
-				for i, c := range columns {
-					values[i] = named[strings.ToLower(c.Name)]
-				}
-				all = append(all, values)
-			}
+			all = append(all, l.readFile(o.URL, table.Fields(folder.Columns))...)
 		}
+	}
+	return all
+}
+
+func (l lake) readFile(url string, columns schema.Fields) (all [][]any) {
+	l.T.Helper()
+	stored, rows := l.Decode(url)
+	for _, row := range rows {
+		named, _ := as(schema.StructOf(columns...), schema.StructOf(stored...), row).(map[string]any)
+		values := make([]any, len(columns))
+		for i, c := range columns {
+			values[i] = named[strings.ToLower(c.Name)]
+		}
+		all = append(all, values)
 	}
 	return all
 }

@@ -28,6 +28,45 @@ type history struct {
 	columns string
 	files   int
 	read    func(lake) [][]any
+	// refused is set if the format refuses one of the history's restores, which then ends it.
+	refused refusedRestore
+}
+
+type refusedRestore struct {
+	code  evolution.Code
+	says  string
+	after int // How many restores succeed before it.
+}
+
+// endOfHistory is what a history panics with once its restore has been refused as it should be.
+type endOfHistory struct{}
+
+func (h *history) endIfRefused(s table.Spec) {
+	h.T.Helper()
+	if h.refused.code == "" || !s.Restore.Changed {
+		return
+	}
+	if h.refused.after > 0 {
+		h.refused.after--
+		return
+	}
+	before := h.State()
+	_, err := h.format.process(h.lake, h.readOnly).Apply(ctx, s)
+	wantRefusal(h.T, err, h.refused.code, h.refused.says)
+	wantSame(h.T, "the lake", []string{h.State()}, []string{before})
+	panic(endOfHistory{})
+}
+
+func (h *history) run(steps func(*history)) {
+	defer func() {
+		if cause := recover(); cause != nil && cause != (endOfHistory{}) {
+			panic(cause)
+		}
+	}()
+	steps(h)
+	if h.refused.code != "" {
+		h.T.Error("the history has no restore to refuse")
+	}
 }
 
 func (h *history) configured(columns string, settings ...setting) table.Spec {
@@ -41,6 +80,7 @@ func (h *history) configured(columns string, settings ...setting) table.Spec {
 func (h *history) apply(columns string, settings ...setting) string {
 	h.T.Helper()
 	s := h.configured(columns, settings...)
+	h.endIfRefused(s)
 	_, err := h.format.process(h.lake, nil).Apply(ctx, s)
 	h.Must(err)
 	h.format.wantNoPlan(h.lake, s)
@@ -49,25 +89,33 @@ func (h *history) apply(columns string, settings ...setting) string {
 }
 
 func (h *history) plan(columns string, settings ...setting) (notes string, err error) {
-	plan, estimate, err := h.format.process(h.lake, h.readOnly).Plan(ctx, h.configured(columns, settings...))
+	s := h.configured(columns, settings...)
+	h.endIfRefused(s)
+	plan, estimate, err := h.format.process(h.lake, h.readOnly).Plan(ctx, s)
 	return strings.Join(slices.Concat(plan.Notes, estimate.Notes), "\n"), err
 }
 
 func (h *history) append(rows string) {
 	options := []parquetkit.Option{parquetkit.RowGroupSize(2), parquetkit.ArrowSchema(), parquetkit.Properties(parquet.WithPageIndexEnabled(true))}
-	if s := h.configured(h.columns); s.Format != table.Parquet {
+	switch s := h.configured(h.columns); s.Format {
+	case table.Parquet:
+		h.files++
+		h.Put(h.url(fmt.Sprintf("part-%d.parquet", h.files)), h.columns, rows, options...)
+	case table.Hudi:
+		appendHudi(h.lake, h.columns, parseRows(rows), options...)
+	default:
 		formatkit.Of(h.Lake, s.Format).Append(rows, nil, options...)
-		return
 	}
-	h.files++
-	h.Put(h.url(fmt.Sprintf("part-%d.parquet", h.files)), h.columns, rows, options...)
 }
 
 func (h *history) compact(rows string) {
-	if s := h.configured(h.columns); s.Format != table.Parquet {
-		formatkit.Of(h.Lake, s.Format).RemoveFiles()
-	} else {
+	switch s := h.configured(h.columns); s.Format {
+	case table.Parquet:
 		h.remove(h.Location())
+	case table.Hudi:
+		removeHudiFiles(h.lake)
+	default:
+		formatkit.Of(h.Lake, s.Format).RemoveFiles()
 	}
 	h.append(rows)
 }
@@ -252,10 +300,14 @@ func runHistories(t *testing.T, f format, read func(lake) [][]any) {
 	for name, steps := range histories {
 		t.Run(f.name+"/"+name, func(t *testing.T) {
 			t.Parallel()
-			h := &history{lake: f.open(t), format: f, read: read}
-			h.apply("id int, a string, b string")
+			h := &history{lake: f.open(t), format: f, read: read, refused: f.refusesRestore[name]}
+			const columns = "id int, a string, b string"
+			if s := h.configured(columns); s.Format == table.Hudi {
+				createHudi(h.lake, s.Columns)
+			}
+			h.apply(columns)
 			h.append(firstRows)
-			steps(h)
+			h.run(steps)
 		})
 	}
 }
@@ -263,6 +315,7 @@ func runHistories(t *testing.T, f format, read func(lake) [][]any) {
 func TestARestoreBringsBackWhatWasLostAndNothingElse(t *testing.T) {
 	t.Parallel()
 	runHistories(t, hiveFormat("Parquet on Glue and S3", "", onGlueAndS3), lake.read)
+	runHistories(t, hudiFormat, readHudi)
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		runHistories(t, g.on("memory", inMemory), func(l lake) [][]any { return formatkit.Of(l.Lake, g.format).Rows() })
 	}

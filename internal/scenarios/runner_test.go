@@ -28,6 +28,7 @@ type change struct {
 	nulled      map[string]int64
 	untouched   bool     // No data file is written.
 	erased      []string // Text that leaves the files, and is in the backup.
+	registers   string   // The name of the backup's entry in the catalog.
 
 	refused evolution.Code
 	says    []string
@@ -48,6 +49,8 @@ type format struct {
 	process func(lake, faults.Hook) lakekit.Process
 	// differs edits the cases, by name, that come out otherwise in this format.
 	differs map[string]func(*change)
+	// refusesRestore names the histories in which this format refuses a restore.
+	refusesRestore map[string]refusedRestore
 	// inspect checks what this format promises of its files, given the objects that the table had before.
 	inspect func(lake, change, map[string]string)
 }
@@ -56,6 +59,7 @@ var formats = append([]format{
 	hiveFormat("unpartitioned in memory", "", inMemory),
 	hiveFormat("partitioned on disk", "dt string", onDisk),
 	hiveFormat("partitioned on Glue and S3", "dt string", onGlueAndS3),
+	hudiFormat,
 }, loggedFormats...)
 
 func hiveFormat(name, partitionKeys string, open func(testing.TB) lake) format {
@@ -143,6 +147,10 @@ func (f format) run(l lake, c change) {
 		l.T.Errorf("nulled %v, want %v", outcome.Nulled, c.nulled)
 	}
 	wantRows(l.T, "the table", f.read(l), cmp.Or(c.want, c.rows))
+	if c.registers != "" {
+		copied := l.named(c.registers).Entry()
+		wantSame(l.T, "the backup's entry", []string{copied.Parameters[table.BackupOfParameter]}, []string{l.ID.String()})
+	}
 	f.inspect(l, c, before)
 	f.wantNoPlan(l, to)
 }

@@ -154,7 +154,7 @@ func (d *draft) syncCatalog(ctx context.Context, outcome *table.Outcome) error {
 		point(&entry.Storage, d.spec.Location)
 		l.mirror(entry, &d.plan.Target)
 		if l.rowsChanged() {
-			deleteCounts(entry.Parameters)
+			table.DeleteRowCounts(entry.Parameters)
 		}
 		table.Decorate(entry, d.spec)
 		if l.journalCommitted() {

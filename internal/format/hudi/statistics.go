@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/schema"
@@ -16,15 +15,6 @@ func (l *listing) rowsChanged() bool {
 	return l.journalCommitted() && (l.journal.record().Truncate != "" || l.journal.record().Restore != "")
 }
 
-// isCount reports whether a parameter of a table or a partition is one that Hive or Spark may answer a query from.
-func isCount(key string) bool {
-	return key == "numRows" || key == "COLUMN_STATS_ACCURATE" || strings.HasPrefix(key, "spark.sql.statistics.")
-}
-
-func deleteCounts(parameters map[string]string) {
-	maps.DeleteFunc(parameters, func(key, _ string) bool { return isCount(key) })
-}
-
 // deletePartitionCounts can be repeated. After an error, some partitions may still have theirs.
 func (d *draft) deletePartitionCounts(ctx context.Context) error {
 	partitions, err := d.partitionsOf(ctx, d.entry)
@@ -33,11 +23,11 @@ func (d *draft) deletePartitionCounts(ctx context.Context) error {
 	}
 	var counted [][]string
 	for _, p := range partitions {
-		if slices.ContainsFunc(slices.Collect(maps.Keys(p.Parameters)), isCount) {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(p.Parameters)), table.IsRowCount) {
 			counted = append(counted, p.Values)
 		}
 	}
-	return d.editPartitions(ctx, d.spec.ID, counted, func(p *catalog.Partition) { deleteCounts(p.Parameters) })
+	return d.editPartitions(ctx, d.spec.ID, counted, func(p *catalog.Partition) { table.DeleteRowCounts(p.Parameters) })
 }
 
 // deleteStatistics removes those of the listed columns that are gone or have another type, or of all if the rows changed.
