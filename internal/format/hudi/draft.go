@@ -49,12 +49,12 @@ func (t *hudiTable) Draft(_ context.Context, p evolution.Plan) (table.Draft, err
 func checkDeclared(s table.Spec, keys schema.Fields) error {
 	var refusals evolution.Refusals
 	if len(without(s.Columns, metaFields)) < len(s.Columns) {
-		refusals.Add(evolution.InvalidSetting, "columns", "Hudi keeps %s itself, and they stay in the catalog. Take them out of "+
-			"columns.", evolution.JoinFirst(metaFields.Names(), len(metaFields)))
+		refusals.Add(evolution.InvalidSetting, "columns", "Hudi keeps %s itself, and they stay in the catalog. Take "+
+			"them out of columns.", evolution.JoinFirst(metaFields.Names(), len(metaFields)))
 	}
 	if !keys.Equal(s.PartitionKeys) {
-		refusals.Add(evolution.PartitionKeys, "partition_keys", "The partition keys of a Hudi table cannot change. Declare them "+
-			"as %s has them: %s.", s.Table, keys)
+		refusals.Add(evolution.PartitionKeys, "partition_keys", "The partition keys of a Hudi table cannot change. "+
+			"Declare them as %s has them: %s.", s.Table, keys)
 	}
 	return refusals.Err()
 }

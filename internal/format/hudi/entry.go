@@ -114,7 +114,8 @@ func (l *listing) forSpark(entry catalog.Table) schema.Fields {
 
 // agree allows for the types that Hudi's own sync and Spark SQL list in place of Avro's.
 func agree(listed, fields schema.Fields) bool {
-	standIns := map[schema.Kind]schema.Kind{schema.BigInt: schema.Timestamp, schema.TinyInt: schema.Int, schema.SmallInt: schema.Int}
+	standIns := map[schema.Kind]schema.Kind{
+		schema.BigInt: schema.Timestamp, schema.TinyInt: schema.Int, schema.SmallInt: schema.Int}
 	return slices.EqualFunc(listed, fields, func(a, b schema.Field) bool {
 		switch {
 		case !schema.SameName(a.Name, b.Name):
@@ -122,7 +123,8 @@ func agree(listed, fields schema.Fields) bool {
 		case a.Type.Nested() && a.Type.Kind == b.Type.Kind:
 			return agree(a.Type.Fields, b.Type.Fields)
 		}
-		return a.Type.Equal(b.Type) || a.Type.Text() && b.Type.Text() || cmp.Or(standIns[a.Type.Kind], schema.Opaque) == b.Type.Kind
+		standsIn := cmp.Or(standIns[a.Type.Kind], schema.Opaque) == b.Type.Kind
+		return a.Type.Equal(b.Type) || a.Type.Text() && b.Type.Text() || standsIn
 	})
 }
 

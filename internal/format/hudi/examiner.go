@@ -77,8 +77,9 @@ func (e declaredOnly) Examine(ctx context.Context, f *table.File) (*table.Work, 
 	var refusals evolution.Refusals
 	for _, finding := range w.Findings {
 		if finding.Kind == evolution.Undeclared {
-			refusals.Add(evolution.InvalidSetting, "columns", "%s holds %s (%s), which the table's schema lacks and a rewrite "+
-				"by Hudi would lose. Declare it, or name it in evolution.drop.", f.URL, finding.Path, finding.From)
+			refusals.Add(evolution.InvalidSetting, "columns", "%s holds %s (%s), which the table's schema lacks and a "+
+				"rewrite by Hudi would lose. Declare it, or name it in evolution.drop.",
+				f.URL, finding.Path, finding.From)
 		}
 	}
 	return w, refusals.Err()

@@ -59,8 +59,9 @@ func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan)
 	}
 	fields, declared := t.listing.Config.PartitionFields(), s.PartitionKeys.Names()
 	if !slices.EqualFunc(fields, declared, schema.SameName) {
-		return nil, false, evolution.Refuse(evolution.PartitionKeys, "partition_keys", "The Hudi table at %s is partitioned "+
-			"by %v, and the configuration says %v. Declare its own fields, in their order.", s.Location, fields, declared).Err()
+		return nil, false, evolution.Refuse(evolution.PartitionKeys, "partition_keys", "The Hudi table at %s is "+
+			"partitioned by %v, and the configuration says %v. Declare its own fields, in their order.",
+			s.Location, fields, declared).Err()
 	}
 	return t, true, nil
 }

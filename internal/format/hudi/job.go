@@ -222,33 +222,37 @@ func (d *draft) explainFailure(ctx context.Context, url, status string) error {
 	reason, detail, _ := strings.Cut(string(note), "\n")
 	switch name := d.spec.Table; reason {
 	case "conflict":
-		return evolution.Refuse(evolution.WriterConflict, "", "Another writer was at work on %s during the change, so Hudi did "+
-			"not commit it. Nothing was changed. Pause the table's writers and services, and apply again.", name).Err()
+		return evolution.Refuse(evolution.WriterConflict, "", "Another writer was at work on %s during the change, so "+
+			"Hudi did not commit it. Nothing was changed. Pause the table's writers and services, and apply again.",
+			name).Err()
 	case "release":
-		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s did not find Hudi %s. Nothing was changed. "+
-			"Give it %s, and no other release.", name, release, bundle).Err()
+		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s did not find Hudi %s. Nothing was "+
+			"changed. Give it %s, and no other release.", name, release, bundle).Err()
 	case "clock":
-		return evolution.Refuse(evolution.InvalidSetting, "", "The last commit to %s is later than the Spark job's own clock. "+
-			"Nothing was changed. Run the job in the time zone of the table's writers.", name).Err()
+		return evolution.Refuse(evolution.InvalidSetting, "", "The last commit to %s is later than the Spark job's "+
+			"own clock. Nothing was changed. Run the job in the time zone of the table's writers.", name).Err()
 	case "zone":
-		return evolution.Refuse(evolution.InvalidSetting, "", "The timeline of %s is in local time, and the Spark job's clock is "+
-			"ahead of its last writer's, so that writer's next updates would be hidden. Nothing was changed. Run the job in the "+
-			"time zone of the table's writers. If the table has been copied, let one of them commit to it first.", name).Err()
+		return evolution.Refuse(evolution.InvalidSetting, "", "The timeline of %s is in local time, and the Spark "+
+			"job's clock is ahead of its last writer's, so that writer's next updates would be hidden. Nothing was "+
+			"changed. Run the job in the time zone of the table's writers. If the table has been copied, let one of "+
+			"them commit to it first.", name).Err()
 	case "lock":
-		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s cannot load the lock provider %s. Nothing was "+
-			"changed. Correct its name, or give the job its jar. For the locks on AWS, set spark.jars.packages to %q in the conf of "+
-			"the provider's spark block.", name, d.lockProvider(), bundle+","+awsBundle).Err()
+		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s cannot load the lock provider %s. "+
+			"Nothing was changed. Correct its name, or give the job its jar. For the locks on AWS, set "+
+			"spark.jars.packages to %q in the conf of the provider's spark block.",
+			name, d.lockProvider(), bundle+","+awsBundle).Err()
 	case "files":
-		return evolution.Refuse(evolution.UnsupportedTable, "location", "Hudi's own list of the live files of %s differs from what "+
-			"its folders and its timeline show. Nothing was changed. Only one of the two has %q. Put back a file that is missing, "+
-			"or rebuild the metadata table if it is out of date.", name, detail).Err()
+		return evolution.Refuse(evolution.UnsupportedTable, "location", "Hudi's own list of the live files of %s "+
+			"differs from what its folders and its timeline show. Nothing was changed. Only one of the two has %q. "+
+			"Put back a file that is missing, or rebuild the metadata table if it is out of date.", name, detail).Err()
 	case "savepoint":
-		return evolution.Refuse(evolution.UnsupportedTable, "location", "Commits to %s were archived past a savepoint. Hudi's "+
-			"readers skip their rows, and an overwrite would lose them. Nothing was changed. Delete the savepoint, and apply again "+
-			"once Hudi has archived the commit that it kept.", name).Err()
+		return evolution.Refuse(evolution.UnsupportedTable, "location", "Commits to %s were archived past a "+
+			"savepoint. Hudi's readers skip their rows, and an overwrite would lose them. Nothing was changed. Delete "+
+			"the savepoint, and apply again once Hudi has archived the commit that it kept.", name).Err()
 	case "mismatch":
-		return evolution.Refuse(evolution.UnsupportedTable, "columns", "The rows that Hudi wrote for %s did not read back as "+
-			"they were given, so they were not committed. Nothing was changed. Make this change with Hudi's own tools.", name).Err()
+		return evolution.Refuse(evolution.UnsupportedTable, "columns", "The rows that Hudi wrote for %s did not read "+
+			"back as they were given, so they were not committed. Nothing was changed. Make this change with Hudi's "+
+			"own tools.", name).Err()
 	}
 	return fmt.Errorf("%s, and its work is not on the timeline of %s. The table's rows are as they were. "+
 		"See the job's log, and apply again", status, d.spec.Table)

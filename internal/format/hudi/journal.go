@@ -56,8 +56,8 @@ func (j journal) check(location string) error {
 }
 
 func damagedJournal(location string) error {
-	return evolution.Refuse(evolution.DamagedJournal, "", "%s is from a newer release, or is not what sneeze wrote. Upgrade "+
-		"the provider, or delete that file when no job of sneeze's is running.", journalURL(location)).Err()
+	return evolution.Refuse(evolution.DamagedJournal, "", "%s is from a newer release, or is not what sneeze wrote. "+
+		"Upgrade the provider, or delete that file when no job of sneeze's is running.", journalURL(location)).Err()
 }
 
 // readJournal gives nil if the listing has none.
@@ -147,13 +147,14 @@ func (f *Format) CheckRemoval(ctx context.Context, entry catalog.Table) error {
 	case errors.Is(err, store.ErrNotFound):
 		return nil
 	case errors.Is(err, store.ErrDenied):
-		return evolution.Refuse(evolution.AccessDenied, "", "sneeze cannot tell whether a change to %s is unfinished: %v. Let "+
-			"this role list the table's folder and read %s.", entry.ID, err, url).Err()
+		return evolution.Refuse(evolution.AccessDenied, "", "sneeze cannot tell whether a change to %s is unfinished: "+
+			"%v. Let this role list the table's folder and read %s.", entry.ID, err, url).Err()
 	case err != nil:
 		return err
 	}
-	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished change, whose Spark job may still be running. "+
-		"Apply the table's configuration as it was to finish it; it can then be removed or renamed.", entry.ID).Err()
+	return evolution.Refuse(evolution.MigrationOpen, "", "%s has an unfinished change, whose Spark job may still be "+
+		"running. Apply the table's configuration as it was to finish it; it can then be removed or renamed.",
+		entry.ID).Err()
 }
 
 // closeJournal removes the journal last, so that whatever an error leaves can be found.

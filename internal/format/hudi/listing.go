@@ -40,8 +40,8 @@ func (f *Format) read(ctx context.Context, location string) (*listing, error) {
 	}
 	avro, err := avroschema.Parse(text)
 	if err != nil {
-		return nil, evolution.Refuse(evolution.UnsupportedTable, "location", "The schema of the Hudi table at %s cannot be "+
-			"used: %v. Leave the table to the program that writes it.", location, err).Err()
+		return nil, evolution.Refuse(evolution.UnsupportedTable, "location", "The schema of the Hudi table at %s "+
+			"cannot be used: %v. Leave the table to the program that writes it.", location, err).Err()
 	}
 	found := &listing{Table: t, schemaText: text, avro: avro, fields: without(avro.Fields(), metaFields)}
 	found.journal, err = f.readJournal(ctx, found)
@@ -55,11 +55,11 @@ func refuseTimeline(err error) error {
 		return noTableError{evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Point location at "+
 			"the folder that holds .hoodie. A new Hudi table is made by its first write, and can be declared after that.", err).Err()}
 	case errors.Is(err, timeline.ErrDamaged):
-		return evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Put it right with Hudi's "+
-			"own tools, or point location at a sound copy.", err).Err()
+		return evolution.Refuse(evolution.UnreadableFile, "location", "Failed to open the table: %v. Put it right "+
+			"with Hudi's own tools, or point location at a sound copy.", err).Err()
 	case errors.Is(err, timeline.ErrUnsupported):
-		return evolution.Refuse(evolution.UnsupportedTable, "location", "Failed to open the table: %v. Upgrade it with Hudi, or "+
-			"leave it to the program that writes it.", err).Err()
+		return evolution.Refuse(evolution.UnsupportedTable, "location", "Failed to open the table: %v. Upgrade it "+
+			"with Hudi, or leave it to the program that writes it.", err).Err()
 	}
 	return err
 }
@@ -125,6 +125,7 @@ func (l *listing) readOnlyReason() *evolution.Refusal {
 	default:
 		return nil
 	}
-	return new(evolution.Refuse(evolution.UnsupportedTable, "columns", "The Hudi table at %s %s, so sneeze watches it but does "+
-		"not change it. Declare the columns as the table has them, and change them with Hudi's own tools.", l.Location, why))
+	return new(evolution.Refuse(evolution.UnsupportedTable, "columns", "The Hudi table at %s %s, so sneeze watches it "+
+		"but does not change it. Declare the columns as the table has them, and change them with Hudi's own tools.",
+		l.Location, why))
 }

@@ -32,8 +32,8 @@ func (d *draft) checkLock() error {
 	default:
 		return nil
 	}
-	return evolution.Refuse(evolution.UnsafeWriters, "parameters", "This change replaces every file of %s, and %s. A writer "+
-		"that started during the commit would lose its rows. Set %q in parameters, or %q in the conf of the provider's spark "+
-		"block, to the lock that the table's writers use; if they use none, give them one too.",
+	return evolution.Refuse(evolution.UnsafeWriters, "parameters", "This change replaces every file of %s, and %s. A "+
+		"writer that started during the commit would lose its rows. Set %q in parameters, or %q in the conf of the "+
+		"provider's spark block, to the lock that the table's writers use; if they use none, give them one too.",
 		d.spec.Table, why, lockProviderKey, "spark."+lockProviderKey).Err()
 }

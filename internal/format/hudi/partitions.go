@@ -71,8 +71,9 @@ func valuesOf(path string, keys schema.Fields) ([]string, error) {
 		values = []string{strings.Join(values, "-")}
 	}
 	if len(values) != len(keys) || slices.Contains(values, "") {
-		return nil, evolution.Refuse(evolution.PartitionValue, "partition_discovery", "The partition path %q does not have one "+
-			"folder for each of %v. Set partition_discovery = \"never\", and let Hudi's catalog sync register it.", path, keys.Names()).Err()
+		return nil, evolution.Refuse(evolution.PartitionValue, "partition_discovery", "The partition path %q does not "+
+			"have one folder for each of %v. Set partition_discovery = \"never\", and let Hudi's catalog sync "+
+			"register it.", path, keys.Names()).Err()
 	}
 	for i, value := range values {
 		if name, rest, found := strings.Cut(value, "="); found && schema.SameName(name, keys[i].Name) {
@@ -82,8 +83,8 @@ func valuesOf(path string, keys schema.Fields) ([]string, error) {
 			value = plain
 		}
 		if _, err := convert.Parse(value, keys[i].Type); err != nil && value != layout.NullValue {
-			return nil, evolution.Refuse(evolution.PartitionValue, "partition_keys", "Key %s of the partition path %q is not a %s. "+
-				"Declare the key as a string.", keys[i].Name, path, keys[i].Type).Err()
+			return nil, evolution.Refuse(evolution.PartitionValue, "partition_keys", "Key %s of the partition path %q "+
+				"is not a %s. Declare the key as a string.", keys[i].Name, path, keys[i].Type).Err()
 		}
 		values[i] = value
 	}

@@ -41,15 +41,16 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (table.Restor
 }
 
 func restoreConflict(m *table.Manifest, format string, args ...any) error {
-	return table.RestoreConflict("%s The backup's files at %s are plain Parquet, so a "+
-		"job of yours can also merge what you need from them by record key.", fmt.Sprintf(format, args...), m.Folder)
+	return table.RestoreConflict("%s The backup's files at %s are plain Parquet, so a job of yours can also merge "+
+		"what you need from them by record key.", fmt.Sprintf(format, args...), m.Folder)
 }
 
 // checkHistory refuses a restore unless the backup's own change is the only one since that wrote rows and still holds.
 // Known are the writes that the backup was taken from.
 func (d *draft) checkHistory(ctx context.Context, m *table.Manifest, known []string) error {
 	if m.Restores != "" {
-		return restoreConflict(m, "Backup %s was taken by a restore, and restoring it would lose again what that brought back.", m.ID)
+		return restoreConflict(m, "Backup %s was taken by a restore, and restoring it would lose again what that "+
+			"brought back.", m.ID)
 	}
 	since, err := d.commitsSince(ctx, m, known)
 	if err != nil {
@@ -61,10 +62,12 @@ func (d *draft) checkHistory(ctx context.Context, m *table.Manifest, known []str
 	}
 	slices.Reverse(later)
 	if !d.canRestoreAll(later) {
-		return restoreConflict(m, "%s has been rewritten since backup %s was taken, and a restore would undo that work.", d.spec.Table, m.ID)
+		return restoreConflict(m, "%s has been rewritten since backup %s was taken, and a restore would undo that "+
+			"work.", d.spec.Table, m.ID)
 	}
-	return restoreConflict(m, "%s has been rewritten since backup %s was taken, and a restore would undo that work. Restore "+
-		"the later backups before it, newest first and one in each apply: %s.", d.spec.Table, m.ID, evolution.JoinFirst(later, 10))
+	return restoreConflict(m, "%s has been rewritten since backup %s was taken, and a restore would undo that work. "+
+		"Restore the later backups before it, newest first and one in each apply: %s.",
+		d.spec.Table, m.ID, evolution.JoinFirst(later, 10))
 }
 
 // ownCommit is a completed write by one of sneeze's jobs.
@@ -90,16 +93,17 @@ func (d *draft) commitsSince(ctx context.Context, m *table.Manifest, known []str
 			return nil, refuseTimeline(err)
 		}
 		if commit.Extra[changeKey] == "" {
-			return nil, restoreConflict(m, "Another writer has committed to %s since backup %s was taken, and a restore would "+
-				"undo its work.", d.spec.Table, m.ID)
+			return nil, restoreConflict(m, "Another writer has committed to %s since backup %s was taken, and a "+
+				"restore would undo its work.", d.spec.Table, m.ID)
 		}
 		// The backup's own change directly follows the known writes, or its job would not have committed.
 		inView = inView || w.Time >= start && commit.Extra[changeKey] == m.ID
-		since = append(since, ownCommit{change: commit.Extra[changeKey], restores: commit.Extra[restoresKey], overwrites: w.Replaces()})
+		own := ownCommit{change: commit.Extra[changeKey], restores: commit.Extra[restoresKey], overwrites: w.Replaces()}
+		since = append(since, own)
 	}
 	if !inView {
-		return nil, restoreConflict(m, "The timeline of %s no longer shows every commit since backup %s was taken, so a restore "+
-			"could undo another writer's work.", d.spec.Table, m.ID)
+		return nil, restoreConflict(m, "The timeline of %s no longer shows every commit since backup %s was taken, so "+
+			"a restore could undo another writer's work.", d.spec.Table, m.ID)
 	}
 	return since, nil
 }
@@ -157,9 +161,9 @@ func (d *draft) checkLaterValues(ctx context.Context, m *table.Manifest, paths [
 			case err != nil:
 				return err
 			case holds:
-				return restoreConflict(m, "Backup %s lacks values of %s that %s has now, and a restore would lose them. If "+
-					"the column was renamed, keep its rename block. If it was added with a fill, drop it in the apply that "+
-					"restores, and add it again afterwards.", m.ID, p, d.spec.Table)
+				return restoreConflict(m, "Backup %s lacks values of %s that %s has now, and a restore would lose "+
+					"them. If the column was renamed, keep its rename block. If it was added with a fill, drop it in "+
+					"the apply that restores, and add it again afterwards.", m.ID, p, d.spec.Table)
 			}
 		}
 		return nil

@@ -27,9 +27,10 @@ func (d *draft) checkWrittenFiles(ctx context.Context) error {
 	if err != nil || len(missing) == 0 {
 		return refuseTimeline(err)
 	}
-	return evolution.Refuse(evolution.WriterConflict, "", "Hudi committed the change to %s, but files of that commit are "+
-		"gone: %s. A writer that does not take the lock may have deleted them. Stop the table's writers and its cleaner, have "+
-		"Hudi roll back %s, which brings back the replaced files, and apply again. To keep the table as it is, delete %s.",
+	return evolution.Refuse(evolution.WriterConflict, "", "Hudi committed the change to %s, but files of that commit "+
+		"are gone: %s. A writer that does not take the lock may have deleted them. Stop the table's writers and its "+
+		"cleaner, have Hudi roll back %s, which brings back the replaced files, and apply again. To keep the table as "+
+		"it is, delete %s.",
 		d.spec.Table, evolution.JoinFirst(missing, namesShown), own.Time, journalURL(d.listing.Location)).Err()
 }
 
@@ -57,9 +58,10 @@ func (d *draft) checkOverlappingWrites(ctx context.Context) error {
 	if len(overlapping) == 0 {
 		return nil
 	}
-	return evolution.Refuse(evolution.WriterConflict, "", "The change to %s is complete, but other writes began before its "+
-		"commit %s ended: %s. Rows that they wrote to the replaced files are not in the table. Run those writes again, and give "+
-		"their jobs the table's lock.", d.spec.Table, own.Time, evolution.JoinFirst(overlapping, namesShown)).Err()
+	return evolution.Refuse(evolution.WriterConflict, "", "The change to %s is complete, but other writes began "+
+		"before its commit %s ended: %s. Rows that they wrote to the replaced files are not in the table. Run those "+
+		"writes again, and give their jobs the table's lock.",
+		d.spec.Table, own.Time, evolution.JoinFirst(overlapping, namesShown)).Err()
 }
 
 func (l *listing) missingFiles(ctx context.Context, own timeline.Instant, commit timeline.Commit) ([]string, error) {
