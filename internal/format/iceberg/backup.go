@@ -2,15 +2,21 @@ package iceberg
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
+	"strings"
 
-	"terraform.local/sneeze/internal/backup"
+	ice "github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
+
+const detailsVersion = 1
 
 // details is Iceberg's part of a backup's manifest.
 type details struct {
@@ -20,111 +26,117 @@ type details struct {
 	Spared []string `json:"spared,omitempty"`
 }
 
-const detailsVersion = 1
-
-func (w *work) details() details {
-	d := details{Version: detailsVersion, Metadata: w.base.path}
-	if w.plan.Has(evolution.Truncate) {
-		for _, e := range w.spared() {
-			d.Spared = append(d.Spared, pathOf(e))
-		}
-	}
-	return d
-}
-
-func (r *run) checkBackup(ctx context.Context, w *work) error {
-	if !w.plan.Destructive() {
+// checkBackup refuses to back up a file that is out of reach, and a backup.table whose files could not be written.
+func (d *draft) checkBackup() error {
+	if !d.plan.BacksUpAll() || d.spec.Backup == nil {
 		return nil
 	}
-	folders := []string{r.spec.Location}
-	for _, path := range []string{w.base.Location, w.base.folder("data"), w.base.folder("metadata")} {
-		if url, err := locate(path); err == nil {
-			folders = append(folders, url)
+	registers := d.spec.Backup.Table != ""
+	if registers && d.base.Version > 2 {
+		return evolution.Refuse(evolution.UnsupportedTable, "backup.table", "The backup of a table in format version 3 "+
+			"cannot be registered as a table. Take table out of the backup block.").Err()
+	}
+	for _, e := range d.contents.all() {
+		_, err := locate(pathOf(e))
+		if err == nil && registers && e.DataFile().ContentType() == ice.EntryContentPosDeletes {
+			err = checkPlain(e.DataFile())
 		}
-	}
-	if err := backup.CheckPlace(r.spec, folders...); err != nil || r.spec.Backup.Table == "" {
-		return err
-	}
-	return r.checkCopy(ctx, w)
-}
-
-// takeBackup copies the snapshot that the commit is conditional on: its metadata, manifests, data and delete files.
-// A later attempt adds what other writers have committed since.
-func (r *run) takeBackup(ctx context.Context, entry catalog.Table, w *work) error {
-	files, err := r.backupFiles(ctx, w)
-	if err != nil {
-		return err
-	}
-	b := r.backup
-	if b == nil {
-		if b, err = backup.Begin(ctx, r.env, table.BackupFolder(r.spec.Backup.Location, r.spec.ID, table.NewID(r.env.Now(), r.spec.ID))); err != nil {
-			return err
-		}
-	}
-	b.Format, b.Whole, b.Changes, b.Table = table.Iceberg, true, evolution.Lines(w.plan.Changes), point(entry, w.base)
-	b.Truncates, b.Details = w.plan.Has(evolution.Truncate), encode(w.details())
-	if w.plan.Has(evolution.Restore) {
-		b.Restores = r.restoring.ID
-	}
-	if r.backup == nil {
-		err = b.Take(ctx, files)
-	} else {
-		err = b.Add(ctx, files)
-	}
-	if err != nil {
-		return err
-	}
-	if r.backup = b; r.spec.Backup.Table == "" {
-		return nil
-	}
-	return r.registerCopy(ctx, w)
-}
-
-// backupFiles lists what the backup does not hold yet. Iceberg never changes a file, so its path is enough to tell.
-func (r *run) backupFiles(ctx context.Context, w *work) ([]table.BackupFile, error) {
-	paths := []string{w.base.path}
-	if current := w.base.current(); current != nil {
-		paths = append(paths, current.List)
-	}
-	for _, m := range w.contents {
-		paths = append(paths, m.FilePath())
-		for _, e := range m.entries {
-			paths = append(paths, pathOf(e))
-		}
-	}
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	if r.backup != nil {
-		held := copies(r.backup)
-		paths = slices.DeleteFunc(paths, func(path string) bool { _, err := held(path); return err == nil })
-	}
-	return r.statFiles(ctx, w, paths)
-}
-
-// statFiles leaves out, and notes as lost, a missing data file that a truncate removes: that is how such a table is mended.
-func (r *run) statFiles(ctx context.Context, w *work, paths []string) ([]table.BackupFile, error) {
-	truncated := map[string]bool{}
-	for _, e := range w.contents.data() {
-		truncated[pathOf(e)] = w.emptied[pathOf(e)]
-	}
-	files := make([]table.BackupFile, len(paths))
-	err := r.env.Each(ctx, len(paths), func(ctx context.Context, i int) error {
-		url, err := locate(paths[i])
 		if err != nil {
 			return err
 		}
-		o, err := r.env.Store.Stat(ctx, url)
-		if errors.Is(err, store.ErrNotFound) && truncated[paths[i]] {
-			return nil
+	}
+	if !registers {
+		return nil
+	}
+	return d.base.checkSpecs(d.contents.all())
+}
+
+// Export implements table.Draft. The objects are the metadata, the manifests and the delete files of the snapshot that
+// the commit is conditional on. The backup of a repair has them all too, beside only the data files that it replaces.
+func (d *draft) Export(ctx context.Context, c *table.Changeset) (table.Export, error) {
+	saved := details{Version: detailsVersion, Metadata: d.base.path}
+	wanted := map[*table.File]bool{d.file(d.base.path): true}
+	if current := d.base.current(); current != nil {
+		wanted[d.file(current.List)] = true
+	}
+	for _, m := range d.contents {
+		wanted[d.file(m.FilePath())] = true
+	}
+	for _, e := range d.contents.all() {
+		if !isData(e) {
+			wanted[d.file(pathOf(e))] = true
+		} else if d.truncated != nil && !d.truncated[pathOf(e)] {
+			saved.Spared = append(saved.Spared, pathOf(e))
 		}
-		files[i] = table.BackupFile{URL: o.URL, Version: o.Version, Size: o.Size}
-		return explain(url, err)
+	}
+	for _, f := range c.BackedUp {
+		delete(wanted, f)
+	}
+	files := slices.SortedFunc(maps.Keys(wanted), func(a, b *table.File) int { return strings.Compare(a.URL, b.URL) })
+	export := table.Export{Entry: withMetadata(d.entry, d.base), Details: encode(saved), Objects: make([]store.Object, len(files))}
+	return export, d.env.EachFile(ctx, files, func(ctx context.Context, i int) error {
+		err := d.Open(ctx, files[i])
+		export.Objects[i] = files[i].Object
+		return err
 	})
+}
+
+// PublishBackup implements table.Draft. Manifests and position deletes hold whole paths, so backup.table gets its own.
+func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, b *table.Manifest) (catalog.Table, []catalog.Partition, error) {
+	if d.spec.Backup.Table == "" {
+		return catalog.Table{}, nil, nil
+	}
+	m, err := d.writeBackupTable(ctx, b)
+	if err != nil {
+		return catalog.Table{}, nil, err
+	}
+	return withMetadata(catalog.Table{Type: "EXTERNAL_TABLE", Description: b.Table.Description}, m), nil, nil
+}
+
+func (d *draft) writeBackupTable(ctx context.Context, b *table.Manifest) (*metadata, error) {
+	m, err := d.base.withoutSnapshots(store.Join(b.Folder, "table"), d.commitTime())
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range files {
-		r.lost[paths[i]] = f.URL == ""
+	out, copyURL := newOutput(d.env), copyLocator(b)
+	delta, moves := &fileDelta{operation: icetable.OpOverwrite}, map[string]string{}
+	for _, e := range d.contents.data() {
+		url, err := copyURL(pathOf(e))
+		if err != nil { // A truncate may remove a file that is missing.
+			continue
+		}
+		entry, err := successorEntry(m, e, url, e.DataFile().FileSizeBytes(), metricsOf(e.DataFile()))
+		if err != nil {
+			return nil, err
+		}
+		moves[pathOf(e)], delta.added = url, append(delta.added, entry)
 	}
-	return slices.DeleteFunc(files, func(f table.BackupFile) bool { return f.URL == "" }), nil
+	if err := (&remapper{out: out}).copyFrom(ctx, d.live, m, d.contents.all(), moves, delta); err != nil {
+		return nil, err
+	}
+	updates, err := (&snapshotWriter{out: out, m: m}).write(ctx, nil, delta)
+	if err != nil {
+		return nil, err
+	}
+	if m, err = m.apply(m.request(updates...), m.schema, m.LastUpdated); err != nil {
+		return nil, err
+	}
+	m.object, err = out.put(ctx, m.path, nil, encode(m.document))
+	return m, err
+}
+
+// withoutSnapshots gives a new table with the same definition, from which nothing is ever purged. It is made by hand,
+// since iceberg-go would give the fields and the partition specs new ids.
+func (m *metadata) withoutSnapshots(location string, now int64) (*metadata, error) {
+	d, properties := m.edit(), copyOf(m.Properties)
+	d.remove("current-snapshot-id", "snapshots", "snapshot-log", "metadata-log", "refs", "statistics", "partition-statistics")
+	maps.DeleteFunc(properties, func(key, _ string) bool {
+		return key == historyProperty || strings.HasPrefix(key, "write.") && strings.HasSuffix(key, ".path")
+	})
+	properties["gc.enabled"] = "false"
+	d.set("properties", properties)
+	d.set("table-uuid", uuid.NewString())
+	d.set("location", location)
+	d.set("last-updated-ms", now)
+	return d.parse()
 }

@@ -1,10 +1,12 @@
 package iceberg
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 )
@@ -268,6 +270,7 @@ func TestVersion3KeepsItsDefaults(t *testing.T) {
 	w := newWorld(t, "id int, n bigint", `[[1,2]]`)
 	w.commit(func(_ *metadata, d document) {
 		d.set("format-version", 3)
+		d.set("next-row-id", 0)
 		d["schemas"] = []byte(`[{"type":"struct","schema-id":0,"fields":[{"id":1,"name":"id","required":false,"type":"int"},
 			{"id":2,"name":"n","required":false,"type":"long","initial-default":9007199254740993},
 			{"id":3,"name":"v","required":false,"type":"variant"}]}]`)
@@ -300,8 +303,60 @@ func TestARollbackOfARetypeIsRepaired(t *testing.T) {
 	w := newWorld(t, "n int", `[[1]]`)
 	before := *w.metadata().SnapshotID
 	w.become("n string")
-	setting("current-snapshot-id", before)(w)
+	w.rollBack(before)
 	w.wantPlan("repair n: widen int -> string")
 	w.apply()
 	w.wantRows(`[["1"]]`)
+}
+
+func TestAPlanCountsTheValuesThatBecomeNull(t *testing.T) {
+	w := newWorld(t, "n string", `[["1"],["x"]]`, `[["y"]]`)
+	w.spec.Columns, w.spec.Policy.NullOnCastError = cols("n int"), paths("n")
+	_, estimate, err := w.plan()
+	w.check(err)
+	if !slices.Contains(estimate.Notes, "n: values that do not convert and will become null: 2.") {
+		t.Errorf("the plan says %q", estimate.Notes)
+	}
+}
+
+func TestBackfillAlwaysWritesNulls(t *testing.T) {
+	w := newWorld(t, "id int", `[[1]]`)
+	old := w.metadata().schema.Fields
+	w.spec.Policy.Backfill = evolution.Always
+	w.become("id int, note string, tags array<int>")
+	w.appendAs(old, `[[2]]`)
+	w.wantPlan("repair note: add")
+	w.apply()
+	w.wantRows(`[[1,null,null],[2,null,null]]`)
+	for _, e := range w.contents().data() {
+		if nulls := e.DataFile().NullValueCounts()[2]; nulls != 1 {
+			t.Errorf("%s holds %d nulls of the new column", pathOf(e), nulls)
+		}
+	}
+}
+
+func TestStaleStatisticsLeaveTheCatalog(t *testing.T) {
+	w := newWorld(t, "id int, n int, note string", `[[1,2,"a"]]`)
+	entry, recorder := w.entry(), &statisticsRecorder{Catalog: w.catalog}
+	entry.Parameters["numRows"] = "1"
+	w.check(w.catalog.UpdateTable(t.Context(), entry, false))
+	w.catalog, w.spec.Policy.Drop = recorder, paths("note")
+	w.become("id int, n bigint")
+	if !slices.Equal(recorder.deleted, []string{"n", "note"}) || w.entry().Parameters["numRows"] != "1" {
+		t.Errorf("a change of columns deleted the statistics of %q, and left %v", recorder.deleted, w.entry().Parameters)
+	}
+	w.truncate("once")
+	if !slices.Equal(recorder.deleted, []string{"id", "n"}) || w.entry().Parameters["numRows"] != "" {
+		t.Errorf("a truncate deleted the statistics of %q, and left %v", recorder.deleted, w.entry().Parameters)
+	}
+}
+
+type statisticsRecorder struct {
+	catalog.Catalog
+	deleted []string // By the last call.
+}
+
+func (r *statisticsRecorder) DeleteStatistics(_ context.Context, _ catalog.ID, columns []string, _ [][]string) error {
+	r.deleted = columns
+	return nil
 }

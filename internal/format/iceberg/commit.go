@@ -1,166 +1,158 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
+	ice "github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/rewrite"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
-const (
-	// commitAttempts bounds how often other writers may get in first.
-	commitAttempts = 20
-	// windUp is the time allowed, also after a cancellation, to learn a commit's fate and to remove unused files.
-	windUp = time.Minute
-)
+// cleanupTimeout is the time allowed, also after a cancellation, to learn a commit's fate and to remove unused files.
+const cleanupTimeout = time.Minute
 
-// apply commits a change, taking in what other writers commit meanwhile.
-func (r *run) apply(ctx context.Context, begin func(context.Context) (start, error)) (outcome table.Outcome, err error) {
-	for range commitAttempts {
-		var at start
-		if at, err = begin(ctx); err == nil {
-			outcome, err = r.attempt(ctx, at)
-		}
-		if err != nil && !errors.Is(err, errUnsure) {
-			r.out.abandon()
-			outcome = table.Outcome{}
-		}
-		if !errors.Is(err, errOvertaken) && !r.outdated(ctx, at, err) {
-			break
-		}
-		err = evolution.Refuse(evolution.WriterConflict, "", "Other writers committed to %s ahead of sneeze %d times running, "+
-			"and nothing was changed. Apply again, with them paused if need be.", r.spec.Table, commitAttempts).Err()
-	}
-	outcome.Notes = append(outcome.Notes, rewrite.Finish(ctx, r.env, r.spec, err)...)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windUp)
-	defer cancel()
-	if left := r.out.sweep(ctx, r.env); left != nil {
-		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Some files that are no part of the table were left, for Iceberg's "+
-			"removal of orphan files to find: %v.", left))
-	}
-	if err == nil && r.backup != nil {
-		r.backup.Applied = true
-		if err := r.backup.Save(ctx); err != nil {
-			outcome.Notes = append(outcome.Notes, fmt.Sprintf("The backup is whole, but could not be marked as applied: %v.", err))
-		}
-	}
-	return outcome, err
+// Begin implements table.Draft. A swap of the pointer needs no lease.
+func (d *draft) Begin(context.Context, *table.Changeset, table.Services) (table.Txn, error) {
+	return d, nil
 }
 
-// outdated reports whether a file went missing because the table has moved on and cleaned up.
-func (r *run) outdated(ctx context.Context, at start, err error) bool {
-	var refusals evolution.Refusals
-	if !store.Moved(err) && (!errors.As(err, &refusals) || refusals[0].Code != evolution.UnreadableFile) || errors.Is(err, errUnsure) {
-		return false
-	}
-	now, err := r.env.Catalog.Table(ctx, r.spec.ID)
-	return err == nil && !at.creates && table.Parameter(now, pointerParameter) != table.Parameter(at.entry, pointerParameter)
+// Place implements table.Txn. The file's name carries its origin, so it needs no stamp.
+func (d *draft) Place(r *table.Rewrite) {
+	url, _ := locate(successorPath(d.next, pathOf(entryOf(r.File)))) // Complete has checked the folder.
+	r.To = target(url, r.Like())
 }
 
-// attempt changes nothing visible until its last step, the swap.
-func (r *run) attempt(ctx context.Context, at start) (outcome table.Outcome, err error) {
-	if r.first == nil {
-		r.first = at.base
-	}
-	w, err := r.assess(ctx, at)
-	if err != nil {
-		return outcome, err
-	}
-	if err := cmp.Or(w.checkPaused().Err(), w.checkNoCommitSince(r.first.path)); err != nil {
-		return outcome, err
-	}
-	next := at.base
-	if w.changes() || w.touchesData() || w.plan.Destructive() {
-		if next, outcome.Nulled, err = r.prepare(ctx, at, w); err != nil {
-			return outcome, err
-		}
-	}
-	if err := r.swap(ctx, at, next); err != nil || at.creates || next == at.base {
-		return outcome, err
-	}
-	return outcome, r.verifySwap(ctx, at.base, next)
+// Staging implements table.Txn.
+func (d *draft) Staging(context.Context, *table.Changeset) (table.Staging, error) {
+	return table.Staging{}, nil
 }
 
-// prepare writes the data, then the backup, then the metadata. A value that does not convert thus costs no backup.
-func (r *run) prepare(ctx context.Context, at start, w *work) (next *metadata, nulled map[string]int64, err error) {
-	if err := r.verifyRestore(ctx); err != nil {
-		return nil, nil, err
-	}
-	d := w.document
-	d.set("last-updated-ms", max(r.env.Now().UnixMilli(), w.base.LastUpdated+1))
-	d.set("properties", w.properties)
-	if next, err = d.parse(); err != nil {
-		return nil, nil, fmt.Errorf("drafting the metadata: %w", err)
-	}
-	var c change
-	if w.touchesData() {
-		if c, nulled, err = r.writeData(ctx, w, next); err != nil {
-			return nil, nil, err
+// Commit implements table.Txn. It writes the delete files, the manifests and the metadata, which no reader sees until
+// the swap.
+func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
+	d.out.markUnused()
+	next := d.base
+	if d.next != nil {
+		if next, err = d.writeMetadata(ctx, c); err != nil {
+			return err
 		}
 	}
-	if w.plan.Destructive() {
-		if err := r.takeBackup(ctx, at.entry, w); err != nil {
-			return nil, nil, err
-		}
+	if !d.unregistered {
+		d.deleteStatistics.Do(func() { d.env.DeleteStaleStatistics(ctx, d.entry, c) })
 	}
-	if w.touchesData() {
-		if err := addSnapshot(ctx, snapshotWriter{env: r.env, out: r.out, m: next, like: w.base.object}, d, w.contents, c); err != nil {
-			return nil, nil, err
-		}
+	err = d.swap(ctx, next)
+	if err == nil && !d.unregistered && next != d.base {
+		err = d.verifySwap(ctx, next)
 	}
-	r.remember(w, next)
-	next, err = r.out.putMetadata(ctx, d, w.base)
-	return next, nulled, err
+	c.Committed = err == nil || errors.Is(err, errUnknown)
+	return err
 }
 
-// remember puts in the table's properties what later applies need to know of this one.
-func (r *run) remember(w *work, next *metadata) {
-	h := &w.history
-	h.Table, h.Commit = next.UUID, uuid.NewString()
-	id := table.NewID(r.env.Now(), r.spec.ID)
-	if r.backup != nil {
-		id = r.backup.ID
-	}
-	var restored []evolution.RestoredField
-	if w.restore != nil {
-		restored = w.restore.Restored
-	}
-	r.env.NewRecord(r.spec, w.plan, id, restored).WriteTo(h.Parameters)
-	if w.plan.Has(evolution.Truncate) {
-		e := event{Backup: id, Truncated: true, Time: next.LastUpdated}
-		_ = json.Unmarshal(w.document["current-snapshot-id"], &e.Snapshot) // An empty table may have none.
-		h.record(e)
-	}
-	w.properties[historyProperty] = string(encode(h))
-	w.document.set("properties", w.properties)
-}
+func (d *draft) commitTime() int64 { return max(d.env.Now().UnixMilli(), d.base.LastUpdated+1) }
 
-// putMetadata stores a document as the metadata that follows base.
-func (o *output) putMetadata(ctx context.Context, d document, base *metadata) (*metadata, error) {
-	if base.path != "" {
-		limit, err := strconv.Atoi(base.Properties["write.metadata.previous-versions-max"])
+// writeMetadata stores the metadata file that the commit points to, and all that it names but the staged files.
+func (d *draft) writeMetadata(ctx context.Context, c *table.Changeset) (*metadata, error) {
+	r, snapshotID := d.base.request(d.updates...), d.base.SnapshotID
+	if c.TouchesData() {
+		delta, err := d.fileDelta(ctx, c)
 		if err != nil {
-			limit = 100
+			return nil, err
 		}
-		log := append(slices.Clone(base.Log), logEntry{base.LastUpdated, base.path})
-		d.set("metadata-log", log[max(len(log)-max(limit, 1), 0):])
+		w := snapshotWriter{out: d.out, m: d.next, like: &d.base.object}
+		updates, err := w.write(ctx, d.contents, delta)
+		if err != nil {
+			return nil, err
+		}
+		r.Updates, snapshotID = slices.Concat(r.Updates, updates), &w.id
 	}
-	m, err := d.parse()
+	h := d.history.clone()
+	h.Table, h.Commit = d.next.UUID, uuid.NewString()
+	c.Record.WriteTo(h.Parameters)
+	if d.plan.Has(evolution.Truncate) {
+		h.recordTruncate(c.ID, snapshotID, d.next.LastUpdated)
+	}
+	r.Updates = append(r.Updates, icetable.NewSetPropertiesUpdate(ice.Properties{historyProperty: string(encode(h))}))
+	next, err := d.base.apply(r, d.schema, d.next.LastUpdated)
 	if err != nil {
-		return nil, fmt.Errorf("drafting the metadata: %w", err)
+		return nil, err
 	}
-	m.path = fmt.Sprintf("%s/%05d-%s.metadata.json", m.folder("metadata"), generation(base.path)+1, uuid.NewString())
-	m.object, err = o.put(ctx, m.path, base.object, encode(d))
-	return m, err
+	next.object, err = d.out.put(ctx, next.path, &d.base.object, encode(next.document))
+	return next, err
+}
+
+// fileDelta lists the files that enter and leave the table, and writes the delete files that must follow them.
+func (d *draft) fileDelta(ctx context.Context, c *table.Changeset) (*fileDelta, error) {
+	delta := &fileDelta{operation: icetable.OpDelete, removed: copyOf(d.truncated)}
+	if len(c.Rewrites) == 0 {
+		return delta, nil
+	}
+	delta.operation, delta.added = icetable.OpReplace, make([]ice.ManifestEntry, len(c.Rewrites))
+	err := d.env.Each(ctx, len(c.Rewrites), func(ctx context.Context, i int) (err error) {
+		delta.added[i], err = d.stagedEntry(ctx, c.Rewrites[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	replaced, restored := map[string]string{}, map[string]string{}
+	for i, r := range c.Rewrites {
+		if r.Replaces == nil {
+			restored[pathOf(entryOf(r.File))] = pathOf(delta.added[i])
+		} else {
+			old := pathOf(entryOf(r.Replaces))
+			replaced[old], delta.removed[old] = pathOf(delta.added[i]), true
+		}
+		if len(c.Removed) > 0 || r.Restored() || planOf(r).fills() || len(r.Nulled) > 0 || !isData(entryOf(r.File)) {
+			delta.operation = icetable.OpOverwrite // Readers of increments may skip a replace.
+		}
+	}
+	if err := d.deletes.replace(ctx, d.live, d.next, d.staying(), replaced, delta); err != nil || len(restored) == 0 {
+		return delta, err
+	}
+	return delta, d.deletes.copyFrom(ctx, d.restoring.source, d.next, d.restoredDeletes(c), restored, delta)
+}
+
+// stagedEntry gives the manifest entry of a staged file, by its path as the table spells it.
+func (d *draft) stagedEntry(ctx context.Context, r *table.Rewrite) (ice.ManifestEntry, error) {
+	if known, ok := d.entries.Load(r.Out.URL); ok {
+		entry, _ := known.(ice.ManifestEntry)
+		return entry, nil
+	}
+	file, err := d.env.Files.Open(ctx, r.Out)
+	if err != nil {
+		return nil, err
+	}
+	old := entryOf(r.File)
+	path := successorFolder(d.next, pathOf(old)) + "/" + store.Base(r.Out.URL)
+	entry, err := successorEntry(d.next, old, path, r.Out.Size, measure(d.next, r, file))
+	if err == nil {
+		d.entries.Store(r.Out.URL, entry)
+	}
+	return entry, err
+}
+
+// End implements table.Txn. It deletes what the attempts wrote and no commit names, and after a creation the pointer
+// file that a destroy left.
+func (d *draft) End(ctx context.Context, c *table.Changeset, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if !c.Committed {
+		d.out.markUnused()
+	}
+	if err := d.out.deleteUnused(ctx); err != nil {
+		c.Outcome.Notes = append(c.Outcome.Notes, fmt.Sprintf("Some files that are no part of the table were left, for "+
+			"Iceberg's removal of orphan files to find: %v.", err))
+	}
+	if cause != nil || !d.creating {
+		return cause
+	}
+	return d.env.DeleteURLs(ctx, []string{pointerURL(d.spec.Location)})
 }

@@ -3,14 +3,10 @@ package iceberg
 import (
 	"bytes"
 	"context"
-	"iter"
 	"slices"
 	"strconv"
-	"sync"
 
 	ice "github.com/apache/iceberg-go"
-
-	"terraform.local/sneeze/internal/table"
 )
 
 // contents are the files of one snapshot.
@@ -21,16 +17,6 @@ type manifest struct {
 	entries []ice.ManifestEntry // The live ones.
 }
 
-func (c contents) entries(content ice.ManifestEntryContent) iter.Seq[ice.ManifestEntry] {
-	return func(yield func(ice.ManifestEntry) bool) {
-		for _, e := range c.all() {
-			if e.DataFile().ContentType() == content && !yield(e) {
-				return
-			}
-		}
-	}
-}
-
 func (c contents) all() (entries []ice.ManifestEntry) {
 	for _, m := range c {
 		entries = append(entries, m.entries...)
@@ -38,7 +24,11 @@ func (c contents) all() (entries []ice.ManifestEntry) {
 	return entries
 }
 
-func (c contents) data() []ice.ManifestEntry { return slices.Collect(c.entries(ice.EntryContentData)) }
+func (c contents) data() []ice.ManifestEntry {
+	return slices.DeleteFunc(c.all(), func(e ice.ManifestEntry) bool { return !isData(e) })
+}
+
+func isData(e ice.ManifestEntry) bool { return e.DataFile().ContentType() == ice.EntryContentData }
 
 func (c contents) paths() map[string]bool {
 	paths := map[string]bool{}
@@ -49,13 +39,6 @@ func (c contents) paths() map[string]bool {
 }
 
 func pathOf(e ice.ManifestEntry) string { return e.DataFile().FilePath() }
-
-// source is where a table's files are read from: the table itself, or a backup. It reads each manifest once.
-type source struct {
-	reader
-	env   *table.Env
-	known sync.Map // From a manifest's path to its entries.
-}
 
 // manifests reads the list of the current snapshot, and none of the entries.
 func (s *source) manifests(ctx context.Context, m *metadata) (list []ice.ManifestFile, err error) {
@@ -91,10 +74,6 @@ func (s *source) contents(ctx context.Context, m *metadata) (contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.read(ctx, list)
-}
-
-func (s *source) read(ctx context.Context, list []ice.ManifestFile) (contents, error) {
 	c := make(contents, len(list))
 	return c, s.env.Each(ctx, len(list), func(ctx context.Context, i int) error {
 		entries, err := s.entries(ctx, list[i])

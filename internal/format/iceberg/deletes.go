@@ -20,60 +20,67 @@ type remapper struct {
 	written sync.Map // From a digest of a delete file and its moves to the new entry.
 }
 
-// follow replaces the table's delete files that name a file that has moved.
-func (r *remapper) follow(ctx context.Context, from *source, m *metadata, entries []ice.ManifestEntry, moves map[string]string, c *change) error {
-	return eachDelete(ctx, from, entries, c, func(ctx context.Context, e ice.ManifestEntry) (ice.ManifestEntry, error) {
-		if e.DataFile().ContentType() != ice.EntryContentPosDeletes || len(moves) == 0 {
-			return nil, nil
-		}
-		return r.remap(ctx, from, m, e, moves, true)
-	}, func(old ice.ManifestEntry) { c.removed[pathOf(old)] = true })
-}
-
-// bring adds delete files from elsewhere, as far as they bear on the data files that were brought from there.
-func (r *remapper) bring(ctx context.Context, from *source, m *metadata, entries []ice.ManifestEntry, moves map[string]string, c *change) error {
-	return eachDelete(ctx, from, entries, c, func(ctx context.Context, e ice.ManifestEntry) (ice.ManifestEntry, error) {
-		if e.DataFile().ContentType() == ice.EntryContentPosDeletes {
-			return r.remap(ctx, from, m, e, moves, false)
-		}
-		o, err := from.stat(ctx, pathOf(e))
-		if err != nil {
-			return nil, err
-		}
-		path := successorPath(m, pathOf(e))
-		url, err := r.out.use(path)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := store.CopyOnce(ctx, from.store, o, store.Target{URL: url}); err != nil {
-			return nil, err
-		}
-		return relocate(m, e, path, o.Size, metricsOf(e.DataFile()))
-	}, func(ice.ManifestEntry) {})
-}
-
-// eachDelete adds what convert makes of each delete file, if anything, and tells converted of those files.
-func eachDelete(ctx context.Context, from *source, entries []ice.ManifestEntry, c *change,
-	convert func(context.Context, ice.ManifestEntry) (ice.ManifestEntry, error), converted func(ice.ManifestEntry),
-) error {
+// replace puts new files in the place of the table's position deletes that name a file that has moved.
+func (r *remapper) replace(ctx context.Context, from *source, m *metadata, entries []ice.ManifestEntry, moves map[string]string, c *fileDelta) error {
 	made := make([]ice.ManifestEntry, len(entries))
 	err := from.env.EachWrite(ctx, len(entries), func(i int) (err error) {
-		if entries[i].DataFile().ContentType() != ice.EntryContentData {
-			made[i], err = convert(ctx, entries[i])
+		if entries[i].DataFile().ContentType() == ice.EntryContentPosDeletes && len(moves) > 0 {
+			made[i], err = r.remap(ctx, from, m, entries[i], moves, keepOthers)
 		}
 		return err
 	})
 	for i, e := range made {
 		if e != nil {
 			c.added = append(c.added, e)
-			converted(entries[i])
+			c.removed[pathOf(entries[i])] = true
 		}
 	}
 	return err
 }
 
-// remap gives nil if the file names none that has moved. The rows of the others are kept only if keep is set.
-func (r *remapper) remap(ctx context.Context, from *source, m *metadata, e ice.ManifestEntry, moves map[string]string, keep bool) (ice.ManifestEntry, error) {
+// copyFrom adds delete files from elsewhere, as far as they bear on the data files that were copied from there.
+func (r *remapper) copyFrom(ctx context.Context, from *source, m *metadata, entries []ice.ManifestEntry, moves map[string]string, c *fileDelta) error {
+	made := make([]ice.ManifestEntry, len(entries))
+	err := from.env.EachWrite(ctx, len(entries), func(i int) (err error) {
+		switch e := entries[i]; e.DataFile().ContentType() {
+		case ice.EntryContentPosDeletes:
+			made[i], err = r.remap(ctx, from, m, e, moves, dropOthers)
+		case ice.EntryContentEqDeletes:
+			made[i], err = r.copyWhole(ctx, from, m, e)
+		}
+		return err
+	})
+	c.added = append(c.added, slices.DeleteFunc(made, func(e ice.ManifestEntry) bool { return e == nil })...)
+	return err
+}
+
+func (r *remapper) copyWhole(ctx context.Context, from *source, m *metadata, e ice.ManifestEntry) (ice.ManifestEntry, error) {
+	original, err := from.locate(pathOf(e))
+	if err != nil {
+		return nil, err
+	}
+	o, err := from.env.Store.Stat(ctx, original)
+	if err != nil {
+		return nil, explain(original, err)
+	}
+	path := successorPath(m, pathOf(e))
+	url, err := r.out.use(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := store.CopyOnce(ctx, from.env.Store, o, store.Target{URL: url}); err != nil {
+		return nil, err
+	}
+	return successorEntry(m, e, path, o.Size, metricsOf(e.DataFile()))
+}
+
+// otherRows says what becomes of a delete file's rows for the data files that have not moved.
+type otherRows bool
+
+const keepOthers, dropOthers otherRows = true, false
+
+// remap gives nil if the file names none that has moved.
+func (r *remapper) remap(ctx context.Context, from *source, m *metadata, e ice.ManifestEntry, moves map[string]string, keep otherRows) (ice.ManifestEntry, error) {
 	var (
 		deleted positions
 		object  store.Object
@@ -100,7 +107,7 @@ func (r *remapper) remap(ctx context.Context, from *source, m *metadata, e ice.M
 	if err := read(); err != nil {
 		return nil, err
 	}
-	entry, err := r.write(ctx, m, e, deleted.moved(own, keep), object)
+	entry, err := r.write(ctx, m, e, deleted.moved(own, keep), &object)
 	if err == nil {
 		r.written.Store(key, entry)
 	}
@@ -119,7 +126,7 @@ func (r *remapper) movesOf(path string, moves map[string]string) map[string]stri
 	return own
 }
 
-func (p positions) moved(moves map[string]string, keep bool) positions {
+func (p positions) moved(moves map[string]string, keep otherRows) positions {
 	out := positions{}
 	for path, rows := range p {
 		if to, ok := moves[path]; ok {
@@ -131,7 +138,7 @@ func (p positions) moved(moves map[string]string, keep bool) positions {
 	return out
 }
 
-func (r *remapper) write(ctx context.Context, m *metadata, old ice.ManifestEntry, p positions, like store.Object) (ice.ManifestEntry, error) {
+func (r *remapper) write(ctx context.Context, m *metadata, old ice.ManifestEntry, p positions, like *store.Object) (ice.ManifestEntry, error) {
 	data, stats, err := p.encode()
 	if err != nil {
 		return nil, err
@@ -140,5 +147,5 @@ func (r *remapper) write(ctx context.Context, m *metadata, old ice.ManifestEntry
 	if _, err := r.out.put(ctx, path, like, data); err != nil {
 		return nil, err
 	}
-	return relocate(m, old, path, int64(len(data)), stats)
+	return successorEntry(m, old, path, int64(len(data)), stats)
 }

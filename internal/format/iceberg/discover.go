@@ -77,7 +77,7 @@ func (s *source) followPointer(ctx context.Context, path string, listing []store
 // followHint starts from the file that version-hint.text names, and takes the highest number if there is no hint.
 func (s *source) followHint(ctx context.Context, location string, listing []store.Object) (*metadata, error) {
 	url := store.Join(location, "metadata", "version-hint.text")
-	data, _, err := s.store.Get(ctx, url, maxPointerBytes)
+	data, _, err := s.env.Store.Get(ctx, url, maxPointerBytes)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, explain(url, err)
 	}
@@ -146,7 +146,7 @@ func ambiguous(a, b string) error {
 
 // checkFree refuses to put a table among other data, which Iceberg's removal of orphan files would delete.
 func (s *source) checkFree(ctx context.Context, location string) error {
-	listing, err := s.store.List(ctx, location)
+	listing, err := s.env.Store.List(ctx, location)
 	for _, o := range listing {
 		relative, _ := store.Rel(location, o.URL)
 		if o.URL == pointerURL(location) {

@@ -2,87 +2,110 @@ package iceberg
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
-// draft is the metadata that a plan leads to, but for its snapshot. Making one reads and writes nothing.
+// draft implements table.Draft and table.Txn: one plan on its way to being one commit.
 type draft struct {
-	spec       table.Spec
+	*icebergTable
 	plan       evolution.Plan
-	base       *metadata
 	schema     *tableSchema
 	history    history
 	properties map[string]string
 	mappings   mappings
-	document   document
-	refusals   evolution.Refusals
+	// updates lead to the new definition. The commit adds the snapshot and the history.
+	updates  icetable.Updates
+	refusals evolution.Refusals
+
+	examiner  *examiner
+	restoring *loadedBackup
+	// next is the table after the updates. Complete sets it if there is anything to commit.
+	next    *metadata
+	entries sync.Map // From the URL of a staged file to its manifest entry.
 }
 
-// newDraft is given the schema of the backup that the plan restores, if any.
-func newDraft(s table.Spec, p evolution.Plan, base *metadata, restored fields) (*draft, error) {
-	d := &draft{spec: s, plan: p, base: base, history: base.history.clone(), properties: copyOf(base.Properties), document: base.edit()}
-	e := evolver{spec: s, target: &d.plan.Target, lastID: base.LastColumn, successors: d.history.Successors,
+// Draft implements table.Table.
+func (t *icebergTable) Draft(ctx context.Context, p evolution.Plan) (table.Draft, error) {
+	d := &draft{icebergTable: t, plan: p}
+	if err := d.define(nil); err != nil {
+		return nil, err
+	}
+	if err := catalog.Writable(d.entryFor(&metadata{Location: t.spec.Location, schema: d.schema})); err != nil {
+		return nil, err
+	}
+	return d, t.live.checkDestination(ctx, t.base, t.spec.Location)
+}
+
+// define works out the updates afresh. It is given the schema of the backup that the plan restores, once that is known.
+func (d *draft) define(restored fields) error {
+	d.history, d.properties, d.updates = d.base.history.clone(), copyOf(d.base.Properties), nil
+	e := evolver{spec: d.spec, target: &d.plan.Target, lastID: d.base.LastColumn, successors: d.history.Successors,
 		restored: restored, refusals: &d.refusals}
-	d.schema = e.schema(base.schema)
-	d.guardRemovals()
-	d.guardOtherSnapshots()
-	d.guardSettings()
+	d.schema = e.schema(d.base.schema)
+	d.checkRemovedIDs()
+	d.checkSettings()
 	if len(d.refusals) > 0 {
-		return nil, d.refusals
+		return d.refusals
 	}
-	d.adoptSchema(e.lastID)
+	if d.base.UUID == "" { // The table is new, or of version 1.
+		d.update(icetable.NewAssignUUIDUpdate(uuid.New()))
+	}
+	if d.changesSchema() {
+		typed, err := d.schema.toLibrary()
+		if err != nil {
+			return unsupported("The table's schema cannot be written: %v. Change it with Iceberg's own tools.", err)
+		}
+		d.update(icetable.NewAddSchemaUpdate(typed), icetable.NewSetCurrentSchemaUpdate(lastAdded))
+	}
 	d.repartition()
-	d.followColumns()
-	d.setProperties()
-	d.updateMapping()
-	if location, err := store.Clean(base.Location); err != nil || location != s.Location {
-		d.document.set("location", s.Location)
+	if d.base.isNew() {
+		d.update(icetable.NewAddSortOrderUpdate(new(icetable.UnsortedSortOrder)), icetable.NewSetDefaultSortOrderUpdate(lastAdded))
 	}
-	if base.UUID == "" { // Version 1 may lack one.
-		d.document.set("table-uuid", uuid.NewString())
+	if d.base.isNew() || d.moves() {
+		d.update(icetable.NewSetLocationUpdate(d.spec.Location))
 	}
-	return d, d.refusals.Err()
+	d.updateProperties()
+	d.examiner = d.newExaminer(d.base, d.matcher(), d.mappings, &d.plan.Target)
+	return d.refusals.Err()
 }
 
-// reshapes reports whether the schema changes.
-func (d *draft) reshapes() bool { return d.schema.ID != d.base.schema.ID }
+func (d *draft) update(updates ...icetable.Update) { d.updates = append(d.updates, updates...) }
 
-// changes reports whether the metadata would differ even without a new snapshot.
-func (d *draft) changes() bool {
-	return d.base.path == "" || !maps.Equal(d.properties, d.base.Properties) ||
-		!maps.EqualFunc(d.document, d.base.document, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+func (d *draft) matcher() matcher { return matcher{schema: d.schema, successors: d.history.Successors} }
+
+func (d *draft) changesSchema() bool {
+	return d.base.isNew() || !bytes.Equal(encode(d.schema.encode()), encode(d.base.schema.encode()))
 }
 
-func (d *draft) adoptSchema(lastID int) {
-	switch {
-	case d.base.path == "":
-		delete(d.document, "schemas")
-	case bytes.Equal(encode(d.schema.encode()), encode(d.base.schema.encode())):
-		return
-	default:
-		d.schema.ID = d.base.lastSchema + 1
-	}
-	d.document.push("schemas", d.schema.encode())
-	d.document.set("current-schema-id", d.schema.ID)
-	d.document.set("last-column-id", lastID)
-	if d.base.Version == 1 {
-		d.document.set("schema", d.schema.encode())
-	}
+func (d *draft) moves() bool {
+	location, _ := store.Clean(d.base.Location) // One that cannot be reached is not the declared one.
+	return location != d.spec.Location
 }
 
-// guardRemovals refuses to take away an id, by a drop or a retype, that other metadata still refers to.
-func (d *draft) guardRemovals() {
+// NeedsFiles implements table.Draft.
+func (d *draft) NeedsFiles() bool {
+	return d.plan.Destructive() || len(d.examiner.newlyRequired) > 0 || d.plan.TouchesFiles() && !d.examiner.checksNothing()
+}
+
+// Examiner implements table.Draft.
+func (d *draft) Examiner(context.Context) (table.Examiner, error) { return d.examiner, nil }
+
+// checkRemovedIDs refuses to take away an id, by a drop or a retype, that other metadata still refers to.
+func (d *draft) checkRemovedIDs() {
 	d.base.schema.Fields.walk(nil, func(f field, p schema.Path) {
 		switch {
 		case d.schema.has(f.ID):
@@ -102,7 +125,7 @@ func (m *metadata) sortsBy(id int) bool {
 	})
 }
 
-func (d *draft) guardSettings() {
+func (d *draft) checkSettings() {
 	if len(d.plan.Target.Globs()) > 0 {
 		d.refusals.Add(evolution.InvalidSetting, "rename", "Iceberg matches files by field id, so a rename cannot be limited "+
 			"to some of them. Take files out of the rename block.")
@@ -117,22 +140,4 @@ func (d *draft) guardSettings() {
 				"and never changes it. Give that number, or upgrade the table with Iceberg's own tools first.", key, d.base.Version)
 		}
 	}
-}
-
-// blank is the metadata of a table that is yet to be made.
-func blank(s table.Spec) (*metadata, error) {
-	d := document{}
-	for key, value := range (object{
-		"format-version": 2, "table-uuid": uuid.NewString(), "location": s.Location, "last-sequence-number": 0,
-		"schemas": []object{newSchema(0, nil, nil).encode()}, "current-schema-id": 0, "current-snapshot-id": -1,
-		"sort-orders": []sortOrder{{Fields: []partitionField{}}}, "default-sort-order-id": 0,
-		"snapshots": []snapshot{}, "snapshot-log": []object{}, "refs": object{},
-	}) {
-		d.set(key, value)
-	}
-	if version := s.Parameters[versionProperty]; version != nil && *version == "1" {
-		d.set("format-version", 1)
-		delete(d, "last-sequence-number")
-	}
-	return d.parse()
 }

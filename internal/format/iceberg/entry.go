@@ -30,13 +30,14 @@ func (s *source) load(ctx context.Context, entry catalog.Table) (*metadata, erro
 	return s.metadata(ctx, path)
 }
 
-// point gives the entry for new metadata. Its owner, description and other tools' parameters stay.
-func point(entry catalog.Table, m *metadata) catalog.Table {
+// withMetadata gives the entry for new metadata. Its owner, description and other tools' parameters stay.
+func withMetadata(entry catalog.Table, m *metadata) catalog.Table {
 	entry = entry.Clone()
 	entry.Parameters = copyOf(entry.Parameters)
 	if previous := table.Parameter(entry, pointerParameter); previous != m.path {
 		maps.DeleteFunc(entry.Parameters, func(key, _ string) bool { return strings.EqualFold(key, pointerParameter) })
-		if entry.Parameters[pointerParameter] = m.path; previous != "" {
+		entry.Parameters[pointerParameter] = m.path
+		if previous != "" {
 			entry.Parameters[previousParameter] = previous
 		}
 	}

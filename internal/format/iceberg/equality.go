@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/table"
 )
 
 // retyped reports whether an id is one that a column of the table had before a retype.
@@ -22,25 +23,32 @@ func (m *metadata) deletesByOldID(e ice.ManifestEntry) bool {
 	return e.DataFile().ContentType() == ice.EntryContentEqDeletes && slices.ContainsFunc(e.DataFile().EqualityFieldIDs(), m.retyped)
 }
 
-// findLateDeletes adds a task for each such file. Any rewrite of data takes them along, since it may convert the only
-// rows that they still match.
-func (w *work) findLateDeletes(ctx context.Context, e *examiner) error {
-	late := slices.DeleteFunc(w.staying(), func(entry ice.ManifestEntry) bool { return !w.base.deletesByOldID(entry) })
-	if len(late) == 0 || len(w.tasks) == 0 && !w.plan.Target.Repair {
+// addLateDeletes converts such files in a repair. Any rewrite of data takes them along too, since it may convert the
+// only rows that they still match.
+func (d *draft) addLateDeletes(ctx context.Context, c *table.Changeset) error {
+	if len(c.Rewrites) == 0 && !d.plan.Target.Repair {
 		return nil
 	}
-	tasks, err := e.rewrites(ctx, late, true)
-	for _, t := range tasks {
-		t.replaces = pathOf(t.entry)
+	late := slices.DeleteFunc(c.Staying(), func(f *table.File) bool { return isData(entryOf(f)) })
+	rewrites := make([]*table.Rewrite, len(late))
+	err := d.env.EachFile(ctx, late, func(ctx context.Context, i int) error {
+		w, err := d.examiner.work(ctx, late[i])
+		if err != nil {
+			return err
+		}
+		rewrites[i] = &table.Rewrite{Work: w, File: late[i], Replaces: late[i]}
+		return w.Refused(late[i].URL).Err()
+	})
+	if err == nil {
+		c.Rewrites = append(c.Rewrites, rewrites...)
 	}
-	w.tasks = append(w.tasks, tasks...)
 	return err
 }
 
 // checkLateDelete refuses a conversion under which a delete file could match more rows than it was written for.
-func checkLateDelete(v verdict, url string) error {
+func checkLateDelete(v *filePlan, url string) error {
 	for _, e := range v.edits {
-		if !v.narrows || e.Stored == nil || !e.Stored.Text() && e.Stored.Kind != schema.Float && e.Stored.Kind != schema.Double {
+		if !v.mayFail || e.Stored == nil || !e.Stored.Text() && e.Stored.Kind != schema.Float && e.Stored.Kind != schema.Double {
 			continue
 		}
 		return evolution.Refuse(evolution.UnsafeWriters, "columns", "%s deletes rows by %s as it was before a retype, and "+
@@ -51,21 +59,22 @@ func checkLateDelete(v verdict, url string) error {
 }
 
 // checkEqualityDelete refuses to take away an id by which a delete file matches rows.
-func (w *work) checkEqualityDelete(f ice.DataFile) error {
-	converted := slices.ContainsFunc(w.tasks, func(t *task) bool { return t.replaces == f.FilePath() })
+func (d *draft) checkEqualityDelete(c *table.Changeset, f ice.DataFile) error {
+	file := d.files[f.FilePath()]
+	converted := file != nil && slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return r.Replaces == file })
 	for _, id := range f.EqualityFieldIDs() {
-		now, inBase := successor(w.base.history.Successors, id, w.base.schema)
-		goes := inBase && !w.schema.has(now)
+		now, inBase := successor(d.base.history.Successors, id, d.base.schema)
+		goes := inBase && !d.schema.has(now)
 		switch {
-		case w.schema.has(id), converted && inBase && !goes, !goes && len(w.tasks) == 0:
-		case w.base.retyped(id):
+		case d.schema.has(id), converted && inBase && !goes, !goes && len(c.Rewrites) == 0:
+		case d.base.retyped(id):
 			return evolution.Refuse(evolution.PinnedColumn, "columns", "%s deletes rows by the value of %s as it was before a "+
 				"retype. Do not compact the table: apply the repair first, with that column as it is.",
-				f.FilePath(), w.base.schema.byID[now].Path).Err()
+				f.FilePath(), d.base.schema.byID[now].Path).Err()
 		default:
 			return evolution.Refuse(evolution.PinnedColumn, "columns", "%s deletes rows by the value of field %d (%s), which "+
 				"would no longer be in the table as it is. Apply any repair that the plan shows without this change, and then the "+
-				"deletes (in Spark: rewrite_data_files with remove-dangling-deletes).", f.FilePath(), id, w.base.schema.byID[id].Path).Err()
+				"deletes (in Spark: rewrite_data_files with remove-dangling-deletes).", f.FilePath(), id, d.base.schema.byID[id].Path).Err()
 		}
 	}
 	return nil

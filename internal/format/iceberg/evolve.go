@@ -11,6 +11,7 @@ import (
 
 // evolver turns a schema into a plan's target. A field keeps its id unless its type changes in a way that Iceberg
 // cannot read old files under. It then gets a new one, so that no file is ever read as a type that it does not hold.
+// iceberg-go's UpdateSchema has no such change.
 type evolver struct {
 	spec       table.Spec
 	target     *evolution.Target
@@ -153,10 +154,14 @@ func (e *evolver) identifiers(old *tableSchema, next fields) (ids []int) {
 	for _, key := range keys {
 		chain := next.along(key)
 		for i, f := range chain {
-			if last := i == len(chain)-1; last && (f.nested() || f.Type == "float" || f.Type == "double") || !last && f.Type != structType {
+			last := i == len(chain)-1
+			if last && (f.nested() || f.Type == "float" || f.Type == "double") || !last && f.Type != structType {
 				e.refusals.Add(evolution.KeyColumn, "key_columns", "%s cannot be one of Iceberg's identifier fields: those "+
 					"are scalars other than float and double, outside arrays and maps. Choose another key.", key)
-			} else if f.Required = true; last && !slices.Contains(ids, f.ID) {
+				continue
+			}
+			f.Required = true
+			if last && !slices.Contains(ids, f.ID) {
 				ids = append(ids, f.ID)
 			}
 		}

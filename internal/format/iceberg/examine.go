@@ -12,60 +12,43 @@ import (
 	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
-	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
 )
 
-// examiner finds the data files that a schema needs rewritten.
+// examiner implements table.Examiner. It finds the files that a schema needs rewritten.
 type examiner struct {
 	matcher
-	source *source
+	table  *icebergTable
 	base   *metadata // That of the table or the backup whose files these are.
 	names  mappings
 	scope  *evolution.Target // Says which paths are worth a rewrite.
-	target evolution.Target  // Says how to rewrite. A file that is rewritten is mended everywhere.
+	target evolution.Target  // Says how to rewrite. A file that is rewritten is repaired everywhere.
 	// watched are the ids that a file needs rewriting for if it lacks them. Files that have them all are not opened.
 	watched []int
-	// tightened are the ids that become required.
-	tightened []int
+	// nulls are the ids that backfill = "always" writes as null where they have no fill.
+	nulls         map[int]bool
+	newlyRequired []int
 	// movedNames are the ids that take their name from another id in the mapping.
 	movedNames []int
-	tasks      sync.Map // From a path to its task.
+	known      sync.Map // From a live file to its work.
 }
-
-// task is one data file to write.
-type task struct {
-	verdict
-	entry    ice.ManifestEntry // Of the file that is read.
-	object   store.Object
-	join     *footer.Join // Set if the object is a backup's copy.
-	restored bool         // It is read from a backup.
-	replaces string       // The path that leaves the table, if any.
-}
-
-func (t *task) source() footer.Source { return footer.Source{Object: t.object, Join: t.join} }
 
 // newExaminer judges files that were written for the schema of m.
-func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]int, names mappings, t *evolution.Target) *examiner {
-	e := &examiner{matcher: matcher{schema: to, successors: successors}, source: from, base: m, names: names, scope: t, target: *t}
-	e.movedNames = names.moved(to.Fields)
-	e.target.Columns, e.target.Repair, e.target.Fills = to.Fields.hiveType(), true, map[string]string{}
+func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scope *evolution.Target) *examiner {
+	e := &examiner{matcher: to, table: t, base: m, names: names, scope: scope, target: *scope, nulls: map[int]bool{}}
+	e.movedNames, e.newlyRequired = names.moved(to.schema.Fields), newlyRequired(m.schema, to)
+	e.target.Columns, e.target.Repair, e.target.Fills = to.schema.Fields.hiveType(), true, map[string]string{}
 	e.target.PartitionKeys, e.target.Renames, e.target.Drops, e.target.Keys = nil, nil, nil, nil
-	if t.Backfill == evolution.Always && !t.Repair {
+	if scope.Backfill == evolution.Always && !scope.Repair {
 		e.target.Backfill = evolution.OnAdd
 	}
 	retyped := map[int]bool{}
-	for id := range successors {
-		now, _ := successor(successors, id, to)
+	for id := range to.successors {
+		now, _ := successor(to.successors, id, to.schema)
 		retyped[now] = true
 	}
-	e.tightened = tightened(m.schema, to, successors)
-	to.Fields.walk(nil, func(f field, p schema.Path) {
-		// A file may leave out the source of an identity partition, whose value engines then take from the manifest.
-		fill, filled := t.Fills[strings.ToLower(p.String())]
-		if filled = filled && !m.partitionsBy(f.ID) && (t.Added.Covers(p) || e.target.Backfill == evolution.Always); filled {
-			e.target.Fills[strings.ToLower(p.String())] = fill
-		}
-		if filled && !insideNew(to, t, p) || retyped[f.ID] && e.inScope(p) {
+	to.schema.Fields.walk(nil, func(f field, p schema.Path) {
+		if e.planBackfill(f, p) && !insideNew(to.schema, scope, p) || retyped[f.ID] && e.inScope(p) {
 			e.watched = append(e.watched, f.ID)
 		}
 		if f.Type == structType && e.losesPart(f) {
@@ -73,6 +56,21 @@ func newExaminer(from *source, m *metadata, to *tableSchema, successors map[int]
 		}
 	})
 	return e
+}
+
+// planBackfill notes what is written where a file lacks a field, and reports whether anything is. A file may leave out
+// the source of an identity partition, whose value engines then take from the manifest.
+func (e *examiner) planBackfill(f field, p schema.Path) bool {
+	if e.base.partitionsBy(f.ID) || !e.scope.Added.Covers(p) && e.target.Backfill != evolution.Always {
+		return false
+	}
+	key := strings.ToLower(p.String())
+	fill, filled := e.scope.Fills[key]
+	if filled {
+		e.target.Fills[key] = fill
+	}
+	e.nulls[f.ID] = e.scope.Backfill == evolution.Always && f.takesNulls()
+	return filled || e.nulls[f.ID]
 }
 
 // losesPart reports whether one of a struct's fields is dropped, which may leave a file with none of them.
@@ -108,66 +106,71 @@ func (e *examiner) inScope(p schema.Path) bool {
 	return e.scope.Repair || e.scope.Changed.Touches(p) || e.scope.Added.Touches(p)
 }
 
-// idle reports whether no file can need anything.
-func (e *examiner) idle() bool {
-	return len(e.watched)+len(e.tightened) == 0 && e.names.before == nil
+// checksNothing reports whether no file can need anything.
+func (e *examiner) checksNothing() bool {
+	return len(e.watched)+len(e.newlyRequired) == 0 && e.names.before == nil
 }
 
-// needs reports whether a file has to be rewritten.
-func (e *examiner) needs(t *task) bool {
-	return t != nil && (t.urgent || slices.ContainsFunc(t.edits, func(edit edit) bool { return e.inScope(edit.Path) }))
-}
-
-// survey gives a task for each entry, or nil where the manifest shows that there is nothing to do and all is unset.
-func (e *examiner) survey(ctx context.Context, entries []ice.ManifestEntry, all bool) ([]*task, problems, error) {
-	tasks, found := make([]*task, len(entries)), make(problems, len(entries))
-	err := e.source.env.Each(ctx, len(entries), func(ctx context.Context, i int) (err error) {
-		if all || !e.sound(entries[i]) {
-			tasks[i], err = e.examine(ctx, entries[i])
-		}
-		return found.note(i, err)
-	})
-	return tasks, found, err
-}
-
-// sound reports whether the manifest shows that a file needs nothing. It does not say which files have no ids, so in a
-// table with a name mapping only the footer can tell.
-func (e *examiner) sound(entry ice.ManifestEntry) bool {
-	f := entry.DataFile()
-	if f.ContentType() != ice.EntryContentData {
-		return !e.base.deletesByOldID(entry)
+// Examine implements table.Examiner. It leaves delete files to addLateDeletes.
+func (e *examiner) Examine(ctx context.Context, f *table.File) (*table.Work, error) {
+	if f.Join == nil && (!isData(entryOf(f)) || e.clearedByManifest(entryOf(f))) {
+		return nil, nil
 	}
-	if len(e.movedNames) > 0 || e.names.before != nil && checkPlain(f) == nil {
+	w, err := e.work(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	p, _ := w.Ref.(*filePlan)
+	if f.Join == nil && !p.urgent && !slices.ContainsFunc(p.edits, func(edit edit) bool { return e.inScope(edit.Path) }) {
+		return nil, nil
+	}
+	return w, nil
+}
+
+// work gives the rewrite of a file, whether or not it needs one. The work's Ref is a *filePlan.
+func (e *examiner) work(ctx context.Context, f *table.File) (*table.Work, error) {
+	if known, ok := e.known.Load(f); ok {
+		w, _ := known.(*table.Work)
+		return w, nil
+	}
+	p, err := e.planFile(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	w := &table.Work{Work: p.Work, Target: &e.target, Refusals: p.refusals, MayFail: p.mayFail, Ref: p,
+		Key: evolution.Digest([]any{p.Findings, p.refusals})}
+	e.known.Store(f, w)
+	return w, nil
+}
+
+// clearedByManifest reports whether the manifest shows that a file needs nothing. It does not say which files have no
+// ids, so in a table with a name mapping only the footer can tell.
+func (e *examiner) clearedByManifest(entry ice.ManifestEntry) bool {
+	f := entry.DataFile()
+	if !isData(entry) || len(e.movedNames) > 0 || e.names.before != nil && checkPlain(f) == nil {
 		return false
 	}
-	nulls := f.NullValueCounts()
+	mayHoldNulls := func(id int) bool {
+		n, known := f.NullValueCounts()[id]
+		return !known || n > 0
+	}
 	return !slices.ContainsFunc(e.watched, func(id int) bool { return !hasMetrics(f, id) }) &&
-		!slices.ContainsFunc(e.tightened, func(id int) bool { n, known := nulls[id]; return !known || n > 0 })
+		!slices.ContainsFunc(e.newlyRequired, mayHoldNulls)
 }
 
 func hasMetrics(f ice.DataFile, id int) bool {
 	return f.ColumnSizes()[id] > 0 || f.ValueCounts()[id] > 0
 }
 
-func (e *examiner) examine(ctx context.Context, entry ice.ManifestEntry) (*task, error) {
-	f := entry.DataFile()
-	if known, ok := e.tasks.Load(f.FilePath()); ok {
-		t, _ := known.(task)
-		return &t, nil
-	}
-	if err := e.checkFormat(f); err != nil {
+func (e *examiner) planFile(ctx context.Context, f *table.File) (*filePlan, error) {
+	if err := e.checkFormat(entryOf(f).DataFile()); err != nil {
 		return nil, err
 	}
-	o, err := e.source.stat(ctx, f.FilePath())
-	if err != nil {
+	if err := e.table.Open(ctx, f); err != nil {
 		return nil, err
 	}
-	t := task{entry: entry, object: o}
-	if t.verdict, err = e.judge(ctx, t.source(), f); err != nil {
-		return nil, explain(o.URL, err)
-	}
-	e.tasks.Store(f.FilePath(), t)
-	return &t, nil
+	p, err := e.planFromFooter(ctx, f.Source(), entryOf(f).DataFile())
+	return p, explain(f.URL, err)
 }
 
 // checkFormat is checkPlain, but does not advise a compaction for a file whose values that would lose.
@@ -193,14 +196,14 @@ func checkPlain(f ice.DataFile) error {
 	return nil
 }
 
-func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (verdict, error) {
-	files := e.source.env.Files
+func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.DataFile) (*filePlan, error) {
+	files := e.table.env.Files
 	summary, err := files.Describe(ctx, o)
 	if err != nil {
-		return verdict{}, err
+		return nil, err
 	}
 	if summary.Rows != f.Count() {
-		return verdict{}, evolution.Refuse(evolution.UnreadableFile, "location", "%s holds %d rows, and the table's manifest "+
+		return nil, evolution.Refuse(evolution.UnreadableFile, "location", "%s holds %d rows, and the table's manifest "+
 			"says %d. Put back the file that was committed.", o.URL, summary.Rows, f.Count()).Err()
 	}
 	ids, byName := summary.IDs, imported{matcher: e.matcher, entry: f}
@@ -211,7 +214,7 @@ func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (
 	}
 	if unidentified {
 		if e.names.before == nil {
-			return verdict{}, unsupported("%s has no field ids, and the table has no name mapping. Set its property %s.", o.URL, mappingProperty)
+			return nil, unsupported("%s has no field ids, and the table has no name mapping. Set its property %s.", o.URL, mappingProperty)
 		}
 		ids, m.checkTypes = byName.ids(nil, summary.Fields, e.names), true
 	}
@@ -220,21 +223,25 @@ func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (
 		target.Backfill, target.NullOnError = evolution.Never, nil
 	}
 	open := sync.OnceValues(func() (*splice.File, error) { return files.OpenSource(ctx, o) })
-	v := judge(&target, e.schema.Fields, matches, func(p schema.Path) bool {
+	work := target.Work(evolution.File{Fields: view(matches), OnlyNulls: func(p schema.Path) bool {
 		var file *splice.File
 		file, err = open()
-		return err == nil && file.OnlyNulls(p)
-	}, o.URL)
-	v.narrows = v.narrows || summary.OldCalendar
+		return err == nil && file.OnlyNulls(storedPath(matches, p))
+	}})
+	v := &filePlan{Work: work, fresh: map[int]bool{}, mayFail: work.Lossy() || summary.OldCalendar}
+	if f.ContentType() == ice.EntryContentData {
+		v.nulls = e.nulls
+	}
+	v.Recipe = v.steps(nil, matches, work.Recipe, field{Type: structType, Parts: e.schema.Fields})
 	if unidentified {
-		byName.amend(&v, o.URL)
+		byName.amend(v, o.URL)
 	}
 	switch {
 	case err != nil:
 		return v, err
 	case f.ContentType() != ice.EntryContentData:
 		return v, checkLateDelete(v, o.URL)
-	case len(e.tightened) == 0 || f.Count() == 0:
+	case len(e.newlyRequired) == 0 || f.Count() == 0:
 		return v, nil
 	}
 	file, err := open()
@@ -245,8 +252,8 @@ func (e *examiner) judge(ctx context.Context, o footer.Source, f ice.DataFile) (
 }
 
 // checkKeys refuses a file that is not known to have a value in every row of the fields that become required.
-func (e *examiner) checkKeys(v verdict, matches []match, leaves []splice.LeafStatistics, url string) error {
-	for _, id := range e.tightened {
+func (e *examiner) checkKeys(v *filePlan, matches []match, leaves []splice.LeafStatistics, url string) error {
+	for _, id := range e.newlyRequired {
 		p := e.schema.byID[id].Path
 		stored := storedPath(matches, p)
 		if stored == nil && v.fresh[id] || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -106,7 +107,8 @@ func TestFailureOfEveryWriteLeavesNothingBehind(t *testing.T) {
 			return nil
 		})
 		if err != nil {
-			want = before
+			w.wantRows(before)
+			w.apply() // It takes over the files that were kept for it.
 		}
 		w.wantRows(want)
 		w.wantNoOrphans()
@@ -189,7 +191,7 @@ func TestRacesThatStopTheApply(t *testing.T) {
 		times int
 		race  func(*world)
 	}{
-		{"n string, p int", evolution.WriterConflict, commitAttempts, func(w *world) { w.setProperty("k", "v") }},
+		{"n string, p int", evolution.TableBusy, math.MaxInt, func(w *world) { w.setProperty("k", "v") }},
 		{"n int", evolution.UnsafeWriters, 1, func(w *world) { w.append(`[["2"]]`) }},
 		{"n int", evolution.StalePlan, 1, func(w *world) { other := *w; other.become("n string, extra int") }},
 	} {
@@ -240,7 +242,7 @@ func TestLostReplyUnderALaterApplyKeepsTheFiles(t *testing.T) {
 		return catalog.ErrConflict
 	}))
 	w.wantRows(`[["1",null],["2",2]]`)
-	if !errors.Is(err, errUnsure) {
+	if !errors.Is(err, errUnknown) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -263,7 +265,7 @@ func TestFilesStayForASwapThatMayYetArrive(t *testing.T) {
 	w := newWorld(t, "n int", `[[1]]`)
 	slow := &delayed{Catalog: w.catalog}
 	w.catalog, w.spec.Columns = slow, cols("n string")
-	if _, err := w.tryApply(); !errors.Is(err, errUnsure) {
+	if _, err := w.tryApply(); !errors.Is(err, errUnknown) {
 		t.Fatalf("got %v", err)
 	}
 	w.check(slow.Catalog.UpdateTable(t.Context(), *slow.held, false))
@@ -277,4 +279,38 @@ func TestDeniedSwapLeavesNothingBehind(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	w.wantNoOrphans()
+}
+
+func TestAnInterruptedApplyWritesNoDataFileAgain(t *testing.T) {
+	isDataWrite := func(call faults.Call) bool { return call.Name == "Write" && strings.HasSuffix(call.Object, ".parquet") }
+	for name, cause := range map[string]error{"a timeout": context.DeadlineExceeded, "a kill": faults.ErrCrashed} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "n string", `[["1"]]`, `[["x"]]`, `[["3"]]`)
+			w.spec.Columns, w.spec.Policy.NullOnCastError = cols("n int"), paths("n")
+			var staged []string
+			_, err := w.tryApply(func(call faults.Call) error {
+				if isDataWrite(call) && call.After && len(staged) < 3 {
+					staged = append(staged, call.Object)
+				}
+				if len(staged) == 3 && (errors.Is(cause, faults.ErrCrashed) || isDataWrite(call)) {
+					return cause
+				}
+				return nil
+			})
+			if !errors.Is(err, cause) {
+				t.Fatalf("got %v", err)
+			}
+			outcome := w.apply(func(call faults.Call) error {
+				if isDataWrite(call) {
+					t.Errorf("%s is written again", call.Object)
+				}
+				return nil
+			})
+			w.wantRows(`[[1],[null],[3]]`)
+			w.wantNoOrphans()
+			if !slices.Contains(staged, theData(w)) || outcome.Nulled["n"] != 1 {
+				t.Errorf("the table has %s, not one of %q, and the apply nulled %v", theData(w), staged, outcome.Nulled)
+			}
+		})
+	}
 }

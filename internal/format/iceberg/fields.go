@@ -40,17 +40,17 @@ type tableSchema struct {
 	ID          int
 	Fields      fields
 	Identifiers []int
-	byID        map[int]placed
+	byID        map[int]fieldAtPath
 }
 
-type placed struct {
+type fieldAtPath struct {
 	field
 	Path schema.Path
 }
 
 func newSchema(id int, fs fields, identifiers []int) *tableSchema {
-	s := &tableSchema{ID: id, Fields: fs, Identifiers: identifiers, byID: map[int]placed{}}
-	fs.walk(nil, func(f field, p schema.Path) { s.byID[f.ID] = placed{f, p} })
+	s := &tableSchema{ID: id, Fields: fs, Identifiers: identifiers, byID: map[int]fieldAtPath{}}
+	fs.walk(nil, func(f field, p schema.Path) { s.byID[f.ID] = fieldAtPath{f, p} })
 	return s
 }
 
@@ -151,7 +151,8 @@ func parseField(name string, id, required, typ any, depth int) (field, error) {
 	}
 	f := field{ID: int(n), Name: name, Required: required == true}
 	if primitive, ok := typ.(string); ok {
-		if f.Type = primitive; !f.nested() {
+		f.Type = primitive
+		if !f.nested() {
 			return f, nil
 		}
 	}

@@ -69,8 +69,11 @@ func TestATableWithABrokenFileCanBeTruncated(t *testing.T) {
 func TestTheManifestEntryOfARewrittenFile(t *testing.T) {
 	w := newWorld(t, "id int, n int, m int")
 	w.setProperty(metricsProperty+"max-inferred-column-defaults", "2")
-	setting("sort-orders", []sortOrder{{Fields: []partitionField{}},
-		{ID: 1, Fields: []partitionField{{Source: 1}}}, {ID: 2, Fields: []partitionField{{Source: 2}}}})(w)
+	by := func(id int) []object {
+		return []object{{"source-id": id, "transform": identity, "direction": "asc", "null-order": "nulls-first"}}
+	}
+	setting("sort-orders", []object{{"order-id": 0, "fields": []object{}},
+		{"order-id": 1, "fields": by(1)}, {"order-id": 2, "fields": by(2)}})(w)
 	for _, order := range []int{1, 2} {
 		data, rows := w.encode(w.metadata().schema.Fields, `[[1,10,100]]`)
 		w.commitFiles(nil, w.file(ice.EntryContentData, data, rows).SortOrderID(order).SplitOffsets([]int64{999}))

@@ -59,9 +59,24 @@ func (h history) clone() history {
 	return h
 }
 
-func (h *history) record(e event) {
+// recordTruncate is given no snapshot if the table has never had one.
+func (h *history) recordTruncate(backup string, snapshot *int64, time int64) {
+	e := event{Backup: backup, Truncated: true, Time: time}
+	if snapshot != nil {
+		e.Snapshot = *snapshot
+	}
 	h.Events = append(h.Events, e)
 	h.Events = h.Events[max(len(h.Events)-maxEvents, 0):]
+}
+
+// rolledBack reports whether the main branch has been set back to before the truncate that took a backup, which leaves
+// the table's properties as they are. Once the snapshots from before it have expired there is no telling.
+func (m *metadata) rolledBack(backup string) bool {
+	ancestors := m.ancestors()
+	return slices.ContainsFunc(m.history.Events, func(e event) bool {
+		return e.Backup == backup && e.Truncated && !ancestors[e.Snapshot] &&
+			slices.ContainsFunc(m.Snapshots, func(s snapshot) bool { return ancestors[s.ID] && s.Time < e.Time })
+	})
 }
 
 // successor follows a field through its retypes to the id that it has in a schema.

@@ -1,14 +1,13 @@
-// Package iceberg evolves Apache Iceberg tables. Every change is one commit: new files and a new metadata file are
+// Package iceberg keeps Apache Iceberg tables. Every change is one commit: new files and a new metadata file are
 // written beside the old ones, and then the catalog's pointer is swapped, on condition that it has not moved.
 //
-// iceberg-go reads and writes the manifests. The metadata file is edited as JSON, so that whatever sneeze does not
-// know of goes back as it came.
+// A commit is a list of iceberg-go's updates and requirements, as a REST catalog takes them. For Glue, updates.go applies
+// them and swap.go commits the result.
 package iceberg
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -18,88 +17,71 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// Format implements table.Format.
+// Format implements table.Loader.
 type Format struct {
 	env *table.Env
 	// Sleep waits before a commit is read back.
 	Sleep func(context.Context, time.Duration) error
 }
 
-// New returns the Iceberg format.
+// New returns the format.
 func New(env *table.Env) *Format { return &Format{env: env, Sleep: lease.Sleep} }
 
-func (f *Format) live() *source {
-	return &source{env: f.env, reader: reader{f.env.Store, locate}}
-}
-
-func locate(path string) (string, error) {
-	url, err := store.Clean(path)
-	if err != nil {
-		return "", unsupported("The table names a file that sneeze cannot reach: %v.", err)
+// Load implements table.Loader.
+func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
+	t := f.newTable(s, entry)
+	var err error
+	if t.base, err = t.live.load(ctx, entry); err == nil {
+		return t, nil
 	}
-	return url, nil
+	o := table.Describe(entry, table.Iceberg)
+	if !errors.As(err, &o.Blockers) {
+		return nil, err
+	}
+	o.Columns, o.PartitionKeys = s.Columns, s.PartitionKeys
+	return nil, &table.Unreadable{Snapshot: table.Snapshot{Entry: entry, Observed: o}, Cause: err}
 }
 
-// Check implements table.Format.
-func (f *Format) Check(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
-	r := f.newRun(s)
-	var (
-		at  start
-		err error
-	)
+// New implements table.Loader. It goes on from the entry of an interrupted creation, which writers may have used since.
+// Any other entry is about to be replaced, or makes the commit fail.
+func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
+	t := f.newTable(s, table.NewEntry(s, creation))
+	t.creating = true
+	entry, err := f.env.Catalog.Table(ctx, s.ID)
+	if err != nil && !errors.Is(err, catalog.ErrNotFound) {
+		return nil, false, err
+	}
+	if entry.Parameters[table.CreatingParameter] == table.CreationMark(s) {
+		t.entry = entry
+		t.base, err = t.live.load(ctx, entry)
+		return t, true, err
+	}
+	t.unregistered = true
+	if t.base, err = t.live.discover(ctx, s.Location); err != nil {
+		return nil, false, err
+	}
+	if t.base == nil {
+		t.base = emptyMetadata(s)
+		return t, false, nil
+	}
+	if location, _ := store.Clean(t.base.Location); location != s.Location {
+		return nil, false, evolution.Refuse(evolution.UnsupportedTable, "location", "The metadata at %s is that of a table "+
+			"at %s, whose files it names. Give that location, or an empty one.", s.Location, t.base.Location).Err()
+	}
+	return t, true, nil
+}
+
+// DataFiles implements table.FileLister.
+func (f *Format) DataFiles(ctx context.Context, s table.Spec, entry *catalog.Table) (urls []string, err error) {
+	t := f.newTable(s, catalog.Table{})
 	if entry == nil {
-		at, err = r.previewCreate(ctx, p)
+		t.base, err = t.live.discover(ctx, s.Location)
 	} else {
-		at = start{entry: *entry, plan: p}
-		at.base, err = r.live.load(ctx, *entry)
+		t.base, err = t.live.load(ctx, *entry)
 	}
-	if err != nil {
-		return table.Estimate{}, err
+	if err != nil || t.base == nil {
+		return nil, err
 	}
-	w, err := r.assess(ctx, at)
-	if err != nil {
-		return table.Estimate{}, err
-	}
-	estimate := w.estimate()
-	if entry == nil && at.base.path != "" {
-		estimate.Changes = at.plan.Changes
-	}
-	notes, err := r.checkValues(ctx, w.tasks)
-	estimate.Notes = slices.Concat(f.env.ExecutionNote(estimate), estimate.Notes, notes)
-	var badValues evolution.Refusals
-	if err != nil && !errors.As(err, &badValues) {
-		return estimate, err
-	}
-	return estimate, slices.Concat(badValues, w.checkPaused()).Err()
-}
-
-// Create implements table.Format.
-func (f *Format) Create(ctx context.Context, s table.Spec, p evolution.Plan) (table.Outcome, error) {
-	r := f.newRun(s)
-	outcome, err := r.apply(ctx, func(ctx context.Context) (start, error) { return r.resumeCreate(ctx, p) })
-	if err != nil {
-		return outcome, err
-	}
-	return outcome, r.live.removePointer(ctx, s.Location)
-}
-
-// Update implements table.Format.
-func (f *Format) Update(ctx context.Context, s table.Spec, planned evolution.Plan) (table.Outcome, error) {
-	r := f.newRun(s)
-	var seen []byte
-	return r.apply(ctx, func(ctx context.Context) (at start, err error) {
-		if at.entry, err = f.env.Catalog.Table(ctx, s.ID); err != nil {
-			return at, err
-		}
-		if at.base, err = r.live.load(ctx, at.entry); err != nil {
-			return at, err
-		}
-		now, err := r.live.observe(ctx, s, at.entry, at.base, seen)
-		if err != nil {
-			return at, err
-		}
-		seen = now.FooterCache
-		at.plan, err = planned.Confirm(s.Spec, now.Observed)
-		return at, err
-	})
+	files, err := t.Files(ctx)
+	return table.URLs(files), err
 }

@@ -78,8 +78,8 @@ func (im *imported) choose(stored schema.Fields, i int, was, is *ice.MappedField
 	return was
 }
 
-// amend adds to a file's verdict what the mapping asks of it.
-func (im *imported) amend(v *verdict, url string) {
+// amend adds to a file's plan what the mapping asks of it.
+func (im *imported) amend(v *filePlan, url string) {
 	v.urgent = len(im.misread)+len(im.mistyped) > 0
 	for _, id := range slices.Concat(im.misread, im.otherCase) {
 		p := im.schema.byID[id].Path
@@ -99,7 +99,7 @@ func (im *imported) amend(v *verdict, url string) {
 			"mapping gives no id of its own, so a rewrite would lose it. Declare it in columns; it can then be dropped, "+
 			"with a backup. If it is declared, correct the property %s.", url, p, mappingProperty)
 	}
-	if len(v.recipe) == 0 {
+	if len(v.Recipe) == 0 {
 		v.refusals.Add(evolution.UnsupportedTable, "columns", "%s has no field ids, and holds only dropped columns, whose "+
 			"values would come back under the same name. Choose another name, or give the new column a fill.", url)
 	}

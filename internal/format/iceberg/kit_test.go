@@ -95,8 +95,8 @@ func (w *world) tables(hooks ...faults.Hook) engine.Engine {
 	for _, hook := range hooks {
 		s, c = faults.Store(s, hook), faults.Catalog(c, hook)
 	}
-	lake := table.NewEnv(c, s, 1)
-	return engine.New(lake, map[string]table.Format{table.Iceberg: New(lake)})
+	env := table.NewEnv(c, s, 1)
+	return engine.New(env, map[string]table.Format{table.Iceberg: New(env)})
 }
 
 func (w *world) readOnly(call faults.Call) error {
@@ -228,10 +228,23 @@ func (w *world) commit(edit func(m *metadata, d document)) {
 	m := w.metadata()
 	d := m.edit()
 	edit(m, d)
-	next := must(newOutput(w.store).putMetadata(w.t.Context(), d, m))
+	d.set("metadata-log", m.nextLog())
+	folder := must(d.parse()).folder("metadata")
+	w.commitDocument(fmt.Sprintf("%s/%05d-%s.metadata.json", folder, generation(m.path)+1, uuid.NewString()), d)
+}
+
+func (w *world) commitDocument(path string, d document) {
+	w.put(must(locate(path)), encode(d))
 	entry := w.entry()
-	entry.Parameters[pointerParameter] = next.path
+	entry.Parameters[pointerParameter] = path
 	w.check(w.catalog.UpdateTable(w.t.Context(), entry, false))
+}
+
+func (w *world) rollBack(snapshot int64) {
+	w.commit(func(_ *metadata, d document) {
+		d.set("current-snapshot-id", snapshot)
+		d.set("refs", object{"main": object{"type": "branch", "snapshot-id": snapshot}})
+	})
 }
 
 func (w *world) setProperty(key, value string) {
@@ -242,16 +255,18 @@ func (w *world) setProperty(key, value string) {
 }
 
 func (w *world) commitFiles(removed []string, added ...*ice.DataFileBuilder) {
-	c := change{operation: "overwrite", removed: map[string]bool{}}
+	c := &fileDelta{operation: "overwrite", removed: map[string]bool{}}
 	for _, path := range removed {
 		c.removed[path] = true
 	}
 	for _, b := range added {
 		c.added = append(c.added, ice.NewManifestEntry(ice.EntryStatusADDED, nil, nil, nil, b.Build()))
 	}
-	w.commit(func(m *metadata, d document) {
-		w.check(addSnapshot(w.t.Context(), snapshotWriter{lake: w.tables().Env, out: newOutput(w.store), m: m}, d, w.contents(), c))
-	})
+	m := w.metadata()
+	m.LastUpdated++
+	writer := snapshotWriter{out: newOutput(w.tables().Env), m: m}
+	next := must(m.apply(m.request(must(writer.write(w.t.Context(), w.contents(), c))...), m.schema, m.LastUpdated))
+	w.commitDocument(next.path, next.document)
 }
 
 // file stores a file whose partition values, if the table has any, are null.
@@ -331,7 +346,7 @@ func (w *world) wantNoOrphans() {
 // expire keeps only the current snapshot and its files.
 func (w *world) expire() {
 	w.commit(func(m *metadata, d document) {
-		d.set("snapshots", []*snapshot{m.current()})
+		d.set("snapshots", d.list("snapshots")[len(m.Snapshots)-1:])
 		m.Log = nil
 	})
 	reachable := w.reachable()

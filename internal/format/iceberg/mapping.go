@@ -27,7 +27,7 @@ func parseMapping(properties map[string]string) (mapping ice.NameMapping, ok boo
 func (d *draft) updateMapping() {
 	mapping, ok := parseMapping(d.properties)
 	d.mappings = mappings{before: mapping, after: mapping}
-	if !ok && d.reshapes() {
+	if !ok && d.changesSchema() {
 		d.refusals.Add(evolution.UnsupportedTable, "format", "The table's property %s is not a name mapping. Correct it.", mappingProperty)
 	}
 	if !ok || mapping == nil || !d.plan.TouchesFiles() {

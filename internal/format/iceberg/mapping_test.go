@@ -185,7 +185,7 @@ func TestARollbackToFilesWithoutIDsIsRepaired(t *testing.T) {
 	w.addFile("n int", `[[1]]`, 1)
 	before := *w.metadata().SnapshotID
 	w.become("n decimal(12,2)")
-	setting("current-snapshot-id", before)(w)
+	w.rollBack(before)
 	w.wantPlan("repair n: widen int -> decimal(12,2)")
 	w.apply()
 	w.wantRows(`[["1.00"]]`)

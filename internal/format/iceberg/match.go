@@ -26,6 +26,10 @@ type matcher struct {
 	checkTypes bool
 }
 
+func (m *metadata) matcher() matcher {
+	return matcher{schema: m.schema, successors: m.history.Successors}
+}
+
 func anyID(ids []splice.FieldID) bool {
 	return slices.ContainsFunc(ids, func(id splice.FieldID) bool { return id.ID != 0 || anyID(id.Parts) })
 }

@@ -1,26 +1,23 @@
 package iceberg
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
-	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
 )
 
 // maxMetadataBytes bounds a metadata file, also once it is unzipped, a manifest list and a manifest.
 const maxMetadataBytes = 512 << 20
 
-// metadata is one metadata file. It never changes: edit gives a document from which to make the next.
+// metadata is one metadata file, and never changes. It is read by hand, so that a refresh and a destroy work on a table
+// that iceberg-go's stricter checks would reject.
 type metadata struct {
 	Version       int                `json:"format-version"`
 	UUID          string             `json:"table-uuid"`
@@ -42,12 +39,11 @@ type metadata struct {
 	Refs          map[string]ref     `json:"refs"`
 	Log           []logEntry         `json:"metadata-log"`
 
-	schema     *tableSchema
-	lastSchema int
-	history    history
-	document   document
-	path       string       // As the catalog spells it. It is empty until the metadata is stored.
-	object     store.Object // What is at the path.
+	schema   *tableSchema
+	history  history
+	document document
+	path     string       // As the catalog spells it. It is empty until the metadata is stored.
+	object   store.Object // What is at the path.
 }
 
 type sortOrder struct {
@@ -56,13 +52,11 @@ type sortOrder struct {
 }
 
 type snapshot struct {
-	ID       int64             `json:"snapshot-id"`
-	Parent   *int64            `json:"parent-snapshot-id,omitempty"`
-	Sequence int64             `json:"sequence-number,omitempty"`
-	Time     int64             `json:"timestamp-ms"`
-	List     string            `json:"manifest-list"`
-	Summary  map[string]string `json:"summary"`
-	SchemaID int               `json:"schema-id"`
+	ID      int64             `json:"snapshot-id"`
+	Parent  *int64            `json:"parent-snapshot-id,omitempty"`
+	Time    int64             `json:"timestamp-ms"`
+	List    string            `json:"manifest-list"`
+	Summary map[string]string `json:"summary"`
 }
 
 type snapshotLogEntry struct {
@@ -70,7 +64,10 @@ type snapshotLogEntry struct {
 }
 
 type ref struct {
-	Type string `json:"type"`
+	Type           string `json:"type"`
+	MaxAge         int64  `json:"max-ref-age-ms"`
+	MaxSnapshotAge int64  `json:"max-snapshot-age-ms"`
+	MinSnapshots   int    `json:"min-snapshots-to-keep"`
 }
 
 type logEntry struct {
@@ -83,24 +80,34 @@ type document map[string]json.RawMessage
 
 func (d document) set(key string, value any) { d[key] = encode(value) }
 
-func (d document) push(key string, value any) {
+func (d document) push(key string, value any) { d.set(key, append(d.list(key), encode(value))) }
+
+func (d document) list(key string) []json.RawMessage {
 	var list []json.RawMessage
 	_ = json.Unmarshal(d[key], &list) // What is not a list is a list of nothing.
-	d.set(key, append(list, encode(value)))
+	return append([]json.RawMessage{}, list...)
 }
 
-func (d document) child(key string) document {
-	var inner document
-	if json.Unmarshal(d[key], &inner) != nil || inner == nil {
-		return document{}
-	}
-	return inner
+func (d document) remove(keys ...string) {
+	maps.DeleteFunc(d, func(key string, _ json.RawMessage) bool { return slices.Contains(keys, key) })
 }
 
 func encode(plain any) json.RawMessage {
 	data, _ := json.Marshal(plain) // Plain values always encode.
 	return data
 }
+
+// emptyMetadata stands for a table that is yet to be made. Older readers need the keys that iceberg-go would leave out.
+func emptyMetadata(s table.Spec) *metadata {
+	m := &metadata{Version: 2, Location: s.Location, LastPartition: firstPartitionID - 1, schema: newSchema(0, nil, nil),
+		Specs: []partitionSpec{{Fields: []partitionField{}}}, document: document{"current-snapshot-id": encode(-1), "refs": encode(object{})}}
+	if version := s.Parameters[versionProperty]; version != nil && *version == "1" {
+		m.Version = 1
+	}
+	return m
+}
+
+func (m *metadata) isNew() bool { return len(m.Schemas) == 0 }
 
 func (m *metadata) edit() document { return maps.Clone(m.document) }
 
@@ -124,31 +131,32 @@ func (d document) parse() (*metadata, error) {
 	return m, cmp.Or(m.parseSchemas(), m.parseSpecs(), m.parseSnapshots(), m.parseHistory())
 }
 
-func (m *metadata) parseSchemas() error {
+func (m *metadata) parseSchemas() (err error) {
 	if len(m.Schemas) == 0 { // Version 1 may have just the one.
 		m.Schemas = []json.RawMessage{m.document["schema"]}
 		m.document.set("schemas", m.Schemas)
-		_ = json.Unmarshal(m.document.child("schema")["schema-id"], &m.SchemaID) // It is zero if there is none.
+		m.SchemaID = schemaID(m.Schemas[0])
 		m.document.set("current-schema-id", m.SchemaID)
 	}
-	for _, data := range m.Schemas {
-		var head struct {
-			ID int `json:"schema-id"`
-		}
-		err := json.Unmarshal(data, &head)
-		if m.lastSchema = max(m.lastSchema, head.ID); err == nil && head.ID == m.SchemaID {
-			if m.schema, err = parseSchema(data); err != nil {
-				return err
-			}
-		}
-	}
-	if m.schema == nil {
+	i := slices.IndexFunc(m.Schemas, func(data json.RawMessage) bool { return schemaID(data) == m.SchemaID })
+	if i < 0 {
 		return errors.New("it lacks its current schema")
+	}
+	if m.schema, err = parseSchema(m.Schemas[i]); err != nil {
+		return err
 	}
 	for id := range m.schema.byID {
 		m.LastColumn = max(m.LastColumn, id)
 	}
 	return nil
+}
+
+func schemaID(data json.RawMessage) int {
+	var head struct {
+		ID int `json:"schema-id"`
+	}
+	_ = json.Unmarshal(data, &head) // It is zero if there is none.
+	return head.ID
 }
 
 func (m *metadata) parseSpecs() error {
@@ -157,8 +165,6 @@ func (m *metadata) parseSpecs() error {
 		if data, ok := m.document["partition-spec"]; ok && json.Unmarshal(data, &m.Specs[0].Fields) != nil {
 			return errors.New("its partition spec is malformed")
 		}
-		m.document.set("partition-specs", m.Specs)
-		m.document.set("default-spec-id", 0)
 	}
 	m.LastPartition = max(m.LastPartition, firstPartitionID-1)
 	for _, spec := range m.Specs {
@@ -207,57 +213,4 @@ func (m *metadata) defaultSpec() partitionSpec {
 // folder is where new files go: kind is "data" or "metadata".
 func (m *metadata) folder(kind string) string {
 	return strings.TrimRight(cmp.Or(m.Properties["write."+kind+".path"], m.Location+"/"+kind), "/")
-}
-
-// reader reads a table's own files, or their copies in a backup.
-type reader struct {
-	store  store.Store
-	locate func(path string) (url string, err error)
-}
-
-func (r reader) get(ctx context.Context, path string) ([]byte, store.Object, error) {
-	url, err := r.locate(path)
-	if err != nil {
-		return nil, store.Object{}, err
-	}
-	data, o, err := r.store.Get(ctx, url, maxMetadataBytes)
-	return data, o, explain(url, err)
-}
-
-func (r reader) stat(ctx context.Context, path string) (store.Object, error) {
-	url, err := r.locate(path)
-	if err != nil {
-		return store.Object{}, err
-	}
-	o, err := r.store.Stat(ctx, url)
-	return o, explain(url, err)
-}
-
-func (r reader) metadata(ctx context.Context, path string) (*metadata, error) {
-	data, o, err := r.get(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	var d document
-	if data, err = unzip(data); err != nil || json.Unmarshal(data, &d) != nil || d == nil {
-		return nil, unreadable(o.URL, errors.New("it is not a whole JSON object of at most 512 MiB"))
-	}
-	m, err := d.parse()
-	if err != nil {
-		return nil, evolution.Refuse(evolution.UnsupportedTable, "format", "The Iceberg metadata in %s cannot be used: %v. "+
-			"Change this table with Iceberg's own tools.", o.URL, err).Err()
-	}
-	m.path, m.object = path, o
-	return m, nil
-}
-
-func unzip(data []byte) ([]byte, error) {
-	if !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		return data, nil
-	}
-	r, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(r, maxMetadataBytes))
 }

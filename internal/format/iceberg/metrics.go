@@ -15,6 +15,7 @@ import (
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/splice/page"
+	"terraform.local/sneeze/internal/table"
 )
 
 // metrics are what a manifest says of a file, by field id. Engines skip files by them, so one that is not sure is left out.
@@ -31,18 +32,22 @@ func metricsOf(f ice.DataFile) metrics {
 }
 
 // measure keeps the metrics of the columns that were copied, and takes those of the others from the new footer.
-func measure(m *metadata, t *task, written replacement) metrics {
-	stats := metricsOf(t.entry.DataFile())
-	stats.offsets = written.offsets
-	gone := func(id int) bool { return !m.schema.has(id) || t.fresh[id] }
+// The columns of a restored file come from two versions of it, so none of its metrics are kept.
+func measure(m *metadata, r *table.Rewrite, written *splice.File) metrics {
+	stats := metricsOf(entryOf(r.File).DataFile())
+	stats.offsets = written.RowGroupOffsets()
+	fresh := func(id int) bool { return r.Restored() || planOf(r).fresh[id] }
+	gone := func(id int) bool { return !m.schema.has(id) || fresh(id) }
 	for _, counts := range []map[int]int64{stats.sizes, stats.values, stats.nulls, stats.nans} {
 		maps.DeleteFunc(counts, func(id int, _ int64) bool { return gone(id) })
 	}
 	for _, bounds := range []map[int][]byte{stats.lower, stats.upper} {
 		maps.DeleteFunc(bounds, func(id int, _ []byte) bool { return gone(id) })
 	}
-	for _, leaf := range written.leaves {
-		stats.add(m, leaf)
+	for _, leaf := range written.Statistics() {
+		if id := int(leaf.ID); m.schema.has(id) && fresh(id) {
+			stats.add(m, leaf)
+		}
 	}
 	return stats
 }
@@ -52,10 +57,12 @@ func (s metrics) add(m *metadata, leaf splice.LeafStatistics) {
 	id := int(leaf.ID)
 	to := m.schema.byID[id]
 	mode := m.metricsMode(to)
-	if s.sizes[id] = leaf.Stored; mode == "none" || leaf.Repeated {
+	s.sizes[id] = leaf.Stored
+	if mode == "none" || leaf.Repeated {
 		return
 	}
-	if s.values[id] = leaf.Values; leaf.Nulls >= 0 {
+	s.values[id] = leaf.Values
+	if leaf.Nulls >= 0 {
 		s.nulls[id] = leaf.Nulls
 	}
 	length := len(leaf.Min) + len(leaf.Max)
@@ -71,7 +78,7 @@ func (s metrics) add(m *metadata, leaf splice.LeafStatistics) {
 const defaultMeasured = 100
 
 // metricsMode gives a field's own mode, or the table's. If neither is set, only the first columns have metrics.
-func (m *metadata) metricsMode(f placed) string {
+func (m *metadata) metricsMode(f fieldAtPath) string {
 	mode := cmp.Or(m.Properties[metricsProperty+"column."+dotted(f.Path)], m.Properties[metricsProperty+"default"])
 	if mode != "" {
 		return strings.ToLower(strings.TrimSpace(mode))

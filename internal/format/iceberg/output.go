@@ -2,9 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -15,19 +12,20 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// output keeps track of the new files of an apply, so that those that no commit took can be removed. Each has a name
-// that no other writer could choose.
+// output keeps track of the delete files, manifests and metadata that an apply writes, so that those which no commit
+// names can be removed. Each has a name that no other writer could choose.
 type output struct {
-	store store.Store
-	mu    sync.Mutex
-	used  map[string]bool // By URL: whether the present attempt refers to it.
+	env  *table.Env
+	mu   sync.Mutex
+	used map[string]bool // By URL: whether the present attempt refers to it.
 }
 
-func newOutput(s store.Store) *output { return &output{store: s, used: map[string]bool{}} }
+func newOutput(env *table.Env) *output { return &output{env: env, used: map[string]bool{}} }
 
 // use is called before a file is written, since a write that fails may have succeeded.
-func (o *output) use(path string) (url string, err error) {
-	if url, err = locate(path); err == nil {
+func (o *output) use(path string) (string, error) {
+	url, err := locate(path)
+	if err == nil {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.used[url] = true
@@ -35,50 +33,44 @@ func (o *output) use(path string) (url string, err error) {
 	return url, err
 }
 
-// put writes a file with the encryption key and the other traits of like, unless that is empty.
-func (o *output) put(ctx context.Context, path string, like store.Object, data []byte) (store.Object, error) {
+// put writes a new file. After an error it may be there.
+func (o *output) put(ctx context.Context, path string, like *store.Object, data []byte) (store.Object, error) {
 	url, err := o.use(path)
 	if err != nil {
 		return store.Object{}, err
 	}
-	return store.PutOnce(ctx, o.store, target(url, like), data)
+	return store.PutOnce(ctx, o.env.Store, target(url, like), data)
 }
 
-func target(url string, like store.Object) store.Target {
-	if like.URL == "" || store.Root(url) != store.Root(like.URL) {
+// target takes the encryption key and the other traits of like, if that is in the same bucket.
+func target(url string, like *store.Object) store.Target {
+	if like == nil || like.URL == "" || store.Root(url) != store.Root(like.URL) {
 		return store.Target{URL: url}
 	}
-	return store.Target{URL: url, Like: &like}
+	return store.Target{URL: url, Like: like}
 }
 
-// abandon says that the present attempt was not committed.
-func (o *output) abandon() {
+// markUnused says that no attempt so far was committed.
+func (o *output) markUnused() {
 	for url := range o.used {
 		o.used[url] = false
 	}
 }
 
-// sweep removes what is not used. Metadata files go first, so that none is left that names a missing file.
-func (o *output) sweep(ctx context.Context, env *table.Env) error {
-	for _, metadata := range []bool{true, false} {
-		urls := slices.DeleteFunc(slices.Sorted(maps.Keys(o.used)), func(url string) bool {
-			return o.used[url] || generation(url) >= 0 != metadata
-		})
-		err := env.Each(ctx, len(urls), func(ctx context.Context, i int) error {
-			object, err := o.store.Stat(ctx, urls[i])
-			if errors.Is(err, store.ErrNotFound) {
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			return o.store.Delete(ctx, object)
-		})
-		if err != nil {
-			return err
+// deleteUnused deletes metadata files first, so that an error leaves none that names a missing manifest.
+func (o *output) deleteUnused(ctx context.Context) error {
+	var metadata, others []string
+	for url, used := range o.used {
+		if !used && generation(url) >= 0 {
+			metadata = append(metadata, url)
+		} else if !used {
+			others = append(others, url)
 		}
 	}
-	return nil
+	if err := o.env.DeleteURLs(ctx, metadata); err != nil {
+		return err
+	}
+	return o.env.DeleteURLs(ctx, others)
 }
 
 const namePrefix = "sneeze-"
@@ -93,14 +85,18 @@ func origin(path string) string {
 	return digest
 }
 
-// successorPath names the file that takes another's place. It goes in the same folder only if that lies in the table's
-// data folder. Any other may be one that add_files took files from, and that another table reads by listing it.
+// successorPath names the file that takes another's place.
 func successorPath(m *metadata, path string) string {
-	folder := m.folder("data")
+	return successorFolder(m, path) + "/" + namePrefix + origin(path) + "-" + uuid.NewString() + ".parquet"
+}
+
+// successorFolder is the file's own only if that lies in the table's data folder. Any other may be one that add_files
+// took files from, and that another table reads by listing it.
+func successorFolder(m *metadata, path string) string {
 	url, _ := locate(path)
-	root, err := locate(folder)
+	root, err := locate(m.folder("data"))
 	if err == nil && url != root && store.Within(url, root) && strings.Contains(path, "/") {
-		folder = path[:strings.LastIndexByte(path, '/')]
+		return path[:strings.LastIndexByte(path, '/')]
 	}
-	return folder + "/" + namePrefix + origin(path) + "-" + uuid.NewString() + ".parquet"
+	return m.folder("data")
 }

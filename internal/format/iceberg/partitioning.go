@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	ice "github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -78,7 +79,7 @@ func parseTransform(text string, s *tableSchema) (partitionField, error) {
 		return f, fmt.Errorf("%s is not a column, or a field of a struct", p)
 	}
 	source := *chain[len(chain)-1]
-	typed, err := newSchema(0, fields{source}, nil).library()
+	typed, err := newSchema(0, fields{source}, nil).toLibrary()
 	if err != nil || source.nested() || !transform.CanTransform(typed.Field(0).Type) {
 		return f, fmt.Errorf("it does not apply to %s, which is of type %s", p, source.hiveType())
 	}
@@ -88,8 +89,8 @@ func parseTransform(text string, s *tableSchema) (partitionField, error) {
 	return f, err
 }
 
-// library gives the schema as iceberg-go has it.
-func (s *tableSchema) library() (*ice.Schema, error) {
+// toLibrary gives the schema as iceberg-go has it.
+func (s *tableSchema) toLibrary() (*ice.Schema, error) {
 	out := new(ice.Schema)
 	return out, out.UnmarshalJSON(encode(s.encode()))
 }
@@ -116,7 +117,8 @@ func partitioning(m *metadata, s table.Spec) []string {
 		}
 		want = append(want, f.text(m.schema))
 	}
-	if slices.Sort(want); slices.Equal(slices.Sorted(slices.Values(have)), want) {
+	slices.Sort(want)
+	if slices.Equal(slices.Sorted(slices.Values(have)), want) {
 		return s.Partitioning
 	}
 	return have
@@ -158,28 +160,21 @@ func (d *draft) repartition() {
 				"lets nothing else have it. Give the column another name.", f.Name, f.text(d.schema))
 		}
 	}
-	if spec.ID == d.base.SpecID && d.base.path != "" {
+	if _, known := d.base.spec(spec.ID); known && !d.base.isNew() {
+		if spec.ID != d.base.SpecID {
+			d.update(icetable.NewSetDefaultSpecUpdate(spec.ID))
+		}
 		return
 	}
-	if d.base.path == "" {
-		spec.ID = 0
-		delete(d.document, "partition-specs")
+	var typed ice.PartitionSpec
+	if err := typed.UnmarshalJSON(encode(spec)); err != nil {
+		d.refusals.Add(evolution.InvalidSetting, "partitioning", "The partition spec cannot be written: %v. Correct it.", err)
 	}
-	if _, known := d.base.spec(spec.ID); !known || d.base.path == "" {
-		d.document.push("partition-specs", spec)
-	}
-	last := d.base.LastPartition
-	for _, f := range spec.Fields {
-		last = max(last, f.ID)
-	}
-	d.document.set("default-spec-id", spec.ID)
-	d.document.set("last-partition-id", last)
-	if d.base.Version == 1 {
-		d.document.set("partition-spec", spec.Fields)
-	}
+	d.update(icetable.NewAddPartitionSpecUpdate(&typed, d.base.isNew()), icetable.NewSetDefaultSpecUpdate(lastAdded))
 }
 
-// evolveSpec gives a spec with the wanted fields: one that the table has had, or else one with a new id.
+// evolveSpec gives a spec with the wanted fields: one that the table has had, or else one with a new id. iceberg-go's
+// UpdateSpec needs a transaction on a table of one of its own catalogs.
 func (d *draft) evolveSpec(old partitionSpec, wanted []partitionField) partitionSpec {
 	next := partitionSpec{Fields: []partitionField{}}
 	for _, f := range old.Fields {

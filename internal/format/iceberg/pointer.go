@@ -53,7 +53,7 @@ func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error 
 			p.Ignored = append(p.Ignored, o.URL)
 		}
 	}
-	to := target(pointerURL(location), current.object)
+	to := target(pointerURL(location), &current.object)
 	old, err := f.env.Store.Stat(ctx, to.URL)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return explain(to.URL, err)
@@ -68,7 +68,7 @@ func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error 
 // readPointer gives nil if no destroy has left one, or if the file that it names has gone since.
 func (s *source) readPointer(ctx context.Context, location string) (*pointer, error) {
 	url := pointerURL(location)
-	data, _, err := s.store.Get(ctx, url, maxPointerBytes)
+	data, _, err := s.env.Store.Get(ctx, url, maxPointerBytes)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
@@ -84,23 +84,11 @@ func (s *source) readPointer(ctx context.Context, location string) (*pointer, er
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.store.Stat(ctx, current)
+	_, err = s.env.Store.Stat(ctx, current)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
 	return &p, explain(current, err)
-}
-
-// removePointer is for a table that is in the catalog again, whose commits would leave the pointer behind.
-func (s *source) removePointer(ctx context.Context, location string) error {
-	o, err := s.store.Stat(ctx, pointerURL(location))
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return s.store.Delete(ctx, o)
 }
 
 // listMetadata lists the numbered metadata files of a location, highest first. A pointer adds the folder of the file
@@ -116,7 +104,7 @@ func (s *source) listMetadata(ctx context.Context, location string, p *pointer) 
 	}
 	var found []store.Object
 	for _, folder := range folders {
-		listing, err := s.store.List(ctx, folder)
+		listing, err := s.env.Store.List(ctx, folder)
 		if err != nil {
 			return nil, explain(folder, err)
 		}

@@ -51,7 +51,8 @@ func (p positions) decode(data []byte, rows int64) error {
 	}
 	for i := range r.NumRowGroups() {
 		group, columns := r.RowGroup(i), r.MetaData().Schema
-		if rows -= group.NumRows(); rows < 0 {
+		rows -= group.NumRows()
+		if rows < 0 {
 			return errMalformed
 		}
 		paths, err := group.Column(columns.ColumnIndexByName("file_path"))

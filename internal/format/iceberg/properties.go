@@ -4,6 +4,8 @@ import (
 	"maps"
 	"strings"
 
+	icetable "github.com/apache/iceberg-go/table"
+
 	"terraform.local/sneeze/internal/schema"
 )
 
@@ -18,6 +20,28 @@ const (
 var columnProperties = []string{
 	metricsProperty + "column.", "write.parquet.bloom-filter-enabled.column.", "write.parquet.bloom-filter-fpp.column.",
 	"write.parquet.bloom-filter-ndv.column.", "write.parquet.stats-enabled.column.",
+}
+
+// updateProperties adds the updates that lead to the properties which the configuration and the new schema call for.
+func (d *draft) updateProperties() {
+	d.followColumns()
+	d.setProperties()
+	d.updateMapping()
+	changed := maps.Clone(d.properties)
+	var removed []string
+	for key, was := range d.base.Properties {
+		if now, stays := changed[key]; !stays {
+			removed = append(removed, key)
+		} else if now == was {
+			delete(changed, key)
+		}
+	}
+	if len(removed) > 0 {
+		d.update(icetable.NewRemovePropertiesUpdate(removed))
+	}
+	if len(changed) > 0 {
+		d.update(icetable.NewSetPropertiesUpdate(changed))
+	}
 }
 
 // setProperties makes the managed parameters and the description table properties too, which is where engines look.
@@ -36,7 +60,7 @@ func (d *draft) setProperties() {
 
 // followColumns carries the properties that name columns through renames and drops.
 func (d *draft) followColumns() {
-	if !d.reshapes() {
+	if !d.changesSchema() {
 		return
 	}
 	moved := map[string]string{}

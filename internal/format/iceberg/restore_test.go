@@ -1,10 +1,13 @@
 package iceberg
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
 )
 
 func (w *world) truncate(value string) (backup string) {
@@ -120,4 +123,25 @@ func TestABackupAsATable(t *testing.T) {
 	w.truncate("once")
 	w.expire()
 	copied.wantRows(`[[3]]`)
+}
+
+func TestALossyRepairBacksUpOnlyItsFiles(t *testing.T) {
+	w := newWorld(t, "n string", `[["1"]]`)
+	old := w.metadata().schema.Fields
+	w.spec.Policy.NullOnCastError = paths("n")
+	w.become("n int")
+	late := w.appendAs(old, `[["x"],["2"],["3"]]`)
+	w.deleteRows(positions{late: {1}})
+	w.apply()
+	w.wantRows(`[[1],[null],[3]]`)
+
+	backup := w.lastBackup()
+	held := w.files(table.BackupFolder(backups, w.spec.ID, backup) + "/files/data")
+	if len(held) != 2 || !slices.ContainsFunc(held, func(url string) bool { return store.Base(url) == store.Base(late) }) {
+		t.Errorf("the backup holds %q, want the late file and its delete file", held)
+	}
+	w.spec.Policy.NullOnCastError = nil
+	w.restore(backup, "n string")
+	w.apply()
+	w.wantRows(`[["1"],["x"],["3"]]`)
 }

@@ -28,16 +28,20 @@ func (w *world) rows(m *metadata) string {
 	return canonical(string(encode(rows)))
 }
 
+func only(c contents, content ice.ManifestEntryContent) []ice.ManifestEntry {
+	return slices.DeleteFunc(c.all(), func(e ice.ManifestEntry) bool { return e.DataFile().ContentType() != content })
+}
+
 func (w *world) deleted(c contents, s *tableSchema, data ice.ManifestEntry, position int, row []any) bool {
 	byPosition := fields{{ID: pathFieldID, Type: "string"}, {ID: positionFieldID, Type: "long"}}
-	for e := range c.entries(ice.EntryContentPosDeletes) {
+	for _, e := range only(c, ice.EntryContentPosDeletes) {
 		if e.SequenceNum() >= data.SequenceNum() && slices.ContainsFunc(w.scan(pathOf(e), byPosition), func(d []any) bool {
 			return d[0] == pathOf(data) && d[1] == int64(position)
 		}) {
 			return true
 		}
 	}
-	for e := range c.entries(ice.EntryContentEqDeletes) {
+	for _, e := range only(c, ice.EntryContentEqDeletes) {
 		i := s.Fields.indexOfID(e.DataFile().EqualityFieldIDs()[0])
 		if e.SequenceNum() > data.SequenceNum() && slices.ContainsFunc(w.scan(pathOf(e), s.Fields), func(d []any) bool {
 			return reflect.DeepEqual(d[i], row[i])

@@ -12,25 +12,29 @@ import (
 	"strconv"
 
 	ice "github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table"
 )
 
-const (
-	mainBranch = "main"
-	// manifestEntries is how many new files go in one manifest.
-	manifestEntries = 5000
-)
+// manifestEntries is how many new files go in one manifest.
+const manifestEntries = 5000
 
-// snapshotWriter writes the manifests of one new snapshot of the main branch.
+// fileDelta is what a snapshot does to the files of the one before.
+type fileDelta struct {
+	operation icetable.Operation
+	removed   map[string]bool
+	added     []ice.ManifestEntry
+}
+
+// snapshotWriter writes the manifests of one new snapshot of the main branch. iceberg-go's own rewrite gives all new
+// files one data sequence number, where each must keep that of the file which it replaces.
 type snapshotWriter struct {
-	env  *table.Env
 	out  *output
-	m    *metadata    // With the new schema, and still the old snapshot.
-	like store.Object // Gives the new files their traits.
-	snapshot
+	m    *metadata     // With the new schema, and still the old snapshot.
+	like *store.Object // Gives the new files their traits.
+	id   int64
 }
 
 // batch is the content of one new manifest.
@@ -41,44 +45,38 @@ type batch struct {
 	entries []ice.ManifestEntry
 }
 
-// addSnapshot writes a snapshot's manifests, and makes it the current one in the document.
-func addSnapshot(ctx context.Context, w snapshotWriter, d document, old contents, c change) error {
-	w.snapshot = snapshot{ID: 1 + rand.Int64N(math.MaxInt64-1), Parent: w.m.SnapshotID, Time: w.m.LastUpdated,
-		SchemaID: w.m.SchemaID, Summary: summarise(old, c)}
+// write stores the manifests and their list, and gives the updates that make the snapshot the current one.
+func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) (icetable.Updates, error) {
+	w.id = 1 + rand.Int64N(math.MaxInt64-1)
+	s := icetable.Snapshot{SnapshotID: w.id, ParentSnapshotID: w.m.SnapshotID, TimestampMs: w.m.LastUpdated,
+		SchemaID: &w.m.SchemaID, Summary: summarise(old, c),
+		ManifestList: fmt.Sprintf("%s/snap-%d-1-%s.avro", w.m.folder("metadata"), w.id, uuid.NewString())}
 	if w.m.Version > 1 {
-		w.Sequence = w.m.LastSequence + 1
-		d.set("last-sequence-number", w.Sequence)
+		s.SequenceNumber = w.m.LastSequence + 1
 	}
 	batches, kept := c.batches(old)
 	list := make([]ice.ManifestFile, len(batches))
-	err := w.env.EachWrite(ctx, len(batches), func(i int) (err error) {
+	err := w.out.env.EachWrite(ctx, len(batches), func(i int) (err error) {
 		list[i], err = w.writeManifest(ctx, batches[i], c.removed)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var data bytes.Buffer
-	w.List = fmt.Sprintf("%s/snap-%d-1-%s.avro", w.m.folder("metadata"), w.ID, uuid.NewString())
-	if err := ice.WriteManifestList(w.m.Version, &data, w.ID, w.Parent, &w.Sequence, 0, append(list, kept...)); err != nil {
-		return fmt.Errorf("encoding %s: %w", w.List, err)
+	err = ice.WriteManifestList(w.m.Version, &data, w.id, s.ParentSnapshotID, &s.SequenceNumber, 0, append(list, kept...))
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", s.ManifestList, err)
 	}
-	refs := d.child("refs")
-	branch := refs.child(mainBranch)
-	branch.set("snapshot-id", w.ID)
-	branch.set("type", "branch")
-	refs.set(mainBranch, branch)
-	d.set("refs", refs)
-	d.set("current-snapshot-id", w.ID)
-	d.push("snapshots", w.snapshot)
-	d.push("snapshot-log", object{"snapshot-id": w.ID, "timestamp-ms": w.Time})
-	_, err = w.out.put(ctx, w.List, w.like, data.Bytes())
-	return err
+	_, err = w.out.put(ctx, s.ManifestList, w.like, data.Bytes())
+	main := w.m.Refs[icetable.MainBranch]
+	return icetable.Updates{icetable.NewAddSnapshotUpdate(&s), icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, w.id,
+		icetable.BranchRef, main.MaxAge, main.MaxSnapshotAge, main.MinSnapshots)}, err
 }
 
 // batches lists the manifests to write, and the old ones that stay. A file that leaves is recorded as deleted: by that,
 // other writers notice a conflict, and snapshot expiry finds the file.
-func (c change) batches(old contents) (batches []batch, kept []ice.ManifestFile) {
+func (c *fileDelta) batches(old contents) (batches []batch, kept []ice.ManifestFile) {
 	groups := map[[2]int32][]ice.ManifestEntry{}
 	for _, e := range c.added {
 		key := [2]int32{e.DataFile().SpecID(), int32(min(e.DataFile().ContentType(), ice.EntryContentPosDeletes))}
@@ -104,13 +102,13 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 	if err != nil {
 		return nil, err
 	}
-	typed, err := w.m.schema.library()
+	typed, err := w.m.schema.toLibrary()
 	if err != nil {
 		return nil, fmt.Errorf("encoding the schema: %w", err)
 	}
 	var data bytes.Buffer
 	path := fmt.Sprintf("%s/%s-m0.avro", w.m.folder("metadata"), uuid.NewString())
-	writer, err := ice.NewManifestWriter(w.m.Version, &data, spec, typed, w.ID, ice.WithManifestWriterContent(b.content))
+	writer, err := ice.NewManifestWriter(w.m.Version, &data, spec, typed, w.id, ice.WithManifestWriterContent(b.content))
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", path, err)
 	}
@@ -133,6 +131,42 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 		return nil, err
 	}
 	return writer.ToManifestFile(path, int64(data.Len()))
+}
+
+// successorEntry gives the entry of a file that stands for another. It keeps the partition and the data sequence number, so
+// exactly the same delete files apply to it.
+func successorEntry(m *metadata, old ice.ManifestEntry, path string, size int64, stats metrics) (ice.ManifestEntry, error) {
+	f := old.DataFile()
+	spec, err := m.librarySpec(f.SpecID())
+	if err != nil {
+		return nil, err
+	}
+	b, err := ice.NewDataFileBuilder(spec, f.ContentType(), path, f.FileFormat(), f.Partition(), nil, nil, stats.rows, size)
+	if err != nil {
+		return nil, err
+	}
+	b.BlockSizeInBytes(64 << 20).ColumnSizes(stats.sizes).ValueCounts(stats.values).NullValueCounts(stats.nulls).
+		NaNValueCounts(stats.nans).LowerBoundValues(stats.lower).UpperBoundValues(stats.upper)
+	if id := f.SortOrderID(); id != nil && m.canSortBy(*id) {
+		b.SortOrderID(*id)
+	}
+	if len(stats.offsets) > 0 {
+		b.SplitOffsets(stats.offsets)
+	}
+	if ids := slices.Clone(f.EqualityFieldIDs()); len(ids) > 0 {
+		for i, id := range ids {
+			ids[i], _ = successor(m.history.Successors, id, m.schema)
+		}
+		b.EqualityFieldIDs(ids)
+	}
+	sequence := max(old.SequenceNum(), 0)
+	return ice.NewManifestEntry(ice.EntryStatusADDED, nil, &sequence, nil, b.Build()), nil
+}
+
+// canSortBy reports whether a sort order names only fields that the schema has.
+func (m *metadata) canSortBy(orderID int) bool {
+	gone := func(f partitionField) bool { return !m.schema.has(f.Source) }
+	return slices.ContainsFunc(m.SortOrders, func(o sortOrder) bool { return o.ID == orderID && !slices.ContainsFunc(o.Fields, gone) })
 }
 
 var avroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -158,7 +192,7 @@ func (m *metadata) librarySpec(id int32) (ice.PartitionSpec, error) {
 }
 
 // summarise gives the counts that writers carry forward from one snapshot to the next, and that engines plan by.
-func summarise(old contents, c change) map[string]string {
+func summarise(old contents, c *fileDelta) *icetable.Summary {
 	counts := map[string]int64{"total-data-files": 0, "total-delete-files": 0, "total-records": 0, "total-files-size": 0,
 		"total-position-deletes": 0, "total-equality-deletes": 0}
 	count := func(e ice.ManifestEntry, forData, forOthers string) {
@@ -185,9 +219,9 @@ func summarise(old contents, c change) map[string]string {
 		count(e, "added", "added")
 		count(e, "total", "total")
 	}
-	summary := map[string]string{"operation": c.operation, "engine-name": "sneeze"}
+	summary := &icetable.Summary{Operation: c.operation, Properties: ice.Properties{"engine-name": "sneeze"}}
 	for key, n := range counts {
-		summary[key] = strconv.FormatInt(n, 10)
+		summary.Properties[key] = strconv.FormatInt(n, 10)
 	}
 	return summary
 }

@@ -56,7 +56,7 @@ func TestARestoreAfterIcebergsOwnRollback(t *testing.T) {
 	w := newWorld(t, "n int", `[[1]]`, `[[2]]`)
 	before := *w.metadata().SnapshotID
 	w.restore(w.truncate("once"), "n int")
-	setting("current-snapshot-id", before)(w)
+	w.rollBack(before)
 
 	compacted := w.clone()
 	compacted.compact(`[[1],[2]]`)

@@ -53,9 +53,16 @@ func (f field) hiveType() schema.Type {
 	return schema.Type{Kind: schema.Opaque, Raw: f.Type}
 }
 
-// convertible reports whether the field's stored values are of the type that lake gives.
+// convertible reports whether the field's stored values are of the type that hiveType gives.
 func (f field) convertible() bool {
 	return f.Type != "uuid" && f.Type != "time" && f.hiveType().Kind != schema.Opaque
+}
+
+// takesNulls reports whether sneeze can write the field as nulls. It cannot give ids to the parts of a null struct.
+func (f field) takesNulls() bool {
+	t := f.hiveType()
+	writable := spell(t) == f.Type || t.Kind == schema.Decimal || f.Type == "timestamptz"
+	return writable && !f.Required && !f.nested() && !f.hasDefault()
 }
 
 // promotes reports whether every version of Iceberg reads files of one type under the other.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	icetable "github.com/apache/iceberg-go/table"
+
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 )
@@ -23,9 +25,11 @@ func (d *draft) retypes() (all []retype) {
 	return all
 }
 
-// checkPaused refuses a retype unless the configuration says that writers are paused. Iceberg accepts files under the
-// old id from a writer that loaded the table earlier, and has nothing that would stop every such writer.
-func (d *draft) checkPaused() (refusals evolution.Refusals) {
+// checkWriters refuses a retype unless the configuration says that writers are paused, and none has committed since the
+// apply began. Iceberg accepts files under the old id from a writer that loaded the table earlier, and has nothing that
+// would stop every such writer.
+func (d *draft) checkWriters() error {
+	var refusals evolution.Refusals
 	paused := d.spec.Policy.WritersPausedFor
 	for _, r := range d.retypes() {
 		if paused.Covers(r.to) || paused.Covers(r.from) {
@@ -36,48 +40,45 @@ func (d *draft) checkPaused() (refusals evolution.Refusals) {
 			"the jobs that write to %s, add %q to evolution.writers_paused_for, and start each job afresh after the apply, "+
 			"not from a checkpoint that holds uncommitted files.", r.to, d.spec.Table, r.to.String())
 	}
-	return refusals
-}
-
-// checkNoCommitSince refuses a retype if the table's metadata is no longer the file that the apply began with.
-func (d *draft) checkNoCommitSince(first string) error {
 	retypes := d.retypes()
-	if len(retypes) == 0 || d.base.path == first {
-		return nil
+	if len(refusals) > 0 || len(retypes) == 0 || d.base.path == d.firstPath {
+		return refusals.Err()
 	}
 	return evolution.Refuse(evolution.UnsafeWriters, "evolution.writers_paused_for", "Another writer committed to %s while "+
 		"%s was being retyped, so its writers are not paused. Nothing was changed. Stop that job, and apply again.",
 		d.spec.Table, retypes[0].to).Err()
 }
 
-// guardOtherSnapshots refuses a change that holds only for the files of the main branch, if there are others that are
+// checkOtherSnapshots refuses a change that holds only for the files of the main branch, if there are others that are
 // or can be read under the new schema.
-func (d *draft) guardOtherSnapshots() {
+func (d *draft) checkOtherSnapshots() error {
+	var refusals evolution.Refusals
 	var effects []string
 	for _, r := range d.retypes() {
 		effects = append(effects, "Retyping "+r.from.String()+" rewrites the files of the main branch only, and it would read as null")
 	}
-	for _, id := range tightened(d.base.schema, d.schema, d.history.Successors) {
+	for _, id := range d.examiner.newlyRequired {
 		effects = append(effects, "Making "+d.schema.byID[id].Path.String()+" a key checks the files of the main branch only, and it may be null")
 	}
 	branches, staged := d.base.branches(), d.base.staged()
 	for _, effect := range effects {
 		if len(branches) > 0 {
-			d.refusals.Add(evolution.UnsupportedTable, "columns", "%s on the others: %s. Merge or remove them first.",
+			refusals.Add(evolution.UnsupportedTable, "columns", "%s on the others: %s. Merge or remove them first.",
 				effect, evolution.JoinFirst(branches, 10))
 		}
 		if len(staged) > 0 {
-			d.refusals.Add(evolution.UnsafeWriters, "columns", "%s in the rows of these staged snapshots: %s. Publish or "+
+			refusals.Add(evolution.UnsafeWriters, "columns", "%s in the rows of these staged snapshots: %s. Publish or "+
 				"expire them first (in Spark: cherrypick_snapshot, or expire_snapshots with snapshot_ids).", effect, evolution.JoinFirst(staged, 10))
 		}
 	}
+	return refusals.Err()
 }
 
-// tightened lists the ids of the identifier fields, and of the structs around them, that were not required before.
-func tightened(from, to *tableSchema, successors map[int]int) (ids []int) {
-	required := map[int]bool{}
+// newlyRequired lists the ids of the identifier fields, and of the structs around them, that were not required before.
+func newlyRequired(from *tableSchema, m matcher) (ids []int) {
+	to, required := m.schema, map[int]bool{}
 	for id, f := range from.byID {
-		now, _ := successor(successors, id, to)
+		now, _ := successor(m.successors, id, to)
 		required[now] = f.Required
 	}
 	to.Fields.walk(nil, func(f field, p schema.Path) {
@@ -92,7 +93,7 @@ func tightened(from, to *tableSchema, successors map[int]int) (ids []int) {
 // branches lists those beside the main one. Unlike tags, they are read under the table's current schema.
 func (m *metadata) branches() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(m.Refs)) {
-		if name != mainBranch && m.Refs[name].Type == "branch" {
+		if name != icetable.MainBranch && m.Refs[name].Type == "branch" {
 			names = append(names, name)
 		}
 	}

@@ -86,13 +86,13 @@ func TestSnapshotsBesideMainRefuseARetypeAndANewKey(t *testing.T) {
 			}
 
 			branched := first.clone()
-			setting("refs", map[string]ref{"audit": {"branch"}})(branched)
+			setting("refs", map[string]ref{"audit": {Type: "branch"}})(branched)
 			branched.wantRefused(evolution.UnsupportedTable, "on the others: audit")
 
 			rolledBack := first.clone()
 			before := *rolledBack.metadata().SnapshotID
 			rolledBack.append(`[[2]]`)
-			setting("current-snapshot-id", before)(rolledBack)
+			rolledBack.rollBack(before)
 			rolledBack.apply()
 		})
 	}
@@ -145,7 +145,7 @@ func TestALateNullInANewKeyIsReported(t *testing.T) {
 func (w *world) applyOverwritten(rows string) error {
 	w.spec.Policy.ReaderGrace = time.Minute
 	before, tables := w.entry(), w.tables()
-	format, waits := New(tables.Lake), 0
+	format, waits := New(tables.Env), 0
 	format.Sleep = func(_ context.Context, wait time.Duration) error {
 		if wait != maxVerifyWait {
 			w.t.Errorf("the wait is %s", wait)

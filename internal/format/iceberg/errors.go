@@ -3,20 +3,15 @@ package iceberg
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
 )
 
 // explain turns an error that is about one of the table's files into a refusal.
 func explain(url string, err error) error {
-	var refusals evolution.Refusals
 	switch {
-	case err == nil || errors.As(err, &refusals):
-		return err
 	case errors.Is(err, store.ErrNotFound):
 		return evolution.Refuse(evolution.UnreadableFile, "location", "%s is part of the table, and is missing. If snapshots "+
 			"were being expired just now, try again; otherwise put the file back.", url).Err()
@@ -25,9 +20,6 @@ func explain(url string, err error) error {
 			"table's data and metadata.", err).Err()
 	case errors.Is(err, store.ErrTooLarge), errors.Is(err, splice.ErrNotParquet):
 		return unreadable(url, err)
-	}
-	if r, ok := footer.Refusal(url, err); ok {
-		return r.Err()
 	}
 	return err
 }
@@ -49,36 +41,4 @@ func decoding(url, what string, decode func() error) (err error) {
 		}
 	}()
 	return decode()
-}
-
-// problemsShown is how many files are named for one cause.
-const problemsShown = 5
-
-// problems gathers refusals by the place of their file in a list, so that the report does not depend on timing.
-type problems []evolution.Refusals
-
-// note keeps a refusal, and returns any other error.
-func (ps problems) note(i int, err error) error {
-	if errors.As(err, &ps[i]) {
-		return nil
-	}
-	return err
-}
-
-func (ps problems) report() (report evolution.Refusals) {
-	counts, last := map[evolution.Code]int{}, map[evolution.Code]int{}
-	for _, r := range slices.Concat(ps...) {
-		if slices.Contains(report, r) {
-			continue
-		}
-		if counts[r.Code]++; counts[r.Code] <= problemsShown {
-			last[r.Code], report = len(report), append(report, r)
-		}
-	}
-	for code, i := range last {
-		if more := counts[code] - problemsShown; more > 0 {
-			report[i].Message += fmt.Sprintf(" There are %d more like it.", more)
-		}
-	}
-	return report
 }

@@ -5,17 +5,28 @@ import (
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/table"
 )
 
-// verdict is what one data file needs.
-type verdict struct {
-	recipe  schema.Recipe
+// filePlan is what one file needs. Its casts, fills and losses are those of any Parquet file, with field ids. What would
+// be written as null is left out unless it is in nulls, since that is how Iceberg reads a field that a file lacks.
+type filePlan struct {
+	evolution.Work
+	nulls   map[int]bool
 	edits   []edit       // None if engines read the file rightly as it is.
 	fresh   map[int]bool // The ids that are new to the file.
-	narrows bool
+	mayFail bool
 	// urgent means that the commit itself would make engines misread the file, whatever on_file_drift says.
 	urgent   bool
 	refusals evolution.Refusals
+}
+
+func planOf(r *table.Rewrite) *filePlan {
+	if r.Work == nil { // A restore has refused the file.
+		return &filePlan{}
+	}
+	p, _ := r.Ref.(*filePlan)
+	return p
 }
 
 // edit is a path at which a file must change.
@@ -24,46 +35,33 @@ type edit struct {
 	Stored *schema.Type `json:"stored"` // Nil if the file lacks the field, and is to be filled.
 }
 
-// judge works out a file's recipe. The casts, the fills and the consent to losses are those of any Parquet file, but
-// what would be written as null is left out, since that is how Iceberg reads a field that a file lacks.
-func judge(t *evolution.Target, want fields, matches []match, onlyNulls func(schema.Path) bool, url string) verdict {
-	work := t.Work(evolution.File{Fields: view(matches), OnlyNulls: func(p schema.Path) bool { return onlyNulls(storedPath(matches, p)) }})
-	v := verdict{fresh: map[int]bool{}, narrows: work.Lossy()}
-	for _, finding := range work.Findings {
-		if r, refused := t.Refusal(finding, url); refused {
-			v.refusals = append(v.refusals, r)
-		}
-	}
-	v.recipe = v.steps(nil, matches, work.Recipe, field{Type: structType, Parts: want})
-	return v
-}
-
-func (v *verdict) steps(at schema.Path, matches []match, work schema.Recipe, parent field) (recipe schema.Recipe) {
+func (v *filePlan) steps(at schema.Path, matches []match, work schema.Recipe, parent field) (recipe schema.Recipe) {
 	if work == nil {
 		work = evolution.Unchanged(view(matches))
 	}
-	vacated := false
+	leftOut := false
 	for _, step := range work {
 		p := at.Child(step.Name)
 		switch {
 		case step.Source == schema.New:
 			if filled, ok := v.fill(p, step, parent.Parts[parent.Parts.index(step.Name)]); ok {
-				v.edits, recipe = append(v.edits, edit{Path: p}), append(recipe, filled)
+				v.edits = append(v.edits, edit{Path: p})
+				recipe = append(recipe, filled)
 			}
 		case step.Cast != nil && step.Type.Nested():
-			v.edits, vacated = append(v.edits, edit{p, &step.Cast.From}), true
+			v.edits, leftOut = append(v.edits, edit{p, &step.Cast.From}), true
 		default:
 			recipe = append(recipe, v.keep(p, step, matches[step.Source]))
 		}
 	}
-	if vacated && (len(recipe) == 0 || parent.Type != structType) {
+	if leftOut && (len(recipe) == 0 || parent.Type != structType) {
 		v.refusals.Add(evolution.IncompatibleType, "columns", "In an Iceberg table, the only field of a struct and the parts "+
 			"of an array or a map cannot become another kind of nested type, as in %s. Drop it, and add a new column.", at)
 	}
 	return recipe
 }
 
-func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
+func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	step := schema.Step{Name: m.to.Name, Source: m.source, ID: int32(m.to.ID), Type: work.Type, Cast: work.Cast}
 	if m.parts != nil {
 		step.Fields = v.steps(p, m.parts, work.Fields, m.to)
@@ -90,14 +88,12 @@ func (v *verdict) keep(p schema.Path, work schema.Step, m match) schema.Step {
 
 // nullPart gives one field of nulls to a struct of which a file has none left. Spark would read the struct itself, or
 // the whole column around it, as null.
-func (v *verdict) nullPart(p schema.Path, parent field) schema.Recipe {
+func (v *filePlan) nullPart(p schema.Path, parent field) schema.Recipe {
 	for _, part := range parent.Parts {
-		typ, zoned := part.hiveType(), part.Type == "timestamptz"
-		if part.Required || part.nested() || part.hasDefault() || spell(typ) != part.Type && typ.Kind != schema.Decimal && !zoned {
-			continue
+		if part.takesNulls() {
+			v.edits = append(v.edits, edit{Path: p.Child(part.Name)})
+			return schema.Recipe{v.null(part)}
 		}
-		v.edits, v.fresh[part.ID] = append(v.edits, edit{Path: p.Child(part.Name)}), true
-		return schema.Recipe{{Name: part.Name, Source: schema.New, ID: int32(part.ID), Type: typ, UTC: zoned}}
 	}
 	v.urgent = true
 	v.refusals.Add(evolution.IncompatibleType, "columns", "Some files would hold none of the fields of %s, and Spark would "+
@@ -105,9 +101,17 @@ func (v *verdict) nullPart(p schema.Path, parent field) schema.Recipe {
 	return nil
 }
 
-// fill gives ids to a new field, and is not ok if it would hold only nulls.
-func (v *verdict) fill(p schema.Path, work schema.Step, to field) (schema.Step, bool) {
+func (v *filePlan) null(f field) schema.Step {
+	v.fresh[f.ID] = true
+	return schema.Step{Name: f.Name, Source: schema.New, ID: int32(f.ID), Type: f.hiveType(), UTC: f.Type == "timestamptz"}
+}
+
+// fill gives ids to a new field, and is not ok if the field is left out.
+func (v *filePlan) fill(p schema.Path, work schema.Step, to field) (schema.Step, bool) {
 	step := schema.Step{Name: to.Name, Source: schema.New, ID: int32(to.ID), Type: work.Type, Fill: work.Fill}
+	if work.Fill == nil && v.nulls[to.ID] {
+		return v.null(to), true
+	}
 	if work.Fill == nil && work.Fields == nil {
 		return step, false
 	}
@@ -130,7 +134,7 @@ func (v *verdict) fill(p schema.Path, work schema.Step, to field) (schema.Step, 
 }
 
 // fills reports whether the file gains values.
-func (v *verdict) fills() bool {
+func (v *filePlan) fills() bool {
 	return slices.ContainsFunc(v.edits, func(e edit) bool { return e.Stored == nil })
 }
 

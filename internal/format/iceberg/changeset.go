@@ -1,0 +1,128 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	ice "github.com/apache/iceberg-go"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/table"
+)
+
+// Complete implements table.Draft.
+func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
+	d.firstPath, d.next = cmp.Or(d.firstPath, d.base.path), nil
+	if !d.plan.Has(evolution.Truncate) {
+		d.truncated = nil
+	} else if d.truncated == nil {
+		d.truncated = d.contents.paths()
+	}
+	for _, path := range []string{d.base.Location, d.base.folder("data"), d.base.folder("metadata")} {
+		if url, err := locate(path); err == nil {
+			c.Folders = append(c.Folders, url)
+		}
+	}
+	if err := d.addLateDeletes(ctx, c); err != nil {
+		return err
+	}
+	err = table.JoinRefusals(d.checkWriters(), d.checkOtherSnapshots(), d.checkSnapshot(c), d.checkDeletes(c), d.checkBackup())
+	if err != nil || len(d.updates) == 0 && !c.TouchesData() && !d.plan.Destructive() {
+		return err
+	}
+	if d.next, err = d.base.apply(d.base.request(d.updates...), d.schema, d.commitTime()); err != nil {
+		return err
+	}
+	d.next.history = d.history
+	if len(c.Rewrites) > 0 {
+		_, err = locate(d.next.folder("data"))
+	}
+	return err
+}
+
+// staying lists the data and delete files that no truncate removes.
+func (d *draft) staying() []ice.ManifestEntry {
+	return slices.DeleteFunc(d.contents.all(), func(e ice.ManifestEntry) bool { return d.truncated[pathOf(e)] })
+}
+
+// checkSnapshot refuses files for which no manifest could be written.
+func (d *draft) checkSnapshot(c *table.Changeset) error {
+	if !c.TouchesData() {
+		return nil
+	}
+	if d.base.Version > 2 {
+		return unsupported("This change needs new data files or a new snapshot, and sneeze changes only the metadata of a " +
+			"table in format version 3. Add columns without a fill or backfill = \"always\", keep to the widenings that " +
+			"Iceberg promotes, or use an engine.")
+	}
+	entries, listed := d.contents.all(), map[string]int{}
+	for _, e := range entries {
+		listed[pathOf(e)]++
+	}
+	for _, r := range c.Rewrites {
+		if r.Replaces != nil && listed[pathOf(entryOf(r.Replaces))] > 1 {
+			return unsupported("%s is in the table twice. Have an engine rewrite it first (in Spark: rewrite_data_files).", r.Replaces.URL)
+		}
+		entries = append(entries, entryOf(r.File))
+	}
+	return d.base.checkSpecs(entries)
+}
+
+func (m *metadata) checkSpecs(entries []ice.ManifestEntry) error {
+	checked := map[int32]bool{}
+	for _, e := range entries {
+		if id := e.DataFile().SpecID(); !checked[id] {
+			if _, err := m.librarySpec(id); err != nil {
+				return err
+			}
+			checked[id] = true
+		}
+	}
+	return nil
+}
+
+// checkDeletes refuses what would make a delete file miss its rows.
+func (d *draft) checkDeletes(c *table.Changeset) (err error) {
+	for _, e := range slices.Concat(d.staying(), d.restoredDeletes(c)) {
+		switch f := e.DataFile(); {
+		case f.ContentType() == ice.EntryContentPosDeletes && len(c.Rewrites) > 0 && d.base.Version < 3:
+			err = checkPlain(f)
+		case f.ContentType() == ice.EntryContentEqDeletes:
+			err = d.checkEqualityDelete(c, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Estimate implements table.Draft.
+func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimate) error {
+	if current := d.base.current(); c.Live == nil && current != nil { // The summary is optional, and only shown.
+		f.Files.Count, _ = strconv.Atoi(current.Summary["total-data-files"])
+		f.Files.Bytes, _ = strconv.ParseInt(current.Summary["total-files-size"], 10, 64)
+	}
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			f.Notef(format, args...)
+		}
+	}
+	note(d.unregistered && !d.base.isNew(), "The Iceberg table that is at the location is registered, as of %s. From then on "+
+		"its writers must go through this catalog: what they commit by path or through another catalog is not seen here.", d.base.object.URL)
+	note(d.plan.Has(evolution.Drop), "Iceberg drops a column in its metadata. The values stay in the data files until those "+
+		"are compacted, and in old snapshots until those expire.")
+	note(c.TouchesData(), "The files that leave the table stay in storage, and can be read by time travel, until their snapshots expire.")
+	note(len(d.retypes()) > 0, "A retyped column gets a new field id. Start each writer afresh after the apply. What is "+
+		"committed under the old id, also by a rollback to an earlier snapshot, reads as null until the next apply repairs "+
+		"it, and is lost if it is compacted before then.")
+	note(slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return planOf(r).urgent }), "Some files have no field "+
+		"ids, and are rewritten with them. A table has one name mapping for all its snapshots, so time travel no longer reads "+
+		"the changed columns rightly in those files.")
+	note(d.plan.Destructive() && d.base.Version > 2, "The backup is a whole copy, but restore_from does not work on a table "+
+		"in format version 3.")
+	note(d.moves(), "New files go to the new location. Those at the old one stay part of the table.")
+	return nil
+}
