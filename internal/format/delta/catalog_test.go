@@ -196,3 +196,22 @@ func TestARefreshSkipsFilesThatItHasSeen(t *testing.T) {
 	_, none := read(s, nil)
 	l.want("the files read", []int64{files, all, none}, []int64{1, 262, 0})
 }
+
+func TestATruncateRemovesStaleStatistics(t *testing.T) {
+	l := newLake(t)
+	l.apply(l.spec("id int, note string"))
+	l.insert(`[[1,"a"]]`)
+	entry := l.Entry()
+	entry.Parameters["numRows"] = "1"
+	l.Must(l.Catalog.UpdateTable(ctx, entry, false))
+	var deleted atomic.Bool
+	_, err := l.process(func(c faults.Call) error {
+		if c.Name == "DeleteStatistics" {
+			deleted.Store(true)
+		}
+		return nil
+	}).Apply(ctx, l.spec("id int, note string", truncate("now")))
+	l.Must(err)
+	l.want("the deletion of column statistics", deleted.Load(), true)
+	l.want("the row count", l.Entry().Parameters["numRows"], "")
+}

@@ -210,7 +210,7 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 	m := e.matcher
 	unidentified := o.Join == nil && !anyID(summary.IDs)
 	if o.Join != nil { // A restore has named the fields already.
-		ids, m.checkTypes = idsByName(summary.Fields, e.schema.Fields), true
+		ids, m.checkTypes = idsByMapping(summary.Fields, pointNames(nil, e.schema.Fields)), true
 	}
 	if unidentified {
 		if e.names.before == nil {

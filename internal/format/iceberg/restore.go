@@ -162,16 +162,6 @@ func idsByMapping(stored schema.Fields, mapping []ice.MappedField) []splice.Fiel
 	return ids
 }
 
-func idsByName(stored schema.Fields, want fields) []splice.FieldID {
-	ids := unmapped(stored)
-	for i, f := range stored {
-		if j := want.index(f.Name); j >= 0 {
-			ids[i] = splice.FieldID{ID: int32(want[j].ID), Parts: idsByName(f.Type.Fields, want[j].Parts)}
-		}
-	}
-	return ids
-}
-
 // nameByID follows the fields of earlier metadata through their retypes.
 func (m *metadata) nameByID(then *metadata) evolution.NameByID {
 	return func(path schema.Path) (string, bool) {
