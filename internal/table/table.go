@@ -164,6 +164,3 @@ func (o *Outcome) AddNulled(counts map[string]int64) {
 func StalePlan(format string, args ...any) error {
 	return evolution.Refuse(evolution.StalePlan, "", format+" Plan again.", args...).Err()
 }
-
-// CheckBudget is how many bytes of column data a plan reads to check a table's narrowings. Apply checks the rest.
-const CheckBudget = 256 << 20

@@ -68,18 +68,6 @@ func (r *Restore) truncated(ctx context.Context, live []string) (map[string]bool
 	return truncated, err
 }
 
-// ContentsByOrigin reads a manifest whose files have their origins recorded. Spared are those that a truncate left.
-func ContentsByOrigin(b *backup.Backup, spared []string, previous string) Contents {
-	c := Contents{Previous: previous}
-	for _, f := range b.Files {
-		c.Held = append(c.Held, f.Origin)
-		if b.Truncates && !slices.Contains(spared, f.Origin) {
-			c.Removed = append(c.Removed, f.Origin)
-		}
-	}
-	return c
-}
-
 // change finds out what the apply that took a backup did. The history is enough for one that neither truncated nor
 // restored, so that backup may have been deleted.
 func (r *Restore) change(ctx context.Context, id string) (event evolution.Event, contents Contents, known bool, err error) {

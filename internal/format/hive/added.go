@@ -7,16 +7,25 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/table"
 )
 
 // changesValuesAt reports whether a reader gets other values from a file after its rewrite than before, at one of the
 // paths. A column that is added with no fill reads as null either way.
-func (j job) changesValuesAt(t *evolution.Target, paths evolution.PathSet) bool {
-	if j.restored() {
+func changesValuesAt(r *table.Rewrite, t *evolution.Target, paths evolution.PathSet) bool {
+	if r.Restored() {
 		return len(paths) > 0
 	}
-	return j.rewritten() && slices.ContainsFunc(j.Findings, func(f evolution.Finding) bool {
+	return r.Recipe != nil && slices.ContainsFunc(r.Findings, func(f evolution.Finding) bool {
 		return f.Kind != evolution.Undeclared && paths.Touches(f.Path) && (f.Kind != evolution.Lacks || hasFill(t, f.Path))
+	})
+}
+
+// addsLast reports whether an added column would be wrong until some file that readers are using has been replaced.
+func (d *draft) addsLast(c *table.Changeset) bool {
+	t := &d.plan.Target
+	return !t.Creating && slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool {
+		return changesValuesAt(r, t, t.Added) && !d.switched.covers(liveObject(r).URL)
 	})
 }
 
@@ -26,14 +35,6 @@ func hasFill(t *evolution.Target, p schema.Path) bool {
 		filled[key] = true
 	}
 	return filled.Touches(p)
-}
-
-// addsLast reports whether an added column would be wrong until some file that readers are using has been replaced.
-func (a *assessment) addsLast() bool {
-	t := &a.plan.Target
-	return !t.Creating && slices.ContainsFunc(a.jobs, func(j job) bool {
-		return j.changesValuesAt(t, t.Added) && !a.switched.covers(j.home.URL)
-	})
 }
 
 // withoutAdded is the same migration, but for the columns and fields that it adds.
@@ -66,23 +67,23 @@ func omit(fields schema.Fields, parent schema.Path, paths evolution.PathSet) (ke
 // addColumns enters the added columns in the catalog, once every file holds them. The table gets them after its
 // partitions, in one call, so after a failure queries either do not know them or read them whole.
 func (m *migration) addColumns(ctx context.Context) error {
-	columns, err := m.j.columnsOf(m.site.entry)
+	columns, err := m.journal.columnsOf(m.locations.entry)
 	if err != nil {
 		return err
 	}
-	if err := alignPartitions(ctx, m.env.Catalog, m.site, columns, stay); err != nil {
+	if err := alignPartitions(ctx, m.env.Catalog, m.locations, columns, samePath); err != nil {
 		return err
 	}
-	if err := m.edit(ctx, m.j.define); err != nil {
+	if err := m.editEntry(ctx, m.journal.define); err != nil {
 		return err
 	}
-	if len(m.ledger.Switched) > 0 {
-		return nil // The return waits for the writers that have not seen the columns, and fills their files.
+	if len(m.staged.Switched) > 0 {
+		return nil // The switch back waits for the writers that have not seen the columns, and fills their files.
 	}
-	if err := m.grace(ctx); err != nil {
+	if err := m.waitForReaders(ctx); err != nil {
 		return err
 	}
-	return m.settle(ctx)
+	return m.syncUntilStable(ctx)
 }
 
 // columnsOf returns the columns that define would give an entry.

@@ -10,7 +10,8 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// clean ends a migration. Whatever the rest depends on goes last: the ledger, then the mark, then the journal.
+// clean ends a migration. Whatever the rest depends on goes last: the staged list, then the entry's
+// reference, then the journal. After an error the next apply cleans again.
 func (m *migration) clean(ctx context.Context) error {
 	if err := m.leaveWork(ctx); err != nil {
 		return err
@@ -18,28 +19,24 @@ func (m *migration) clean(ctx context.Context) error {
 	if err := m.emptyWork(ctx); err != nil {
 		return err
 	}
-	for folder := range m.ledger.Contested {
-		m.conflicts.add(contested, folder)
+	for folder := range m.staged.Conflicts {
+		m.incidents.add(rewrittenOnBothSides, folder)
 	}
 	folders := m.ownFolders(m.workFolders())
 	if err := m.tidy(ctx, folders[1:]); err != nil {
 		return err
 	}
-	if number := m.j.Ledger; number != 0 {
-		m.j.Ledger = 0
-		if err := m.enter(ctx, m.j.Phase); err != nil {
+	if number := m.journal.StagedList; number != 0 {
+		m.journal.StagedList = 0
+		if err := m.setPhase(ctx, m.journal.Phase); err != nil {
 			return err
 		}
-		o, err := m.env.Store.Stat(ctx, m.ledgerURL(number))
-		if err == nil {
-			err = m.env.Store.Delete(ctx, o)
-		}
-		if ignoring(err, store.ErrNotFound) != nil {
+		if err := m.env.DeleteURLs(ctx, []string{m.ref.stagedListURL(number)}); err != nil {
 			return err
 		}
 	}
-	err := m.apply.edit(ctx, m.env, func(entry *catalog.Table) error {
-		if mark, ok := markOf(*entry); ok && mark.ID == m.ID {
+	err := m.entry.edit(ctx, m.env, func(entry *catalog.Table) error {
+		if ref, named := migrationOf(*entry); named && ref.ID == m.ref.ID {
 			delete(entry.Parameters, table.MigrationParameter)
 		}
 		return nil
@@ -53,24 +50,24 @@ func (m *migration) clean(ctx context.Context) error {
 	return m.tidy(ctx, folders[:1])
 }
 
-// leaveWork makes sure that the catalog is home and unfenced, and that the table's folders hold no marker. A migration
-// that went through its phases has seen to most of that, unless its journal was lost or a stalled process wrote late.
+// leaveWork makes sure that the catalog has live paths and no fence, and that the table's folders hold no marker. The
+// phases have seen to most of that, unless the journal was lost or a stalled process wrote late.
 func (m *migration) leaveWork(ctx context.Context) error {
-	if err := m.reread(ctx); err != nil {
+	if err := m.readLocations(ctx); err != nil {
 		return err
 	}
-	if m.pointedAt() || m.j.Target == nil {
-		if err := m.settle(ctx); err != nil {
+	if m.pointedAt() || m.journal.Target == nil {
+		if err := m.syncUntilStable(ctx); err != nil {
 			return err
 		}
 	}
 	if m.pointedAt() {
-		if err := m.comeHome(ctx); err != nil {
+		if err := m.switchBack(ctx); err != nil {
 			return err
 		}
 	}
-	return m.apply.edit(ctx, m.env, func(entry *catalog.Table) error {
-		if mark, marked := markOf(*entry); !marked || mark.ID == m.ID {
+	return m.entry.edit(ctx, m.env, func(entry *catalog.Table) error {
+		if ref, named := migrationOf(*entry); !named || ref.ID == m.ref.ID {
 			unfence(entry)
 		}
 		return nil
@@ -82,11 +79,11 @@ func (m *migration) leaveWork(ctx context.Context) error {
 func (m *migration) emptyWork(ctx context.Context) error {
 	waited := false
 	for range 2 * passes {
-		listing, err := m.listWork(ctx)
+		listing, err := listAll(ctx, m.env, m.workFolders())
 		if err != nil {
 			return err
 		}
-		work, err := m.sortWork(ctx, listing)
+		work, err := m.classifyWorkFiles(ctx, listing)
 		if err != nil {
 			return err
 		}
@@ -102,7 +99,7 @@ func (m *migration) emptyWork(ctx context.Context) error {
 			return m.stillWriting(unfinished)
 		default:
 			waited = true
-			if err := m.grace(ctx); err != nil {
+			if err := m.waitForReaders(ctx); err != nil {
 				return err
 			}
 		}
@@ -110,26 +107,27 @@ func (m *migration) emptyWork(ctx context.Context) error {
 	return errors.New("a writer keeps putting files into the work folder: have it read the table's location afresh")
 }
 
-func (s sorting) empty() bool {
-	return !s.pending && len(s.spent)+len(s.strays)+len(s.open)+len(s.uncommitted)+len(s.homeless)+len(s.markers) == 0
+func (w workFiles) empty() bool {
+	return !w.awaitsCopy && len(slices.Concat(w.deletable, w.writerFiles, w.open, w.uncommitted, w.unknownFiles, w.markers)) == 0
 }
 
 // clearWork takes the next step towards empty work folders. If the only files left are a writer's unfinished ones, it
 // returns them.
-func (m *migration) clearWork(ctx context.Context, work sorting) (unfinished []store.Object, err error) {
+func (m *migration) clearWork(ctx context.Context, work workFiles) (unfinished []store.Object, err error) {
 	switch {
-	case len(work.strays) > 0 || work.pending:
-		return nil, m.settle(ctx)
-	case len(work.homeless) > 0:
-		return nil, m.env.Each(ctx, len(work.homeless), func(ctx context.Context, i int) error {
-			o := work.homeless[i]
-			return m.setAside(ctx, o, m.asideURL(o.URL, o.Version), displaced)
+	case len(work.writerFiles) > 0 || work.awaitsCopy:
+		return nil, m.syncUntilStable(ctx)
+	case len(work.unknownFiles) > 0:
+		return nil, m.env.Each(ctx, len(work.unknownFiles), func(ctx context.Context, i int) error {
+			o := work.unknownFiles[i]
+			return m.setAside(ctx, o, m.asideURL(o.URL, o.Version), unknownFile)
 		})
-	case len(work.spent) > 0:
-		return nil, m.deleteAll(ctx, work.spent)
+	case len(work.deletable) > 0:
+		return nil, m.deleteAll(ctx, work.deletable)
 	case len(work.markers) > 0:
 		return nil, m.deleteAll(ctx, work.markers)
 	}
+	m.lastListing = nil
 	left, err := m.moveOpenFiles(ctx, work.open)
 	if err != nil {
 		return nil, err
@@ -147,7 +145,7 @@ func (m *migration) abortStagedUploads(ctx context.Context) error {
 // ownFolders narrows work folders in S3 to the parts that no writer can be uploading to.
 func (m *migration) ownFolders(folders []string) (own []string) {
 	for _, folder := range folders {
-		if store.IsS3(folder) && m.j.Phase.committed() {
+		if store.IsS3(folder) && m.journal.Phase.committed() {
 			folder = store.Join(folder, lateFolder)
 		}
 		own = append(own, folder)
@@ -165,5 +163,27 @@ func (m *migration) tidy(ctx context.Context, folders []string) error {
 			return err
 		}
 		return m.env.Store.Tidy(ctx, store.Dir(folders[i]))
+	})
+}
+
+// deleteOutdated removes the staged forms of files that writers have since replaced, which readers would otherwise count.
+func (m *migration) deleteOutdated(ctx context.Context, listing []store.Object) error {
+	wanted := make(map[string]bool, len(m.staged.Entries))
+	for _, e := range m.staged.Entries {
+		wanted[e.Staged] = true
+	}
+	var outdated []store.Object
+	for _, o := range listing {
+		if _, id := livePathOf(o.URL); id == m.ref.ID && !wanted[o.URL] && stagedName.MatchString(o.URL) {
+			outdated = append(outdated, o)
+		}
+	}
+	return m.deleteAll(ctx, outdated)
+}
+
+// deleteAll leaves alone an object that has changed since it was listed.
+func (m *migration) deleteAll(ctx context.Context, objects []store.Object) error {
+	return m.env.Each(ctx, len(objects), func(ctx context.Context, i int) error {
+		return ignoring(m.env.Store.Delete(ctx, objects[i]), store.ErrChanged)
 	})
 }

@@ -1,8 +1,9 @@
 package hive
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,11 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// sparkPath is the serde parameter from which Spark takes the location of a table that it registered.
-const sparkPath = "path"
+const (
+	// sparkPath is the serde parameter from which Spark takes the location of a table that it registered.
+	sparkPath         = "path"
+	templateParameter = "storage.location.template"
+)
 
 func newEntry(s table.Spec, p evolution.Plan) catalog.Table {
 	entry := table.NewEntry(s, p)
@@ -79,13 +83,13 @@ func changedColumns(t *evolution.Target, old []string) []string {
 }
 
 // checkSparkPath refuses a table whose files are in one place for Spark and in another for everyone else.
-func (s *site) checkSparkPath() error {
-	path, ok := s.entry.Storage.Serde.Parameters[sparkPath]
-	if !ok || table.Parameter(s.entry, providerParameter) == "" {
+func (l *tableLocations) checkSparkPath() error {
+	path, ok := l.entry.Storage.Serde.Parameters[sparkPath]
+	if !ok || table.Parameter(l.entry, providerParameter) == "" {
 		return nil
 	}
-	if url, err := store.Clean(path); err == nil && goHome(url) != s.location {
-		return unsupported(s.entry.ID, "its location is %s, but Spark reads it from its serde's path, %s", s.location, url)
+	if url, err := store.Clean(path); err == nil && toLivePath(url) != l.location {
+		return unsupported(l.entry.ID, "its location is %s, but Spark reads it from its serde's path, %s", l.location, url)
 	}
 	return nil
 }
@@ -102,17 +106,31 @@ func positionRefusal(id catalog.ID) evolution.Refusal {
 		"position, and sneeze matches them by name. Set it to false before changing columns.", id, positionParameter)
 }
 
-func sparkBucketColumns(entry catalog.Table) (names []string) {
-	for _, kind := range []string{"bucketCol", "sortCol"} {
-		for i := 0; ; i++ {
-			name, ok := entry.Parameters[fmt.Sprintf("spark.sql.sources.schema.%s.%d", kind, i)]
-			if !ok {
-				break
-			}
-			names = append(names, name)
+// pinnedColumns says, by lower-case name, why a column cannot change.
+func pinnedColumns(entry catalog.Table) map[string]string {
+	const bucket = "is a bucket column, whose hash says which file a row is in"
+	pinned := map[string]string{}
+	for _, c := range entry.Storage.SortColumns {
+		pinned[strings.ToLower(c.Column)] = "is a sort column of the table's buckets"
+	}
+	for _, name := range cmp.Or(entry.Storage.Skew, &catalog.Skew{}).Columns {
+		pinned[strings.ToLower(name)] = "is a skew column"
+	}
+	for _, name := range entry.Storage.BucketColumns {
+		pinned[strings.ToLower(name)] = bucket
+	}
+	for key, name := range entry.Parameters {
+		if sparkBucketParameter.MatchString(key) {
+			pinned[strings.ToLower(name)] = bucket
 		}
 	}
-	return names
+	return pinned
+}
+
+var sparkBucketParameter = regexp.MustCompile(`^spark\.sql\.sources\.schema\.(bucketCol|sortCol)\.\d+$`)
+
+func projected(entry catalog.Table) bool {
+	return len(entry.PartitionKeys) > 0 && strings.EqualFold(strings.TrimSpace(table.Parameter(entry, "projection.enabled")), "true")
 }
 
 // moveStorage repoints a table's or a partition's location, and Spark's copy of it.
@@ -130,17 +148,19 @@ func moveTemplate(entry *catalog.Table, move func(url string) string) {
 	}
 }
 
-// atHome returns the entry as it is when no migration has switched or fenced it.
-func atHome(entry catalog.Table) catalog.Table {
+// withLivePaths returns the entry as it is when no migration has switched or fenced it.
+func withLivePaths(entry catalog.Table) catalog.Table {
 	entry = unfenced(entry)
-	moveStorage(&entry.Storage, goHome)
-	moveTemplate(&entry, goHome)
+	moveStorage(&entry.Storage, toLivePath)
+	moveTemplate(&entry, toLivePath)
 	return entry
 }
 
-func goHome(url string) string {
-	home, _ := homeOf(url)
-	return home
+// withLocation returns the entry at its live paths, and at the configuration's location.
+func withLocation(entry catalog.Table, location string) catalog.Table {
+	entry = withLivePaths(entry)
+	relocate(&entry, location)
+	return entry
 }
 
 // relocate points an entry at the configuration's location.

@@ -102,7 +102,8 @@ func (j journal) fenceColumns(entry *catalog.Table) error {
 		if err != nil {
 			return err
 		}
-		columns = append(columns, fencedColumn{Placeholder: name, Name: c.Name, Type: c.Type, Spark: swapSparkField(entry, c.Name, string(field))})
+		sparkField := swapSparkField(entry, c.Name, string(field))
+		columns = append(columns, fencedColumn{Placeholder: name, Name: c.Name, Type: c.Type, Spark: sparkField})
 		entry.Storage.Columns[i].Name, entry.Storage.Columns[i].Type = name, placeholder.hive
 	}
 	record, err := json.Marshal(columns)

@@ -165,3 +165,20 @@ func TestALostJournalBringsNothingHomeTwice(t *testing.T) {
 	removeAll(start, find(start, "/old-"))
 	start.WantRows(rows(s.after, 1, 2, 3, 4, 5, 6)...)
 }
+
+// The update starts from the plan's listing, which lacks the new file and names one that is gone.
+func TestFilesThatChangeBetweenAPlanAndItsUpdateAreMigrated(t *testing.T) {
+	for _, c := range []change{addWithFill, changes[0]} {
+		l := lakekit.New(t)
+		s := newStory(l, c, shapes[0])
+		p := l.Process(nil)
+		plan, _, err := p.Plan(t.Context(), s.to)
+		l.Must(err)
+		l.Put(l.Location()+"/new.parquet", oldColumns, "["+fmt.Sprintf(oldRow, 4)+"]")
+		removeAll(l, find(l, "part-2"))
+		_, err = p.Update(t.Context(), s.to, plan)
+		l.Must(err)
+		l.WantSettled(s.to)
+		l.WantRows(rows(s.after, 1, 3, 4)...)
+	}
+}

@@ -8,10 +8,11 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// leased returns a lake that asks before each write. A process that stalls can then land only the writes it had begun.
+// leased returns an Env that asks before each write. A process that stalls can then land only the writes it had begun.
 func leased(env *table.Env, allowed gate) *table.Env {
 	guarded := *env
 	guarded.Store, guarded.Catalog = leasedStore{env.Store, allowed}, leasedCatalog{env.Catalog, allowed}
+	guarded.MayWrite = allowed
 	return &guarded
 }
 

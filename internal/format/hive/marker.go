@@ -36,7 +36,7 @@ func markerOwner(url string) (id string) {
 
 // markersFor names one marker for each folder of the files. It has the start and the extensions of the first file's
 // name, so that a pattern which finds the files finds it too.
-func (m mark) markersFor(files []string) []string {
+func (m *migration) markersFor(files []string) []string {
 	first := map[string]string{}
 	for _, url := range files {
 		if name, ok := first[store.Dir(url)]; !ok || store.Base(url) < name {
@@ -50,7 +50,7 @@ func (m mark) markersFor(files []string) []string {
 		if len(extensions) > 32 {
 			extensions = append([]rune{'.'}, extensions[len(extensions)-32:]...)
 		}
-		urls = append(urls, store.Join(folder, fmt.Sprintf("%.16s%s%s%s", stem, markerInfix, m.ID, string(extensions))))
+		urls = append(urls, store.Join(folder, fmt.Sprintf("%.16s%s%s%s", stem, markerInfix, m.ref.ID, string(extensions))))
 	}
 	return urls
 }
@@ -59,7 +59,7 @@ func (m mark) markersFor(files []string) []string {
 // readers, the marker is empty: query engines skip an empty file, and most readers by path fail on it.
 func (m *migration) markMixedFolders(ctx context.Context, files []string, listing []store.Object) error {
 	placed, err := m.putMarkers(ctx, m.markersFor(files), listing, func(url string) string {
-		if m.ledger.Switched.covers(url) {
+		if m.staged.Switched.covers(url) {
 			return markerText
 		}
 		return ""
@@ -74,8 +74,8 @@ func (m *migration) unmarkFolders(ctx context.Context, listing []store.Object) e
 	var markers []store.Object
 	for _, o := range listing {
 		owner := markerOwner(o.URL)
-		ours := owner == m.ID || m.unlisted && belongs(owner, m.spec.ID)
-		if _, inWork := workOf(o.URL); ours && inWork == "" {
+		ours := owner == m.ref.ID || !m.entry.exists() && belongs(owner, m.spec.ID)
+		if _, inWork := workFolderOf(o.URL); ours && inWork == "" {
 			markers = append(markers, o)
 		}
 	}
@@ -93,7 +93,7 @@ func (m *migration) unmarkFolders(ctx context.Context, listing []store.Object) e
 func (m *migration) markCopies(ctx context.Context, files []string, listing []store.Object) error {
 	var mirrored []string
 	for _, url := range files {
-		if folder, _ := workOf(url); m.site.roots.covers(folder) {
+		if folder, _ := workFolderOf(url); m.locations.roots.covers(folder) {
 			mirrored = append(mirrored, store.Join(folder, markerFolder)+stagedName.ReplaceAllString(url[len(folder):], ".staged"))
 		}
 	}
@@ -117,9 +117,4 @@ func (m *migration) putMarkers(ctx context.Context, urls []string, listing []sto
 		return nil, err
 	}
 	return placed, nil
-}
-
-// readableFiles are the data files but for markers, and for archived files, which engines skip.
-func (s survey) readableFiles() []store.Object {
-	return slices.DeleteFunc(s.files(s.listing), func(o store.Object) bool { return o.Archived || markerOwner(o.URL) != "" })
 }

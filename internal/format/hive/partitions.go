@@ -30,19 +30,19 @@ func staleAgainst(columns []catalog.Column) func(catalog.Partition) bool {
 
 // alignPartitions gives partitions the table's columns, and moves their locations. The catalog has no condition on
 // a partition, so each batch is read again just before it is written.
-func alignPartitions(ctx context.Context, c catalog.Catalog, s *site, columns []catalog.Column, move func(url string) string) error {
+func alignPartitions(ctx context.Context, c catalog.Catalog, l *tableLocations, columns []catalog.Column, move func(url string) string) error {
 	stale := staleAgainst(columns)
 	aligned := func(p catalog.Partition) bool {
 		return !stale(p) && !hasFencedSerde(p.Storage) && repoint(p.Storage.Location, move) == p.Storage.Location
 	}
 	var pending [][]string
-	for _, p := range s.partitions {
+	for _, p := range l.partitions {
 		if !aligned(p) {
 			pending = append(pending, p.Values)
 		}
 	}
 	for values := range slices.Chunk(pending, partitionBatch) {
-		batch, err := c.PartitionsAt(ctx, s.entry.ID, values)
+		batch, err := c.PartitionsAt(ctx, l.entry.ID, values)
 		if err != nil {
 			return err
 		}
@@ -54,37 +54,37 @@ func alignPartitions(ctx context.Context, c catalog.Catalog, s *site, columns []
 				batch[i].Storage.Columns = columns
 			}
 		}
-		if err := c.UpdatePartitions(ctx, s.entry.ID, batch); err != nil {
+		if err := c.UpdatePartitions(ctx, l.entry.ID, batch); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func stay(url string) string { return url }
+func samePath(url string) string { return url }
 
-func (s *site) newPartition(values []string, folder string) catalog.Partition {
-	storage := s.entry.Storage
+func (l *tableLocations) newPartition(values []string, folder string) catalog.Partition {
+	storage := l.entry.Storage
 	moveStorage(&storage, func(string) string { return folder })
 	return catalog.Partition{Values: values, Storage: storage}
 }
 
 // discover returns a partition for each key=value folder that has files and none yet.
-func (s *site) discover(files []store.Object) ([]catalog.Partition, error) {
-	keys := table.Fields(s.entry.PartitionKeys)
-	if len(keys) == 0 || projected(s.entry) {
+func (l *tableLocations) discover(files []store.Object) ([]catalog.Partition, error) {
+	keys := table.Fields(l.entry.PartitionKeys)
+	if len(keys) == 0 || projected(l.entry) {
 		return nil, nil
 	}
 	registered, found := map[string]bool{}, map[string]string{}
-	for _, p := range s.partitions {
+	for _, p := range l.partitions {
 		registered[catalog.Key(p.Values)] = true
 	}
 	var fresh []catalog.Partition
 	for _, o := range files {
-		values, folder := s.valuesOf(o.URL, keys)
+		values, folder := l.valuesOf(o.URL)
 		key := catalog.Key(values)
 		switch other, known := found[key]; {
-		case values == nil || registered[key] || other == folder || s.folders.covers(o.URL):
+		case values == nil || registered[key] || other == folder || l.folders.covers(o.URL):
 			continue
 		case known:
 			return nil, evolution.Refuse(evolution.PartitionValue, "partition_discovery", "%s and %s spell the same partition, "+
@@ -93,25 +93,40 @@ func (s *site) discover(files []store.Object) ([]catalog.Partition, error) {
 		if err := checkValues(values, keys, folder); err != nil {
 			return nil, err
 		}
-		found[key], fresh = folder, append(fresh, s.newPartition(values, folder))
+		found[key] = folder
+		fresh = append(fresh, l.newPartition(values, folder))
 	}
 	return fresh, nil
 }
 
 // valuesOf reads a partition from a file's path, if that starts with the table's keys in their order.
-func (s *site) valuesOf(url string, keys schema.Fields) (values []string, folder string) {
-	relative, inside := store.Rel(s.location, url)
-	pairs := layout.Pairs(relative)
-	if !inside || len(pairs) < len(keys) {
+func (l *tableLocations) valuesOf(url string) (values []string, folder string) {
+	folder, keyed := l.keyFolder(url)
+	if !keyed {
 		return nil, ""
 	}
-	for i, key := range keys {
-		if !schema.SameName(pairs[i].Key, key.Name) || pairs[i].Value == "" {
+	for _, pair := range layout.Pairs(table.RelativeTo(l.location, folder) + "/") {
+		if pair.Value == "" {
 			return nil, ""
 		}
-		values = append(values, pairs[i].Value)
+		values = append(values, pair.Value)
 	}
-	return values, store.Join(s.location, strings.SplitN(relative, "/", len(keys)+1)[:len(keys)]...)
+	return values, folder
+}
+
+// indexedKeys names, by lower-case partition key, an index that the key is in.
+func indexedKeys(ctx context.Context, c catalog.Catalog, entry catalog.Table) (map[string]string, error) {
+	if len(entry.PartitionKeys) == 0 {
+		return nil, nil
+	}
+	indexes, err := c.Indexes(ctx, entry.ID)
+	keys := map[string]string{}
+	for _, index := range indexes {
+		for _, key := range index.Keys {
+			keys[strings.ToLower(key)] = index.Name
+		}
+	}
+	return keys, err
 }
 
 // spellings are the texts that engines read as a partition's value. They are fewer than those that convert.
@@ -145,11 +160,11 @@ func checkValues(values []string, keys schema.Fields, folder string) error {
 }
 
 // checkKeys refuses a new type of partition key that some partition's value does not have. Values keep their text.
-func (s *site) checkKeys(keys schema.Fields) error {
-	if keys.Equal(table.Fields(s.entry.PartitionKeys)) {
+func (l *tableLocations) checkKeys(keys schema.Fields) error {
+	if keys.Equal(table.Fields(l.entry.PartitionKeys)) {
 		return nil
 	}
-	for _, p := range s.partitions {
+	for _, p := range l.partitions {
 		if err := checkValues(p.Values, keys, p.Storage.Location); err != nil {
 			return err
 		}

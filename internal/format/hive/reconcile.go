@@ -1,6 +1,7 @@
 package hive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,10 +9,11 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// settle brings the files at home into step with the staged ones, and conforms any that have arrived.
-func (m *migration) settle(ctx context.Context) error {
+// syncUntilStable brings the live files into step with the staged ones, and conforms any that have arrived. It can be
+// repeated after any error.
+func (m *migration) syncUntilStable(ctx context.Context) error {
 	for pass := range passes {
-		found, err := m.survey(ctx)
+		found, err := m.listTable(ctx)
 		if err != nil {
 			return err
 		}
@@ -22,272 +24,274 @@ func (m *migration) settle(ctx context.Context) error {
 		if err != nil || acted && pass < passes/2 {
 			continue
 		}
-		err = m.sweep(ctx, found)
-		if err == nil {
-			return m.unmarkFolders(ctx, found.listing)
+		rewrote, err := m.rewriteLateFiles(ctx, found)
+		if errors.Is(err, errMoved) {
+			continue
 		}
-		if !errors.Is(err, errMoved) {
+		if err != nil {
 			return err
 		}
+		if !acted && !rewrote && len(m.staged.Switched) == 0 {
+			m.lastListing = &found
+		}
+		return m.unmarkFolders(ctx, found.objects)
 	}
 	return errMoved
 }
 
-// step is what reconciling one item comes to.
+// step is what reconciling one entry comes to.
 type step uint8
 
 const (
-	rest    step = iota
-	publish      // Put the staged file at home.
-	landed       // It is there already, and the ledger does not say so.
-	erase        // Truncate the file at home.
-	retire       // A writer removed the staged file, so the one at home follows it.
-	contest      // Writers removed both. What each wrote in their place may hold the same rows.
-	drop         // The item no longer stands for anything.
+	noop          step = iota
+	publish            // Put the staged file at its live path.
+	alreadyCopied      // It is there already, and the list does not say so.
+	deleteLive         // A truncate removes the live file.
+	followDelete       // A writer removed the staged file, so the live one is set aside.
+	conflict           // Writers removed both. What each wrote in their place may hold the same rows.
+	forgetEntry        // The entry no longer stands for anything.
 )
 
-// reconcile does at home what has been done among the staged files, by sneeze or by writers that follow the catalog,
-// and never undoes what a writer did at home. It reports whether the listing is now out of date.
-func (m *migration) reconcile(ctx context.Context, found survey) (acted bool, err error) {
-	items := m.ledger.Items
-	before := slices.Clone(items)
-	steps := make([]step, len(items))
-	if err := m.env.Each(ctx, len(items), func(ctx context.Context, i int) (err error) {
-		steps[i], err = m.decide(ctx, &items[i], found)
+// reconcile does to the live files what has been done among the staged ones, by sneeze or by writers that follow the
+// catalog. It never undoes what a writer did at a live path. It reports whether the listing is now out of date.
+func (m *migration) reconcile(ctx context.Context, found tableListing) (acted bool, err error) {
+	before := slices.Clone(m.staged.Entries)
+	steps := make([]step, len(before))
+	err = m.env.Each(ctx, len(steps), func(ctx context.Context, i int) (err error) {
+		steps[i], err = m.decide(ctx, &m.staged.Entries[i], found)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return false, asMoved(err)
 	}
-	if m.inherited {
-		m.noteRepeats(steps)
-		m.inherited = false
+	if m.listMayLag {
+		m.notePossibleDuplicates(steps)
+		m.listMayLag = false
 	}
 	err = m.carryOut(ctx, steps, found)
-	adopted := false
-	if err == nil && !slices.Contains(steps, retire) { // A name that is about to be free should not be avoided.
-		adopted, err = m.planAdoptions(ctx, found)
+	if err == nil && !slices.Contains(steps, followDelete) { // A name that is about to be free should not be avoided.
+		err = m.listWriterFiles(ctx, found)
 	}
-	if (err == nil || store.Moved(err)) && !slices.Equal(before, m.ledger.Items) {
-		if err := m.save(ctx, m.j.Phase); err != nil {
+	if (err == nil || store.Moved(err)) && !slices.Equal(before, m.staged.Entries) {
+		if err := m.saveStagedList(ctx, m.journal.Phase); err != nil {
 			return false, err
 		}
 	}
-	if adopted {
-		steps = make([]step, len(m.ledger.Items))
+	if len(m.staged.Entries) > len(before) {
+		steps = make([]step, len(m.staged.Entries))
 		for i := len(before); i < len(steps); i++ {
-			if m.ledger.Items[i].Version == "" {
+			if m.staged.Entries[i].Version == "" {
 				steps[i] = publish
 			}
 		}
-		if err = m.carryOut(ctx, steps, found); err == nil || store.Moved(err) {
-			err = errors.Join(m.save(ctx, m.j.Phase), err)
+		err = m.carryOut(ctx, steps, found)
+		if err == nil || store.Moved(err) {
+			err = errors.Join(m.saveStagedList(ctx, m.journal.Phase), err)
 		}
 	}
-	return slices.ContainsFunc(steps, func(s step) bool { return s != rest }), asMoved(err)
+	return slices.ContainsFunc(steps, func(s step) bool { return s != noop }), asMoved(err)
 }
 
-func asMoved(err error) error {
-	if store.Moved(err) {
-		return errMoved
-	}
-	return err
+// onStagedFiles reports whether the staged files still stand for the table.
+func (m *migration) onStagedFiles() bool {
+	return m.journal.Phase == publishing || m.journal.Phase == returning
 }
 
-// live reports whether the staged files still stand for the table.
-func (m *migration) live() bool { return m.j.Phase == publishing || m.j.Phase == returning }
-
-func (m *migration) decide(ctx context.Context, it *item, found survey) (step, error) {
-	pending := it.Action == adopt && it.Version == ""
+func (m *migration) decide(ctx context.Context, e *stagedEntry, found tableListing) (step, error) {
+	live, inTable := found.find(e.Live), found.holds(store.Object{URL: e.Live, Size: 1})
 	switch {
-	case it.Action == forget || !m.live() && !pending:
-		return rest, nil
-	case !found.holds(store.Object{URL: it.Home, Size: 1}):
-		if pending {
-			return drop, nil
-		}
-		return rest, nil
+	case e.awaitsCopy() && !inTable:
+		return forgetEntry, nil
+	case e.Action == forget || !inTable || !m.onStagedFiles() && !e.awaitsCopy():
+		return noop, nil
+	case e.Action == remove && live.URL != "" && live.Version == e.Version:
+		return deleteLive, nil
+	case e.Action == remove:
+		return noop, nil
 	}
-	home, atHome := store.Find(found.listing, it.Home)
-	if it.Action == remove {
-		if atHome && home.Version == it.Version {
-			return erase, nil
-		}
-		return rest, nil
-	}
-	present, err := m.stillStaged(ctx, it, found, home)
+	present, err := m.stillStaged(ctx, e, found)
 	switch {
 	case err != nil:
-		return rest, err
+		return noop, err
 	case !present:
-		return m.decideUnstaged(ctx, it, home)
-	case it.Version == "" && atHome:
-		same, err := m.env.Store.Same(ctx, it.stagedObject(), home)
+		return m.decideUnstaged(ctx, e, live)
+	case e.Version == "" && live.URL != "":
+		same, err := m.env.Store.Same(ctx, e.stagedObject(), live)
 		if same || err != nil {
-			return landed, err
+			return alreadyCopied, err
 		}
-		return drop, nil // A writer has taken the name.
-	case it.Version == "" || it.Action == replace && home.Version == it.Version:
+		return forgetEntry, nil // A writer has taken the name.
+	case e.Version == "" || e.Action == replace && live.Version == e.Version:
 		return publish, nil
 	}
-	ours, err := m.descends(ctx, *it, home)
+	ours, err := m.descends(ctx, *e, live)
 	if err == nil && !ours {
-		m.conflicts.add(changedAtHome, it.Home)
+		m.incidents.add(liveFileChanged, e.Live)
 	}
-	return rest, err
+	return noop, err
 }
 
 // stillStaged asks the store itself before it says no, since a file's rows depend on the answer.
-func (m *migration) stillStaged(ctx context.Context, it *item, found survey, home store.Object) (bool, error) {
-	if o, ok := store.Find(found.listing, it.Staged); ok && o.Version == it.StagedVersion {
+func (m *migration) stillStaged(ctx context.Context, e *stagedEntry, found tableListing) (bool, error) {
+	if o, ok := store.Find(found.objects, e.Staged); ok && o.Version == e.StagedVersion {
 		return true, nil
 	}
-	o, err := m.env.Store.Stat(ctx, it.Staged)
-	if err != nil || o.Version == it.StagedVersion {
+	o, err := m.env.Store.Stat(ctx, e.Staged)
+	if err != nil || o.Version == e.StagedVersion {
 		return err == nil, ignoring(err, store.ErrNotFound)
 	}
-	if home.URL == "" || home.Version == it.Version {
+	live := found.find(e.Live)
+	if live.URL == "" || live.Version == e.Version {
 		return false, nil
 	}
-	// On a disk the two can be one file, which a writer at home has written into.
-	same, err := m.env.Store.Same(ctx, o, home)
+	// On a disk the two can be one file, which a writer has written into at its live path.
+	same, err := m.env.Store.Same(ctx, o, live)
 	if same {
-		it.StagedVersion, it.Size = o.Version, o.Size
+		e.StagedVersion, e.Size = o.Version, o.Size
 	}
 	return same, err
 }
 
-func (m *migration) decideUnstaged(ctx context.Context, it *item, home store.Object) (step, error) {
+func (m *migration) decideUnstaged(ctx context.Context, e *stagedEntry, live store.Object) (step, error) {
 	switch {
-	case it.Version == "" && home.URL != "" && home.Size == it.Size:
-		return retire, nil
-	case it.Version == "" || it.Action != adopt && !m.ledger.Switched.covers(it.Home):
-		return drop, nil // No writer was sent there. The sweep conforms what is at home.
+	case e.Version == "" && live.URL != "" && live.Size == e.Size:
+		return followDelete, nil
+	case e.Version == "" || e.Action != adopt && !m.staged.Switched.covers(e.Live):
+		return forgetEntry, nil // No writer was sent there. The live file is conformed as a late one.
 	}
-	if ours, err := m.descends(ctx, *it, home); ours || err != nil {
-		return retire, err
+	if ours, err := m.descends(ctx, *e, live); ours || err != nil {
+		return followDelete, err
 	}
 	// The copy that is set aside before a removal is the record that sneeze was the one to remove it.
-	_, err := m.env.Store.Stat(ctx, m.asideURL(it.Home, it.StagedVersion))
+	aside := m.asideURL(e.Live, e.StagedVersion)
+	_, err := m.env.Store.Stat(ctx, aside)
 	if errors.Is(err, store.ErrNotFound) {
-		return contest, nil
+		return conflict, nil
 	}
-	m.conflicts.add(retired, m.asideURL(it.Home, it.StagedVersion))
-	return drop, err
+	m.incidents.add(stagedFileDeleted, aside)
+	return forgetEntry, err
 }
 
-// descends reports whether the file at home is the item's original, or what this migration made of it.
-func (m *migration) descends(ctx context.Context, it item, home store.Object) (bool, error) {
-	if home.URL == "" || home.Version == it.Version {
-		return home.URL != "", nil
+// descends reports whether the live file is the entry's original, or what this migration made of it.
+func (m *migration) descends(ctx context.Context, e stagedEntry, live store.Object) (bool, error) {
+	if live.URL == "" || live.Version == e.Version {
+		return live.URL != "", nil
 	}
-	summary, err := m.env.Files.Summary(ctx, home)
-	if err != nil {
-		if failures := make(problems, 1); failures.note(0, home.URL, err) == nil && failures[0] != nil {
-			return false, nil
-		}
-		return false, err
+	summary, err := m.env.Files.Summary(ctx, live)
+	if isUnreadable(err) {
+		return false, nil
 	}
-	stamp := stampOf(home, summary)
-	return stamp.migration == m.ID && stamp.parent == identity(it.Home, it.Version), nil
+	stamp := stampOf(live, summary)
+	return stamp.migration == m.ref.ID && stamp.parent == identity(e.Live, e.Version), err
 }
 
-// carryOut takes every step that it can. An error that store.Moved accepts means that some need a new listing.
-func (m *migration) carryOut(ctx context.Context, steps []step, found survey) error {
+// carryOut takes every step that it can, once the files that lose values are in the backup. An error that store.Moved
+// accepts means that some need a new listing.
+func (m *migration) carryOut(ctx context.Context, steps []step, found tableListing) error {
 	var changing, mixing []string
 	var losing []store.Object
 	var busy []int
 	var bytes int64
 	for i, s := range steps {
-		it := m.ledger.Items[i]
-		if s == contest {
-			m.ledger.Contested = with(m.ledger.Contested, store.Dir(it.Home))
+		if s == noop {
+			continue
 		}
-		if s == publish || s == erase || s == retire {
-			changing = append(changing, it.Home)
+		e := m.staged.Entries[i]
+		busy = append(busy, i)
+		bytes += e.Size
+		if s == conflict {
+			m.staged.Conflicts.add(store.Dir(e.Live))
 		}
-		if m.j.MarkFolders && m.j.Phase == publishing && (s == erase || s == publish && it.Action == replace) {
-			mixing = append(mixing, it.Home)
+		if s == publish || s == deleteLive || s == followDelete {
+			changing = append(changing, e.Live)
 		}
-		if home, ok := store.Find(found.listing, it.Home); ok && (s == erase || s == publish && it.Lossy) {
-			losing = append(losing, home)
+		if m.journal.MarkFolders && m.journal.Phase == publishing && (s == deleteLive || s == publish && e.Action == replace) {
+			mixing = append(mixing, e.Live)
 		}
-		if s != rest {
-			busy, bytes = append(busy, i), bytes+it.Size
+		if live := found.find(e.Live); live.URL != "" && (s == deleteLive || s == publish && e.Lossy) {
+			losing = append(losing, live)
 		}
 	}
-	if err := m.secure(ctx, losing); err != nil {
+	if err := m.ensureBackedUp(ctx, losing); err != nil {
 		return err
 	}
-	if err := m.markMixedFolders(ctx, mixing, found.listing); err != nil {
+	if err := m.markMixedFolders(ctx, mixing, found.objects); err != nil {
 		return err
 	}
 	if err := m.deleteAll(ctx, sidecars(found, changing)); err != nil {
 		return err
 	}
 	progress := m.env.Progress("Publishing", m.spec.ID, len(busy), bytes)
-	moved := make([]error, len(busy))
-	err := m.env.Each(ctx, len(busy), func(ctx context.Context, n int) error {
-		it := &m.ledger.Items[busy[n]]
-		defer progress(ctx, it.Size)
-		home, _ := store.Find(found.listing, it.Home)
-		if moved[n] = m.take(ctx, steps[busy[n]], it, home); store.Moved(moved[n]) {
-			return nil
-		}
-		return moved[n]
+	return m.eachUnlessMoved(ctx, len(busy), func(ctx context.Context, n int) error {
+		e := &m.staged.Entries[busy[n]]
+		defer progress(ctx, e.Size)
+		return m.takeStep(ctx, steps[busy[n]], e, found.find(e.Live))
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(moved...)
 }
 
-func (m *migration) take(ctx context.Context, s step, it *item, home store.Object) (err error) {
-	switch s {
-	case erase:
-		if err := m.env.Store.Delete(ctx, home); err != nil {
-			return err
+// eachUnlessMoved is Env.Each, but goes on past a file that a writer has replaced or removed, and reports that last.
+func (m *migration) eachUnlessMoved(ctx context.Context, n int, do func(context.Context, int) error) error {
+	moved := make([]error, n)
+	err := m.env.Each(ctx, n, func(ctx context.Context, i int) error {
+		err := do(ctx, i)
+		if store.Moved(err) {
+			moved[i] = err
+			return nil
 		}
+		return err
+	})
+	return cmp.Or(err, errors.Join(moved...))
+}
+
+// takeStep changes the entry only once its write has succeeded.
+func (m *migration) takeStep(ctx context.Context, s step, e *stagedEntry, live store.Object) (err error) {
+	switch s {
 	case publish:
-		if home, err = m.publish(ctx, it.stagedObject(), it.Home, home, it.Action == replace); err != nil || it.Version != "" {
+		live, err = m.publish(ctx, *e, live)
+		if err != nil || e.Version != "" {
 			return err
 		}
 		fallthrough
-	case landed:
-		if it.Version = home.Version; it.Action == replace {
-			it.Action = keep
+	case alreadyCopied:
+		e.Version = live.Version
+		if e.Action == replace {
+			e.Action = keep
 		}
 		return nil
-	case retire:
-		if err := m.setAside(ctx, home, m.asideURL(it.Home, it.StagedVersion), retired); err != nil {
-			return err
+	case deleteLive:
+		err = m.env.Store.Delete(ctx, live)
+	case followDelete:
+		err = m.setAside(ctx, live, m.asideURL(e.Live, e.StagedVersion), stagedFileDeleted)
+	case forgetEntry:
+		if e.awaitsCopy() {
+			e.StagedVersion = "" // If the file is still there, it is listed afresh.
 		}
 	}
-	if s == drop && it.Action == adopt && it.Version == "" {
-		it.StagedVersion = "" // If the file is still there, it is adopted afresh.
+	if err == nil {
+		e.Action = forget
 	}
-	it.Action = forget
-	return nil
+	return err
 }
 
-// publish puts a staged file at url, on condition that what is there is still old. Old lends it its encryption key,
-// tags, metadata and storage class. A file of sneeze's own making may share its bytes on a disk.
-func (m *migration) publish(ctx context.Context, staged store.Object, url string, old store.Object, share bool) (store.Object, error) {
-	to := store.Target{URL: url, Replace: old.Version, Share: share}
+// publish puts a staged file at its live path, on condition that what is there is still old. Old lends it its encryption
+// key, tags, metadata and storage class. A file of sneeze's own making may share its bytes on a disk.
+func (m *migration) publish(ctx context.Context, e stagedEntry, old store.Object) (store.Object, error) {
+	to := store.Target{URL: e.Live, Replace: old.Version, Share: e.Action == replace}
 	if old.URL != "" {
 		to.Like = &old
 	}
-	published, err := store.CopyOnce(ctx, m.env.Store, staged, to)
+	published, err := store.CopyOnce(ctx, m.env.Store, e.stagedObject(), to)
 	if err == nil {
-		m.env.Files.Moved(staged, published)
+		m.env.Files.Moved(e.stagedObject(), published)
 	}
 	return published, err
 }
 
 // sidecars finds Hadoop's checksum files and Parquet's summary files that describe the given files. Left stale, they
 // make readers fail or use old offsets; without them, readers manage.
-func sidecars(found survey, urls []string) (stale []store.Object) {
+func sidecars(found tableListing, urls []string) (stale []store.Object) {
 	add := func(folder, name string) {
-		if o, ok := store.Find(found.listing, store.Join(folder, name)); ok {
+		if o, ok := store.Find(found.objects, store.Join(folder, name)); ok {
 			stale = append(stale, o)
 		}
 	}
@@ -302,12 +306,4 @@ func sidecars(found survey, urls []string) (stale []store.Object) {
 		}
 	}
 	return stale
-}
-
-func with(set folderSet, folder string) folderSet {
-	if set == nil {
-		set = folderSet{}
-	}
-	set[folder] = true
-	return set
 }

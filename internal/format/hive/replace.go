@@ -17,17 +17,17 @@ func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, entry catal
 			"configuration does not declare. Copy the projection.* parameters and any %s into parameters, or remove them from "+
 			"the table first.", old, templateParameter).Err()
 	}
-	partitions, err := f.partitionsOf(ctx, entry)
+	partitions, err := partitionsOf(ctx, f.env.Catalog, entry)
 	if err != nil || len(partitions) == 0 {
 		return err
 	}
-	next, err := f.surveyNew(ctx, s, evolution.PlanCreate(s.Spec))
+	next, err := f.listDeclared(ctx, s, nil)
 	if err != nil {
 		return err
 	}
 	again := map[string]string{}
 	if s.Discovery != evolution.Never {
-		fresh, _ := next.discover(next.files(next.listing)) // The check of the creation reports what is unclear.
+		fresh, _ := next.discover(next.files()) // The check of the creation reports what is unclear.
 		for _, p := range fresh {
 			again[catalog.Key(p.Values)], _ = store.Clean(p.Storage.Location)
 		}

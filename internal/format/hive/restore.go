@@ -5,142 +5,101 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/sneeze/internal/backup"
-	"terraform.local/sneeze/internal/engine/restore"
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
-// assignRestore gives new jobs to the files that have lost columns since the backup, and adds jobs for those that a
-// truncate removed. Every other file keeps its job.
-func (f *Format) assignRestore(ctx context.Context, s table.Spec, a *assessment) error {
-	b, err := backup.Open(ctx, f.env, s)
+// Restorable implements table.Draft. Each file's Ref is its live path.
+func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (table.Restorable, error) {
+	files, err := d.backupFiles(m)
 	if err != nil {
-		return err
+		return table.Restorable{}, err
 	}
-	if b.Format != table.Parquet {
-		return restore.Conflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
+	d.backupPartitions = slices.Clone(m.Partitions)
+	for i := range d.backupPartitions {
+		moveStorage(&d.backupPartitions[i].Storage, func(folder string) string {
+			return store.Dir(d.presentPath(m, store.Join(folder, "file")))
+		})
 	}
-	a.restore, err = restore.New(f.env, s, a.plan, b, restore.Layout{Columns: table.Fields(b.Table.Storage.Columns),
-		LastBackup: a.entry.Parameters[table.LastBackupParameter], Contents: contentsOf})
-	if err != nil {
-		return err
-	}
-	present, origins := make(map[string]int, len(a.jobs)), make([]string, len(a.jobs))
-	for i, j := range a.jobs {
-		present[j.home.URL], origins[i] = i, j.origin
-	}
-	files, err := f.restoredFiles(ctx, a, present)
-	if err != nil {
-		return err
-	}
-	rewrites, err := a.restore.Plan(ctx, files, origins)
-	if err != nil {
-		return err
-	}
-	examiners := map[*evolution.Target]*examiner{}
-	for _, target := range []*evolution.Target{&a.restore.Merged, &a.restore.Revived} {
-		examiners[target] = f.examiner(target, a.location)
-	}
-	jobs, failures := make([]job, len(files)), make(problems, len(files))
-	err = f.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
-		r, file := rewrites[i], files[i]
-		if r.Target == nil {
-			return nil
-		}
-		v, summary, err := examiners[r.Target].examine(ctx, r.Source, file.URL)
-		if err == nil {
-			jobs[i] = job{home: store.Object{URL: file.URL}, source: r.Source, verdict: v, origin: file.Origin, rows: summary.Rows}
-			failures[i] = v.refusals(r.Target, file.Copy.URL)
-		}
-		return err
-	})
-	for _, j := range jobs {
-		switch at, there := present[j.home.URL]; {
-		case j.verdict == nil:
-		case there:
-			a.jobs[at].source, a.jobs[at].verdict = j.source, j.verdict
-		default:
-			a.jobs = append(a.jobs, j)
-		}
-	}
-	a.restorePartitions(b)
-	return together(err, failures.report().Err())
+	return table.Restorable{Files: files, Columns: table.Fields(m.Table.Storage.Columns), Contents: contentsOf,
+		Examiner: func(target *evolution.Target) table.Examiner {
+			target.Spellings = d.plan.Target.Spellings
+			return &table.NameExaminer{Files: d.env.Files, Target: target}
+		}}, d.chooseSpellings(ctx)
 }
 
-// contentsOf leaves out of a truncate the files that arrived while it ran, which stayed in the table.
-func contentsOf(_ context.Context, b *backup.Backup) (restore.Contents, error) {
-	var spared []string
-	for _, file := range b.Files {
-		if file.Late {
-			spared = append(spared, file.Origin)
-		}
-	}
-	return restore.ContentsByOrigin(b, spared, b.Table.Parameters[table.LastBackupParameter]), nil
-}
-
-// restoredFiles checks the newest copy of each file of the backup, and pairs it with the file that has its name now.
-// It refuses if another writer has put that there.
-func (f *Format) restoredFiles(ctx context.Context, a *assessment, present map[string]int) ([]restore.File, error) {
+// backupFiles gives the newest version of each file. It refuses any that would be written outside the table's folders.
+func (d *draft) backupFiles(m *table.Manifest) (files []*table.File, err error) {
 	newest := map[string]table.BackupFile{}
-	for _, file := range a.restore.Backup.Files {
-		newest[file.URL] = file
+	for _, f := range m.Files {
+		newest[f.URL] = f
 	}
-	var saved []table.BackupFile
+	var outside []string
 	for _, url := range slices.Sorted(maps.Keys(newest)) {
-		saved = append(saved, newest[url])
-	}
-	copies, err := a.restore.Backup.Verify(ctx, saved)
-	if err != nil {
-		return nil, err
-	}
-	var outside, replaced []string
-	files := make([]restore.File, len(saved))
-	for i, file := range saved {
-		files[i] = restore.File{URL: file.URL, Origin: file.Origin, Copy: copies[i], Relative: file.URL}
-		if relative, inside := store.Rel(a.location, file.URL); inside {
-			files[i].Relative = relative
-		}
-		at, there := present[file.URL]
-		if !a.holds(store.Object{URL: file.URL, Size: file.Size}) {
-			outside = append(outside, file.URL)
-		}
-		if !there {
-			continue
-		}
-		live := a.jobs[at]
-		files[i].Live = &live.home
-		if live.origin == file.Origin && live.rows == file.Rows {
-			continue
-		}
-		same, err := f.env.Store.Same(ctx, live.home, copies[i])
-		if err != nil {
-			return nil, err
-		}
-		if !same {
-			replaced = append(replaced, file.URL)
+		f := newest[url]
+		live := store.Object{URL: d.presentPath(m, url), Size: f.Size}
+		removed := m.Truncates && d.listing.find(live.URL).URL == ""
+		switch {
+		case !d.listing.holds(live):
+			outside = append(outside, url)
+		case d.listing.owns(live) || !d.listing.outOfRange(live) || removed:
+			// Any other has left the projection's range since, and is no longer the table's to change.
+			files = append(files, &table.File{Object: store.Object{URL: url}, Origin: f.Origin, Rows: f.Rows,
+				Relative: table.RelativeTo(d.listing.location, live.URL), Ref: live.URL})
 		}
 	}
 	if len(outside) > 0 {
-		return nil, restore.Conflict("The backup has files from folders that are not the table's: %s. Register their "+
-			"partitions again, or point the table where it was.", evolution.JoinFirst(outside, problemsShown))
+		return nil, table.RestoreConflict("The backup has files from folders that are not the table's: %s. Register their "+
+			"partitions again, or point the table where it was.", evolution.JoinFirst(outside, table.ProblemsShown))
 	}
-	return files, a.restore.Overwritten(replaced)
+	return files, nil
 }
 
-// restorePartitions brings back the partitions of the files that return, if they lie in the table's own folders.
-func (a *assessment) restorePartitions(b *backup.Backup) {
-	returning := folderSet{}
-	for _, j := range a.jobs {
-		for folder := store.Dir(j.home.URL); j.home.Version == "" && !returning[folder]; folder = store.Dir(folder) {
-			returning[folder] = true
+// presentPath follows a file of a backup from the table's location then to its location now. A file stays where it was
+// if the table still reads that folder, as it does a partition that did not follow.
+func (d *draft) presentPath(m *table.Manifest, url string) string {
+	then, err := store.Clean(m.Table.Storage.Location)
+	relative, inside := store.Rel(then, url)
+	if err != nil || !inside || d.listing.holds(store.Object{URL: url, Size: 1}) {
+		return url
+	}
+	return store.Join(d.listing.location, relative)
+}
+
+// contentsOf leaves out of a truncate the files that arrived while it ran, which stayed in the table.
+func contentsOf(_ context.Context, m *table.Manifest) (table.Contents, error) {
+	var spared []string
+	for _, f := range m.Files {
+		if f.Late {
+			spared = append(spared, f.Origin)
 		}
 	}
-	for _, p := range b.Partitions {
-		if folder, err := store.Clean(p.Storage.Location); err == nil && returning[folder] {
-			p.Storage.Columns = nil
-			a.fresh = append(a.fresh, p)
+	return m.Contents(spared, m.Table.Parameters[table.LastBackupParameter]), nil
+}
+
+// restoredPartitions are those of the files that come back from nothing.
+func (d *draft) restoredPartitions(c *table.Changeset) (partitions []catalog.Partition) {
+	filled := folderSet{}
+	for _, r := range c.Rewrites {
+		for folder := store.Dir(liveObject(r).URL); r.Replaces == nil && !filled[folder]; folder = store.Dir(folder) {
+			filled[folder] = true
 		}
 	}
+	for _, p := range d.backupPartitions {
+		if folder, err := store.Clean(p.Storage.Location); err == nil && filled[folder] {
+			partitions = append(partitions, p)
+		}
+	}
+	return partitions
+}
+
+// liveObject is what a rewrite's new file is published over. It has no Version if a restore brings it back from nothing.
+func liveObject(r *table.Rewrite) store.Object {
+	if r.Replaces != nil {
+		return r.Replaces.Object
+	}
+	url, _ := r.File.Ref.(string)
+	return store.Object{URL: url}
 }

@@ -156,3 +156,45 @@ func TestRestoreDoesNotBringBackWhatWasCompactedAfterAnEarlierRestore(t *testing
 	s.from.Columns = l.Fields(oldColumns + ", extra int")
 	wantRefused(l, restoring(s.from, id), evolution.RestoreConflict, "part-1")
 }
+
+func TestRestoreAfterTheTableHasMovedToACopy(t *testing.T) {
+	for _, c := range changes[2:] {
+		for _, sh := range shapes[:2] {
+			t.Run(story{change: c, shape: sh}.String(), func(t *testing.T) {
+				l := onDisk(t)
+				s := newStory(l, c, sh)
+				want := rows(oldRow, 1, 2, 3)
+				if c.name == "drop" { // The drop backs this file up and does not rewrite it, so it has no stamp.
+					l.Put(store.Join(l.Root, sh.folders[0], "lacking.parquet"), c.columns, `[[4, "4.125"]]`)
+					want = append(want, `[4,"4.125",null]`)
+				}
+				l.Apply(s.to)
+				old, moved := l.Files(l.Location()), l.Root+"/moved"
+				for _, o := range old {
+					_, err := l.Store.Copy(t.Context(), o, store.Target{URL: moved + strings.TrimPrefix(o.URL, l.Location())})
+					l.Must(err)
+				}
+				s.from.Location, s.to.Location = moved, moved
+				l.Apply(s.to)
+				l.Apply(restoring(s.from, lastBackup(l)))
+				l.WantRows(want...)
+				if !slices.Equal(l.Files(l.Location()), old) {
+					t.Errorf("the restore wrote to the old location:\n%s", l.State())
+				}
+			})
+		}
+	}
+}
+
+func TestARestoreDoesNotTakeOneFileForTwo(t *testing.T) {
+	l := lakekit.New(t)
+	s := newStory(l, changes[0], shapes[0])
+	l.Apply(s.to)
+	_, err := l.Store.Copy(t.Context(), l.Files(l.Location())[0], store.Target{URL: l.Location() + "/twin.parquet"})
+	l.Must(err)
+	drop := l.Spec("id bigint, amount decimal(28,6)", "")
+	changes[2].adjust(&drop)
+	l.Apply(drop)
+	removeAll(l, find(l, "orders/twin.parquet"))
+	wantRefused(l, restoring(s.to, lastBackup(l)), evolution.RestoreConflict, "twin.parquet")
+}

@@ -81,7 +81,7 @@ func seededRun(t *testing.T, seed int) {
 // unexpected allows a doubt about a file that was being brought home at a crash. The rows are counted all the same.
 func unexpected(err error) bool {
 	return slices.ContainsFunc(lakekit.Codes(err), func(c evolution.Code) bool {
-		return c != evolution.StalePlan && (c != evolution.WriterConflict || !strings.Contains(err.Error(), "while bringing these files home"))
+		return c != evolution.StalePlan && (c != evolution.WriterConflict || !strings.Contains(err.Error(), "while copying these files into the table"))
 	})
 }
 

@@ -1,11 +1,15 @@
 package hive
 
 import (
+	"cmp"
+	"context"
 	"strings"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
 )
 
 // stamp is in the footer of every file that a migration writes.
@@ -30,3 +34,36 @@ func stampOf(o store.Object, summary splice.Summary) stamp {
 }
 
 func identity(url, version string) string { return evolution.Digest([]string{url, version}) }
+
+// readOrigin sets a file's Origin, also if it cannot be read, and its Rows.
+func readOrigin(ctx context.Context, env *table.Env, f *table.File) error {
+	summary, err := env.Files.Summary(ctx, f.Object)
+	f.Origin, f.Rows = stampOf(f.Object, summary).origin, summary.Rows
+	return err
+}
+
+// isUnreadable reports whether an error is about a file's content or storage class, and so would only be met again.
+func isUnreadable(err error) bool {
+	_, refused := footer.Refusal("", err)
+	return refused
+}
+
+// place gives a rewrite its target and its stamp. A file that comes back from nothing takes the settings of the
+// backup's copy, which has the original's.
+func (m *migration) place(r *table.Rewrite, url string) {
+	r.To = store.Target{URL: url}
+	if r.Recipe == nil {
+		return
+	}
+	from, live := cmp.Or(r.Replaces, r.File), liveObject(r)
+	r.To.Like = &from.Object
+	r.Stamp = stamp{origin: from.Origin, migration: m.ref.ID, parent: identity(live.URL, live.Version)}.String()
+}
+
+func targetsOf(rewrites []*table.Rewrite) []string {
+	urls := make([]string, len(rewrites))
+	for i, r := range rewrites {
+		urls[i] = r.To.URL
+	}
+	return urls
+}

@@ -10,16 +10,18 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// partitionsAtStake are those that a truncate empties, or that a restore brings back.
-func (a *assessment) partitionsAtStake() (partitions []catalog.Partition) {
-	if a.plan.Has(evolution.Restore) {
-		partitions = slices.Clone(a.fresh)
+// affectedPartitions are those that a truncate empties, or that a restore brings back.
+func (d *draft) affectedPartitions() (partitions []catalog.Partition) {
+	if d.plan.Has(evolution.Restore) {
+		partitions = slices.Clone(d.newPartitions)
 	}
-	if a.plan.Has(evolution.Truncate) {
-		partitions = slices.DeleteFunc(slices.Clone(a.partitions), func(p catalog.Partition) bool { return !a.switched[folderOf(p)] })
+	if d.plan.Has(evolution.Truncate) {
+		partitions = slices.Clone(d.listing.partitions)
+		partitions = slices.DeleteFunc(partitions, func(p catalog.Partition) bool { return !d.switched[folderOf(p)] })
 	}
 	for i, p := range partitions {
-		partitions[i] = catalog.Partition{Values: p.Values, Storage: catalog.Storage{Location: p.Storage.Location}, Parameters: maps.Clone(p.Parameters)}
+		partitions[i] = catalog.Partition{Values: p.Values, Storage: catalog.Storage{Location: p.Storage.Location},
+			Parameters: maps.Clone(p.Parameters)}
 		forgetCounts(partitions[i].Parameters)
 	}
 	return partitions
@@ -27,30 +29,30 @@ func (a *assessment) partitionsAtStake() (partitions []catalog.Partition) {
 
 func folderOf(p catalog.Partition) string {
 	folder, _ := store.Clean(p.Storage.Location) // One that cannot be read is no folder of the table's.
-	return goHome(folder)
+	return toLivePath(folder)
 }
 
-// finishPartitions removes the partitions that a truncate has emptied, and then registers every one at stake that
+// finishPartitions removes the partitions that a truncate has emptied, and then registers every affected one that
 // has files: a restore's, and any that a writer filled just as it was removed.
 func (m *migration) finishPartitions(ctx context.Context) error {
-	if len(m.ledger.Partitions) == 0 {
+	if len(m.staged.Partitions) == 0 {
 		return nil
 	}
-	found, err := m.survey(ctx)
+	found, err := m.listTable(ctx)
 	if err != nil {
 		return err
 	}
-	if m.j.Truncate != "" {
+	if m.journal.Truncate != "" {
 		if err := m.env.Catalog.DeletePartitions(ctx, m.spec.ID, m.emptied(found)); err != nil {
 			return err
 		}
-		if found.listing, err = m.list(ctx, found.site); err != nil {
+		if found.objects, err = listAll(ctx, m.env, found.rootsAnd()); err != nil {
 			return err
 		}
 	}
 	var filled []catalog.Partition
-	for _, p := range m.ledger.Partitions {
-		if len(p.Values) == len(found.entry.PartitionKeys) && found.roots.covers(folderOf(p)) && found.fills(p) {
+	for _, p := range m.staged.Partitions {
+		if len(p.Values) == len(found.entry.PartitionKeys) && found.roots.covers(folderOf(p)) && found.hasFilesIn(p) {
 			again := found.newPartition(p.Values, folderOf(p))
 			again.Parameters = p.Parameters
 			filled = append(filled, again)
@@ -61,19 +63,19 @@ func (m *migration) finishPartitions(ctx context.Context) error {
 
 // emptied lists the partitions to remove. Those outside the table's folder stay, so that the catalog goes on saying where
 // a restore may write.
-func (m *migration) emptied(found survey) (values [][]string) {
-	atStake := map[string]bool{}
-	for _, p := range m.ledger.Partitions {
-		atStake[catalog.Key(p.Values)] = true
+func (m *migration) emptied(found tableListing) (values [][]string) {
+	affected := map[string]bool{}
+	for _, p := range m.staged.Partitions {
+		affected[catalog.Key(p.Values)] = true
 	}
 	for _, p := range found.partitions {
-		if atStake[catalog.Key(p.Values)] && !found.fills(p) && store.Within(folderOf(p), found.location) {
+		if affected[catalog.Key(p.Values)] && !found.hasFilesIn(p) && store.Within(folderOf(p), found.location) {
 			values = append(values, p.Values)
 		}
 	}
 	return values
 }
 
-func (s survey) fills(p catalog.Partition) bool {
-	return slices.ContainsFunc(store.From(s.listing, folderOf(p)+"/"), s.holds)
+func (l tableListing) hasFilesIn(p catalog.Partition) bool {
+	return slices.ContainsFunc(store.From(l.objects, folderOf(p)+"/"), l.holds)
 }

@@ -7,15 +7,15 @@ import (
 	"testing"
 )
 
-func TestALedgerReadsBackAsItWasWritten(t *testing.T) {
-	items := []item{{Action: replace, Home: `/lake/"a".parquet`, Version: "1", Size: 3}, {Action: remove, Home: "/lake/b.parquet"}}
+func TestAStagedListReadsBackAsItWasWritten(t *testing.T) {
+	items := []stagedEntry{{Action: replace, Live: `/lake/"a".parquet`, Version: "1", Size: 3}, {Action: remove, Live: "/lake/b.parquet"}}
 	for n := range len(items) + 1 {
-		want := ledger{Roots: folderSet{"/lake": true}, Contested: folderSet{"/lake/dt=1": true}, Items: items[:n]}
+		want := stagedFileList{Roots: folderSet{"/lake": true}, Conflicts: folderSet{"/lake/dt=1": true}, Entries: items[:n]}
 		var text bytes.Buffer
 		if err := want.encode(&text); err != nil {
 			t.Fatal(err)
 		}
-		var got ledger
+		var got stagedFileList
 		if err := json.Unmarshal(text.Bytes(), &got); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s reads as %+v: %v", &text, got, err)
 		}

@@ -17,61 +17,81 @@ import (
 //	spark/        holds the manifest, receipts and files of a Spark job, where none is sent either
 //	markers/      holds a marker for each mirrored folder: see marker.go
 //
-// So a staged location says where its home is, and can be pointed back even if the journal is lost.
+// So a staged location says what its live path is, and can be pointed back even if the journal is lost.
 const (
 	workName   = "_sneeze"
-	asideName  = "_sneeze_aside"
 	lateFolder = "late"
 )
 
-// area is the work folders of one migration.
-type area struct {
+// stagingPaths is the work folders of one migration.
+type stagingPaths struct {
 	id    string
 	work  string    // The work_location, if there is one.
 	roots folderSet // Each has a work folder, for the files in it that cannot go to work.
 }
 
+func (m *migration) paths() stagingPaths {
+	p := stagingPaths{id: m.ref.ID, roots: m.staged.Roots}
+	if m.ref.InWorkLocation {
+		p.work = m.ref.Parent
+	}
+	return p
+}
+
+// workFolders starts with the one that holds the journal.
+func (m *migration) workFolders() []string {
+	folders := []string{m.ref.folder()}
+	for root := range m.staged.Roots {
+		if root != m.ref.Parent {
+			folders = append(folders, workFolder(root, m.ref.ID))
+		}
+	}
+	return folders
+}
+
 func workFolder(parent, id string) string { return store.Join(parent, workName, id) }
 
 // staged mirrors a file or a folder, always in its own bucket.
-func (a area) staged(url string) string {
-	if key, ok := strings.CutPrefix(url+"/", store.Root(url)+"/"); ok && a.work != "" && store.Root(a.work) == store.Root(url) {
-		return store.Join(workFolder(a.work, a.id), "root", strings.TrimSuffix(key, "/"))
+func (p stagingPaths) staged(url string) string {
+	key, ok := strings.CutPrefix(url+"/", store.Root(url)+"/")
+	if ok && p.work != "" && store.Root(p.work) == store.Root(url) {
+		return store.Join(workFolder(p.work, p.id), "root", strings.TrimSuffix(key, "/"))
 	}
-	root, _ := a.roots.nearest(url)
+	root, _ := p.roots.nearest(url)
 	relative, _ := store.Rel(root, url)
-	return store.Join(workFolder(root, a.id), "data", relative)
+	return store.Join(workFolder(root, p.id), "data", relative)
 }
 
 // stagedFile names the staged form of those very versions, so that a later attempt knows what it can reuse.
-func (a area) stagedFile(home, source store.Object) string {
-	return a.staged(home.URL) + "." + evolution.Digest([]string{home.Version, source.URL, source.Version}) + ".staged"
+func (p stagingPaths) stagedFile(live, source store.Object) string {
+	return p.staged(live.URL) + "." + evolution.Digest([]string{live.Version, source.URL, source.Version}) + ".staged"
 }
 
-func (a area) lateFile(home store.Object) string {
-	folder, _ := workOf(a.staged(home.URL))
-	return store.Join(folder, lateFolder, "file."+evolution.Digest([]string{home.URL, home.Version})+".staged")
+func (p stagingPaths) lateFile(live store.Object) string {
+	folder, _ := workFolderOf(p.staged(live.URL))
+	return store.Join(folder, lateFolder, "file."+evolution.Digest([]string{live.URL, live.Version})+".staged")
 }
 
 var stagedName = regexp.MustCompile(`\.[0-9a-f]{16}\.staged$`)
 
-// workOf returns the work folder that a URL is in, and its migration.
-func workOf(url string) (folder, id string) {
+// workFolderOf returns the work folder that a URL is in, and its migration.
+func workFolderOf(url string) (folder, id string) {
 	for rest := url; ; {
 		var ok bool
 		if _, rest, ok = strings.Cut(rest, "/"+workName+"/"); !ok {
 			return "", ""
 		}
-		if id, _, _ = strings.Cut(rest, "/"); table.ValidID(id) {
+		id, _, _ = strings.Cut(rest, "/")
+		if table.ValidID(id) {
 			return url[:len(url)-len(rest)+len(id)], id
 		}
 		rest = "/" + rest
 	}
 }
 
-// homeOf undoes staged. Any other URL comes back as it is, with no id.
-func homeOf(url string) (home, id string) {
-	folder, id := workOf(url)
+// livePathOf undoes staged. Any other URL comes back as it is, with no id.
+func livePathOf(url string) (live, id string) {
+	folder, id := workFolderOf(url)
 	if id == "" {
 		return url, ""
 	}
@@ -86,9 +106,14 @@ func homeOf(url string) (home, id string) {
 	return url, ""
 }
 
+func toLivePath(url string) string {
+	live, _ := livePathOf(url)
+	return live
+}
+
 // workLocationOf gives the work_location that a staged URL is in, if it is in one.
 func workLocationOf(url string) string {
-	if folder, id := workOf(url); id != "" && store.Within(url, store.Join(folder, "root")) {
+	if folder, id := workFolderOf(url); id != "" && store.Within(url, store.Join(folder, "root")) {
 		return store.Dir(store.Dir(folder))
 	}
 	return ""

@@ -1,0 +1,105 @@
+package hive
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/layout"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+)
+
+// tableListing is a table's locations with the objects that were found in them, sorted.
+type tableListing struct {
+	*tableLocations
+	objects []store.Object
+}
+
+// files picks the table's data files.
+func (l tableListing) files() (files []store.Object) {
+	for _, o := range l.objects {
+		if l.owns(o) {
+			files = append(files, o)
+		}
+	}
+	return files
+}
+
+// readableFiles leaves out markers, and archived files, which engines skip.
+func (l tableListing) readableFiles() []store.Object {
+	return slices.DeleteFunc(l.files(), func(o store.Object) bool { return o.Archived || markerOwner(o.URL) != "" })
+}
+
+// find gives the zero Object if the URL was not listed.
+func (l tableListing) find(url string) store.Object {
+	o, _ := store.Find(l.objects, url)
+	return o
+}
+
+// checkOwner refuses a location, or any other folder with files of the table, that some other format keeps a log in.
+func (l tableListing) checkOwner() error {
+	cleared := folderSet{}
+	for _, o := range l.objects {
+		owner, folder := layout.OwnerAbove(o.URL)
+		switch {
+		case owner == "" || cleared[folder]:
+		case folder != l.location && !slices.ContainsFunc(store.From(l.objects, folder+"/"), l.owns):
+			cleared[folder] = true
+		case owner == table.Delta || owner == table.Iceberg || owner == table.Hudi:
+			return evolution.Refuse(evolution.FormatMismatch, "format", "%s holds a table of format %q (see %s), and changing "+
+				"its files as plain Parquet would corrupt it. Declare it with format = %q.", folder, owner, o.URL, owner).Err()
+		default:
+			return unsupported(l.entry.ID, "a %s job keeps a log of its files, with their sizes (see %s)", owner, o.URL)
+		}
+	}
+	return nil
+}
+
+// list reuses this process's last listing of the table while the catalog's entry is at the same version. A migration
+// never calls it, since it lists to find what other writers have done.
+func (f *Format) list(ctx context.Context, s table.Spec, l *tableLocations) (tableListing, error) {
+	folders, key := foldersToList(s, l)
+	if objects, ok := f.listings.Get(s.ID.String(), key); ok {
+		return tableListing{l, objects}, nil
+	}
+	objects, err := listAll(ctx, f.env, folders)
+	if err == nil {
+		f.listings.Put(s.ID.String(), key, objects)
+	}
+	return tableListing{l, objects}, err
+}
+
+// foldersToList adds the work_location, where a migration may have left its only trace. It also gives the cache's key.
+func foldersToList(s table.Spec, l *tableLocations) (folders []string, key string) {
+	folders = l.rootsAnd()
+	creating := l.entry.Parameters[table.CreatingParameter] != ""
+	if s.Policy.WorkLocation != "" && (creating || s.Policy.OnFileDrift != evolution.IgnoreDrift) {
+		folders = l.rootsAnd(store.Join(s.Policy.WorkLocation, workName))
+	}
+	return folders, evolution.Digest([]any{l.entry.Version, folders})
+}
+
+// listAll returns every object in the folders once, sorted.
+func listAll(ctx context.Context, env *table.Env, folders []string) ([]store.Object, error) {
+	lists := make([][]store.Object, len(folders))
+	err := env.Each(ctx, len(folders), func(ctx context.Context, i int) (err error) {
+		lists[i], err = env.Store.List(ctx, folders[i])
+		return err
+	})
+	if len(lists) == 1 {
+		return lists[0], err
+	}
+	listing := slices.Concat(lists...)
+	slices.SortFunc(listing, func(a, b store.Object) int { return strings.Compare(a.URL, b.URL) })
+	return slices.CompactFunc(listing, func(a, b store.Object) bool { return a.URL == b.URL }), err
+}
+
+func urlsOf(objects []store.Object) []string {
+	urls := make([]string, len(objects))
+	for i, o := range objects {
+		urls[i] = o.URL
+	}
+	return urls
+}
