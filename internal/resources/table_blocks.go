@@ -73,7 +73,7 @@ func evolutionBlock() schema.Block {
 					size(evolution.DefaultPolicy().MaxRewriteBytes) + ".",
 			},
 			"reader_grace": durationSyntax.optional("How long an apply [waits](../guides/live-tables.md) for running queries " +
-				"on a Parquet table, and for racing writers on Delta and Iceberg. The default is `1m`, or `0s` with `local_catalog`."),
+				"on a Parquet table, and for racing writers in the other formats. The default is `1m`, or `0s` with `local_catalog`."),
 			"work_location": locationSyntax.optional("Where the `_sneeze` prefix of work files goes. The default is `location`."),
 			"writers_paused_for": pathSyntax.list("Paths for whose change you have stopped all writers, or `*` for every " +
 				"change. Iceberg retypes other than promotions need it, as do Delta tables with the DynamoDB log store."),
