@@ -160,6 +160,8 @@ var together = []change{
 
 // otherSettings are those that no case above needs.
 var otherSettings = []change{
+	{name: "backfill always, with no fill", from: "id int", to: "id int, n int", with: with(backfill(evolution.Always)),
+		rows: `[[1], [2]]`, lines: []string{"add n: int"}, want: `[[1, null], [2, null]]`},
 	{name: "a backup table", from: "id int, x int", to: "id int", with: with(drop("x"), backupTable("Sales.Before")),
 		rows: `[[1, 5], [2, 6]]`, lines: []string{"drop x: int"}, destructive: true, want: `[[1], [2]]`, registers: "before"},
 	{name: "a backup table that is taken", from: "id int, x int", to: "id int", with: with(drop("x"), backupTable("orders")),
