@@ -11,6 +11,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - godox
     - nolintlint
     - unconvert
@@ -30,9 +31,24 @@ linters:
           deny:
             - pkg: github.com/hashicorp/terraform-plugin-framework
               desc: only internal/resources and internal/provider speak Terraform
+        formats:
+          files: ["**/internal/format/**/*.go", "!$test"]
+          deny:
+            - { pkg: terraform.local/sneeze/internal/engine, desc: "the engine calls the formats, and never the reverse" }
+            - { pkg: terraform.local/sneeze/internal/backup, desc: the engine takes backups }
+            - { pkg: terraform.local/sneeze/internal/rewrite, desc: the engine stages files }
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^evolution\.(PlanCreate|PlanUpdate|SamePlan|Plan\.Confirm)$
+          msg: a format is given its plan by the engine
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      - { linters: [forbidigo], path-except: ^internal/format/ }
+      - { linters: [forbidigo], path: _test\.go$ }
 
 formatters:
   enable:

@@ -7,6 +7,9 @@ VERSION ?= 0.1.0
 FUZZTIME ?= 1m
 BENCH ?= splice
 TEST_TIMEOUT ?= 25m
+# The race detector slows tests tenfold, so it skips the crash sweeps and the long scenarios.
+RACE_WHOLE := engine/... rewrite store splice catalog
+RACE_SOME := Race|Racing|Lease|Writer|Conflict|Spark|TestChanges|TestARestore
 
 # Terraform and OpenTofu both look here without any CLI configuration.
 MIRROR ?= $(if $(filter Windows_NT,$(OS)),$(APPDATA)/terraform.d,$(HOME)/.terraform.d)/plugins
@@ -34,7 +37,7 @@ export SNEEZE_TEST_DATA ?= $(abspath $(wildcard ../shared/data))
 # Cached findings hold absolute paths, so a cache shared between checkouts reports on another checkout's files.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
-.PHONY: help build install demo test testacc bench fuzz fmt lint generate check-docs
+.PHONY: help build install demo test testrace testacc bench fuzz fmt lint generate check-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +54,10 @@ demo: build $(NEED_TERRAFORM) ## Evolve a small local table through real plans a
 
 test: $(NEED_TERRAFORM) ## Run the unit and provider tests (needs only Go)
 	$(call driving,$(TERRAFORM)) $(GO_TEST) ./...
+
+testrace: ## Run the tests of code that shares memory under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(GO_TEST) -race -skip '^TestAcc' $(addprefix ./internal/,$(RACE_WHOLE))
+	CGO_ENABLED=1 $(GO_TEST) -race -run '$(RACE_SOME)' -skip '^TestAcc' ./internal/format/... ./internal/scenarios
 
 testacc: tools ## Test against outside servers and readers, then the provider again under OpenTofu
 	SNEEZE_TOOLS="$(TOOLS)" $(call driving,$(TOOLS)/conda/bin/terraform) $(GO_TEST) -run '^TestAcc' ./...

@@ -50,10 +50,6 @@ type Catalog interface {
 	DeletePartitions(ctx context.Context, id ID, values [][]string) error
 
 	Indexes(ctx context.Context, id ID) ([]Index, error)
-	// CreateIndex is no error if the same index is there already.
-	CreateIndex(ctx context.Context, id ID, index Index) error
-	// DeleteIndex is no error for a missing index.
-	DeleteIndex(ctx context.Context, id ID, name string) error
 
 	// DeleteStatistics removes what statistics the named top-level columns have, for the table and for the named
 	// partitions. Call it while the columns still exist. Among many partitions it may judge by a sample that there

@@ -231,21 +231,14 @@ func oddValues(s subject) {
 func indexes(s subject) {
 	ctx := s.Context()
 	byRegion, byDay := catalog.Index{Name: "by_region", Keys: []string{"region", "day"}}, catalog.Index{Name: "by_day", Keys: []string{"day"}}
-	table := s.create(byRegion)
-	s.must(s.CreateIndex(ctx, s.id, catalog.Index{Name: "by_day", Keys: []string{"DAY"}}))
-	s.must(s.CreateIndex(ctx, s.id, byDay))
-	s.wantMessage(s.CreateIndex(ctx, s.id, catalog.Index{Name: "by_day", Keys: []string{"region"}}), "already a partition index")
-	s.wantMessage(s.CreateIndex(ctx, s.id, catalog.Index{Name: "by_id", Keys: []string{"id"}}), "not a partition")
+	s.wantMessage(s.CreateTable(ctx, orders(s.id), []catalog.Index{{Name: "by_id", Keys: []string{"id"}}}), "not a partition")
+	table := s.create(byRegion, catalog.Index{Name: "by_day", Keys: []string{"DAY"}})
 	got, err := s.Indexes(ctx, s.id)
 	s.must(err)
 	s.want("the indexes", got, []catalog.Index{byDay, byRegion})
 
 	table.PartitionKeys[1].Type = "string"
 	s.wantMessage(s.UpdateTable(ctx, table, false), "index")
-	for _, name := range []string{"by_day", "by_region", "by_day"} {
-		s.must(s.DeleteIndex(ctx, s.id, name))
-	}
-	s.must(s.UpdateTable(ctx, table, false))
 }
 
 func resultsAreCopies(s subject) {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -45,20 +44,6 @@ func (d Definition) Update(t Table) (Definition, error) {
 	}
 	next := Definition{Table: storedTable(t, version+1), Indexes: d.Indexes}
 	return next, ValidateKeyChange(d.Table.PartitionKeys, t.PartitionKeys, d.Indexes)
-}
-
-// WithIndex adds an index, unless the same one is there.
-func (d Definition) WithIndex(index Index) (Definition, error) {
-	if !slices.ContainsFunc(d.Indexes, index.Same) {
-		d.Indexes = storedIndexes(append(slices.Clip(d.Indexes), index))
-	}
-	return d, errors.Join(ValidateIndexes(d.Table.PartitionKeys, d.Indexes)...)
-}
-
-// WithoutIndex removes an index, if it is there.
-func (d Definition) WithoutIndex(name string) Definition {
-	d.Indexes = slices.DeleteFunc(slices.Clone(d.Indexes), func(i Index) bool { return strings.EqualFold(i.Name, name) })
-	return d
 }
 
 // Admit returns why these partitions cannot be stored in the table, or nil.

@@ -127,19 +127,6 @@ func (l *Local) Indexes(ctx context.Context, id ID) (indexes []Index, err error)
 	return indexes, failure("reading the partition indexes of", id, err)
 }
 
-// CreateIndex implements Catalog.
-func (l *Local) CreateIndex(ctx context.Context, id ID, index Index) error {
-	return failure("creating a partition index on", id, l.redefine(ctx, id, func(d Definition) (Definition, error) {
-		return d.WithIndex(index)
-	}))
-}
-
-// DeleteIndex implements Catalog.
-func (l *Local) DeleteIndex(ctx context.Context, id ID, name string) error {
-	err := l.redefine(ctx, id, func(d Definition) (Definition, error) { return d.WithoutIndex(name), nil })
-	return failure("deleting a partition index of", id, unlessMissing(err))
-}
-
 // DeleteStatistics implements Catalog. There are never any.
 func (l *Local) DeleteStatistics(context.Context, ID, []string, [][]string) error { return nil }
 

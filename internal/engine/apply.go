@@ -26,7 +26,7 @@ const (
 
 // apply carries out a plan: stage, back up, commit, and again for as long as other writers commit first. The entry is
 // nil for a creation. The outcome is meaningful beside an error too.
-func (e Engine) apply(ctx context.Context, format table.Loader, s table.Spec, entry *catalog.Table, planned evolution.Plan) (table.Outcome, error) {
+func (e Engine) apply(ctx context.Context, format table.Format, s table.Spec, entry *catalog.Table, planned evolution.Plan) (table.Outcome, error) {
 	op := e.newOperation(s, planned)
 	op.applying = true
 	if err := op.load(ctx, format, entry); err != nil {

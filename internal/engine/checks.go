@@ -8,12 +8,12 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// check is Format.Check with the checks that all formats share. The entry is nil for a creation. It writes nothing.
-func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
+// check is estimate with the checks of settings and of other owners. The entry is nil for a creation. It writes nothing.
+func (e Engine) check(ctx context.Context, format table.Format, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	if err := e.checkWithoutFiles(ctx, s, entry, p); err != nil {
 		return table.Estimate{}, err
 	}
-	estimate, err := format.Check(ctx, s, entry, p)
+	estimate, err := e.estimate(ctx, format, s, entry, p)
 	impact := effectOf(s, p, estimate)
 	if err != nil || impact == (effect{}) {
 		return estimate, err
@@ -27,7 +27,7 @@ func (e Engine) check(ctx context.Context, format table.Pipeline, s table.Spec, 
 }
 
 // checkBeforeWriting repeats the shared checks when a plan is carried out. It writes nothing.
-func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s table.Spec, p evolution.Plan) error {
+func (e Engine) checkBeforeWriting(ctx context.Context, format table.Format, s table.Spec, p evolution.Plan) error {
 	e.cache.noteWrite(s)
 	var entry *catalog.Table
 	if !p.Target.Creating {
@@ -44,7 +44,7 @@ func (e Engine) checkBeforeWriting(ctx context.Context, format table.Pipeline, s
 	if err != nil || found.none() {
 		return err
 	}
-	estimate, err := format.Check(ctx, s, entry, p) // Only the format knows whether a file would change.
+	estimate, err := e.estimate(ctx, format, s, entry, p) // An objection holds only if a file would change.
 	if err != nil {
 		return err
 	}

@@ -33,12 +33,12 @@ func New(env *table.Env, formats map[string]table.Format) Engine {
 
 // Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is
 // missing. In the middle of a rename, the snapshot's entry may have the other name.
-func (e Engine) Read(ctx context.Context, s table.Spec, seen []byte) (table.Snapshot, error) {
+func (e Engine) Read(ctx context.Context, s table.Spec, cached []byte) (table.Snapshot, error) {
 	now, err := e.find(ctx, s.ID)
 	if err != nil {
 		return table.Snapshot{}, err
 	}
-	snapshot, err := e.observe(ctx, now.spec(s), now.entry, seen)
+	snapshot, err := e.observe(ctx, now.spec(s), now.entry, cached)
 	if errors.Is(err, catalog.ErrNotFound) {
 		return table.Snapshot{}, fmt.Errorf("%s is in the catalog, which then did not find its partitions or their indexes (%s). "+
 			"If its database is a resource link, check the grants on the table that it leads to", s.ID, err.Error())
@@ -47,12 +47,12 @@ func (e Engine) Read(ctx context.Context, s table.Spec, seen []byte) (table.Snap
 	return snapshot, err
 }
 
-func (e Engine) observe(ctx context.Context, s table.Spec, entry catalog.Table, seen []byte) (table.Snapshot, error) {
+func (e Engine) observe(ctx context.Context, s table.Spec, entry catalog.Table, cached []byte) (table.Snapshot, error) {
 	name, refusals := table.FormatOf(entry)
 	if len(refusals) == 0 {
 		format, unsupported := e.format(name, s)
 		if !errors.As(unsupported, &refusals) {
-			return format.Observe(ctx, s, entry, seen)
+			return e.observeTable(ctx, format, s, entry, cached)
 		}
 	}
 	o := table.Describe(entry, name)
@@ -115,7 +115,7 @@ func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error)
 	if err := e.checkBeforeWriting(ctx, format, s, p); err != nil {
 		return table.Outcome{}, err
 	}
-	outcome, err := format.Create(ctx, s, p)
+	outcome, err := e.apply(ctx, format, s, nil, p)
 	if err != nil {
 		return outcome, err
 	}
@@ -181,18 +181,26 @@ func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan
 		return table.Outcome{}, err
 	}
 	if move == nil {
-		return format.Update(ctx, s, planned)
+		return e.applyToEntry(ctx, format, s, planned)
 	}
 	if err := e.beginRelocation(ctx, move, s); err != nil {
 		return table.Outcome{}, err
 	}
-	outcome, err := format.Update(ctx, s, planned)
+	outcome, err := e.applyToEntry(ctx, format, s, planned)
 	if err != nil {
 		return outcome, err
 	}
 	notes, err := e.endRelocation(ctx, move, s)
 	outcome.Notes = append(outcome.Notes, notes...)
 	return outcome, err
+}
+
+func (e Engine) applyToEntry(ctx context.Context, format table.Format, s table.Spec, p evolution.Plan) (table.Outcome, error) {
+	entry, err := e.Catalog.Table(ctx, s.ID)
+	if err != nil {
+		return table.Outcome{}, err
+	}
+	return e.apply(ctx, format, s, &entry, p)
 }
 
 // CheckDestroy refuses to remove a table that a migration or a rename still needs.
@@ -312,11 +320,8 @@ func (e Engine) managing(entry catalog.Table) table.Format {
 	return e.Formats[name]
 }
 
-func (e Engine) format(name string, s table.Spec) (table.Pipeline, error) {
-	if loader, ok := e.Formats[name].(table.Loader); ok {
-		return driven{e, loader}, nil
-	}
-	if format, ok := e.Formats[name].(table.Pipeline); ok {
+func (e Engine) format(name string, s table.Spec) (table.Format, error) {
+	if format, ok := e.Formats[name]; ok {
 		return format, nil
 	}
 	return nil, evolution.Refuse(evolution.UnsupportedTable, "format", "%s is a table of format %q, which this version of "+

@@ -17,7 +17,7 @@ import (
 const checkBudget = 256 << 20
 
 // estimate tries a plan against the files as they are now, and writes nothing. The entry is nil for a creation.
-func (e Engine) estimate(ctx context.Context, format table.Loader, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
+func (e Engine) estimate(ctx context.Context, format table.Format, s table.Spec, entry *catalog.Table, p evolution.Plan) (table.Estimate, error) {
 	op := e.newOperation(s, p)
 	if err := op.load(ctx, format, entry); err != nil {
 		return table.Estimate{}, err

@@ -12,7 +12,7 @@ import (
 
 // observeTable compares an entry of the catalog with what lies under it, and writes nothing. FooterCache is the FooterCache of an
 // earlier Snapshot, or nil.
-func (e Engine) observeTable(ctx context.Context, format table.Loader, s table.Spec, entry catalog.Table, seen []byte) (table.Snapshot, error) {
+func (e Engine) observeTable(ctx context.Context, format table.Format, s table.Spec, entry catalog.Table, cached []byte) (table.Snapshot, error) {
 	t, err := format.Load(ctx, s, entry)
 	if unreadable := new(table.Unreadable); errors.As(err, &unreadable) {
 		return unreadable.Snapshot, nil
@@ -24,17 +24,17 @@ func (e Engine) observeTable(ctx context.Context, format table.Loader, s table.S
 	if err != nil {
 		return snapshot, err
 	}
-	err = e.findDrift(ctx, s, t, &snapshot, seen)
+	err = e.findDrift(ctx, s, t, &snapshot, cached)
 	return snapshot, err
 }
 
 // findDrift adds what the data files hold to a snapshot.
-func (e Engine) findDrift(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, seen []byte) error {
+func (e Engine) findDrift(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, cached []byte) error {
 	o := &snapshot.Observed
 	if s.Policy.OnFileDrift == evolution.IgnoreDrift || snapshot.SkipFiles || len(o.Blockers) > 0 {
 		return nil
 	}
-	err := e.examineFiles(ctx, s, t, snapshot, seen)
+	err := e.examineFiles(ctx, s, t, snapshot, cached)
 	var refusals evolution.Refusals
 	switch {
 	case errors.Is(err, store.ErrDenied):
@@ -48,10 +48,7 @@ func (e Engine) findDrift(ctx context.Context, s table.Spec, t table.Table, snap
 	return nil
 }
 
-func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, seen []byte) error {
-	if finder, ok := t.(table.DriftFinder); ok {
-		return finder.FindDrift(ctx, snapshot, seen)
-	}
+func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, snapshot *table.Snapshot, cached []byte) error {
 	files, err := t.Files(ctx)
 	if err != nil {
 		return err
@@ -61,5 +58,5 @@ func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, s
 	target.PartitionKeys = o.PartitionKeys
 	o.Globs = target.Globs()
 	basis := evolution.Digest([]any{target, o.Location, snapshot.Basis})
-	return e.variants(ctx, t.Examiner(&target), basis, files, snapshot, seen)
+	return e.variants(ctx, t.Examiner(&target), basis, files, snapshot, cached)
 }

@@ -21,11 +21,11 @@ type operation struct {
 	// applying means that the files are searched for drift again. A plan has just done so.
 	applying bool
 
-	format table.Loader
+	format table.Format
 	table  table.Table
 	// confirm gives the plan for the table as it is now.
 	confirm    func(evolution.Observed) (evolution.Plan, error)
-	seen       []byte
+	cached     []byte
 	lastBackup string
 
 	plan      evolution.Plan
@@ -44,7 +44,7 @@ func (e Engine) newOperation(s table.Spec, planned evolution.Plan) *operation {
 }
 
 // load reads the table, and chooses how its plan is confirmed. The entry is nil for a creation.
-func (op *operation) load(ctx context.Context, format table.Loader, entry *catalog.Table) (err error) {
+func (op *operation) load(ctx context.Context, format table.Format, entry *catalog.Table) (err error) {
 	op.format = format
 	if entry == nil {
 		var stored bool
@@ -92,8 +92,8 @@ func (op *operation) describe(ctx context.Context) (table.Snapshot, error) {
 	snapshot, err := op.table.Describe(ctx)
 	mayRepair := op.planned.TouchesFiles() || op.planned.Has(evolution.Resume)
 	if err == nil && (op.applying && mayRepair || op.planned.Target.Creating) {
-		err = op.findDrift(ctx, op.spec, op.table, &snapshot, op.seen)
-		op.seen = snapshot.FooterCache
+		err = op.findDrift(ctx, op.spec, op.table, &snapshot, op.cached)
+		op.cached = snapshot.FooterCache
 	}
 	return snapshot, err
 }

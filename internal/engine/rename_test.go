@@ -46,7 +46,7 @@ func fill(empty *lakekit.Lake, format string) lake {
 		return nil
 	}))
 	if format == table.Parquet {
-		l.Must(l.Catalog.CreateIndex(ctx, l.ID, catalog.Index{Name: "by_day", Keys: []string{"dt"}}))
+		l.Must(lakekit.AddIndex(ctx, l.Catalog, l.ID))
 	}
 	return l
 }

@@ -52,12 +52,7 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	if r.Restorable, err = op.draft.Restorable(ctx, &b.Manifest); err != nil {
 		return nil, err
 	}
-	r.Restore, err = restore.New(op.Env, op.spec, op.plan, b, restore.Layout{
-		Columns: r.Columns, ByID: r.ByID, Then: r.Then, Now: r.Now, LastBackup: op.lastBackup,
-		Contents: func(ctx context.Context, b *backup.Backup) (restore.Contents, error) {
-			return r.Contents(ctx, &b.Manifest)
-		}, ReplacesAll: r.ReplacesAll,
-	})
+	r.Restore, err = restore.New(op.Env, op.spec, op.plan, b, r.Restorable, op.lastBackup)
 	return r, err
 }
 

@@ -17,7 +17,7 @@ import (
 type State struct {
 	ID          catalog.ID         `json:"id"`
 	Observed    evolution.Observed `json:"observed"`
-	FooterCache json.RawMessage    `json:"seen,omitempty"`
+	FooterCache json.RawMessage    `json:"cached,omitempty"`
 	// Reported is the latest event of the table's history when an apply last succeeded. A refresh keeps it.
 	Reported string `json:"reported,omitempty"`
 	// Tokens has the digest of each value of truncate that the table's history has ever shown.

@@ -187,18 +187,6 @@ func TestEntriesWithoutADefinitionOfTheirOwnAreNotWrittenBack(t *testing.T) {
 	want(t, "updates", count(server, "UpdateTable"), 0)
 }
 
-func TestAnIndexThatFailsToBuildCanBeTriedAgain(t *testing.T) {
-	_, c, _ := start(t)
-	index, stray := catalog.Index{Name: "by_day", Keys: []string{"day"}}, []string{"not a number"}
-	must(t, c.CreatePartitions(t.Context(), orders, []catalog.Partition{{Values: stray}}))
-	wantMessage(t, c.CreateIndex(t.Context(), orders, index), "INVALID_PARTITION_TYPE_DATA_ERROR")
-	must(t, c.DeletePartitions(t.Context(), orders, [][]string{stray}))
-	must(t, c.CreateIndex(t.Context(), orders, index))
-	indexes, err := c.Indexes(t.Context(), orders)
-	must(t, err)
-	want(t, "the indexes", indexes, []catalog.Index{index})
-}
-
 func TestStatisticsAreDeletedOnlyWhereThereAreAny(t *testing.T) {
 	server, c, _ := start(t)
 	ps, values := days("s3://lake", 80)

@@ -10,6 +10,7 @@ import (
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
+	"terraform.local/sneeze/internal/testkit/lakekit"
 	"terraform.local/sneeze/internal/testkit/s3fake"
 )
 
@@ -50,7 +51,7 @@ func (w *workspace) used(format string) string {
 	})
 	if format == table.Parquet || format == table.Hudi {
 		w.addPartition("1")
-		check(w.t, w.catalog.CreateIndex(w.t.Context(), id("orders"), catalog.Index{Name: "by_day", Keys: []string{"dt"}}))
+		check(w.t, lakekit.AddIndex(w.t.Context(), w.catalog, id("orders")))
 	}
 	return config
 }

@@ -11,6 +11,7 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
+	"terraform.local/sneeze/internal/testkit/lakekit"
 )
 
 // These are situations that people have reported with other tools. Numbers 12, 13 and 18 are among the changes.
@@ -72,7 +73,7 @@ func TestScenario04ManyPartitionsAndAnIndex(t *testing.T) {
 		empty = append(empty, catalog.Partition{Values: []string{fmt.Sprint(i)}, Storage: storage})
 	}
 	l.Must(l.Catalog.CreatePartitions(ctx, l.ID, empty))
-	l.Must(l.Catalog.CreateIndex(ctx, l.ID, catalog.Index{Name: "by_day", Keys: []string{"dt"}}))
+	l.Must(lakekit.AddIndex(ctx, l.Catalog, l.ID))
 	for _, columns := range []string{"id int, x int, y int", "id bigint, y int"} {
 		glue.ResetCalls()
 		versions := glue.ArchivedVersions("sales", "orders")

@@ -9,9 +9,9 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// Loader is one way of keeping a table: its metadata and its commit protocol. The engine calls it, and it never plans,
+// Format is one way of keeping a table: its metadata and its commit protocol. The engine calls it, and it never plans,
 // rewrites a data file, takes a backup or tries again. An error that the user can act on wraps evolution.Refusals.
-type Loader interface {
+type Format interface {
 	// Load reads the table that an entry leads to, and writes nothing. If the table cannot be used, the error may be an
 	// *Unreadable.
 	Load(ctx context.Context, s Spec, entry catalog.Table) (Table, error)
@@ -128,12 +128,6 @@ type Resumer interface {
 	// Resume ends whatever must end before the plan can be confirmed, and leaves the Table as it is then. It refuses to
 	// finish a loss that the plan does not show. After an error it can be called again.
 	Resume(ctx context.Context, planned evolution.Plan, s Services, outcome *Outcome) error
-}
-
-// DriftFinder is a Table that can tell from its metadata which files need not be opened.
-type DriftFinder interface {
-	// FindDrift sets the snapshot's FooterCache, and the Files and FileProblems of its observation.
-	FindDrift(ctx context.Context, snapshot *Snapshot, seen []byte) error
 }
 
 // Repointer is a format whose table is wholly at its location, so that a new location means another table.

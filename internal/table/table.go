@@ -1,4 +1,4 @@
-// Package table says what a format of table must be able to do, and picks the right one for each table.
+// Package table holds the interfaces and types that the engine and the formats share.
 package table
 
 import (
@@ -58,22 +58,6 @@ func (s Spec) BackupTable() catalog.ID {
 		id.Database, id.Name = database, name
 	}
 	return id
-}
-
-// Format is a Loader or a Pipeline.
-type Format any
-
-// Pipeline is a format that has not moved to the engine yet.
-type Pipeline interface {
-	// Observe compares an entry of the catalog with what lies under it, and writes nothing. FooterCache is the FooterCache of an
-	// earlier Snapshot, or nil.
-	Observe(ctx context.Context, s Spec, entry catalog.Table, seen []byte) (Snapshot, error)
-	// Check tries a plan against the files as they are now, and writes nothing. The entry is nil for a creation.
-	Check(ctx context.Context, s Spec, entry *catalog.Table, p evolution.Plan) (Estimate, error)
-	// Create brings any files that are there to the schema, and enters the table in the catalog last.
-	Create(ctx context.Context, s Spec, p evolution.Plan) (Outcome, error)
-	// Update observes the table again, and does what planned.Confirm gives.
-	Update(ctx context.Context, s Spec, planned evolution.Plan) (Outcome, error)
 }
 
 // Replacer is a Format whose catalog entry holds something that a Create at the same location may not find again.

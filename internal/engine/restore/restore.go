@@ -27,31 +27,18 @@ type Restore struct {
 	env    *table.Env
 	spec   table.Spec
 	plan   evolution.Plan
-	layout Layout
-}
-
-// Layout is what a format knows of the files of a backup and of its table.
-type Layout struct {
-	// Columns are the table's when the backup was taken, without its partition keys.
-	Columns schema.Fields
-	ByID    evolution.NameByID
-	// Then gives a copy's fields, in their order, by the names that the table had for them. Now does the same for a live
-	// file. A field that readers do not see has no name. If they are nil, the stored names are the table's.
-	Then, Now   func(splice.Summary) schema.Fields
-	ReplacesAll bool
-	// LastBackup is the id of the table's newest backup.
-	LastBackup string
-	// Contents reads any backup of the table.
-	Contents func(context.Context, *backup.Backup) (Contents, error)
+	layout table.Restorable
+	// lastBackup is the id of the table's newest backup.
+	lastBackup string
 }
 
 // New follows the backup's columns to the present, and refuses if their fate is not clear.
-func New(env *table.Env, s table.Spec, p evolution.Plan, b *backup.Backup, layout Layout) (*Restore, error) {
+func New(env *table.Env, s table.Spec, p evolution.Plan, b *backup.Backup, layout table.Restorable, lastBackup string) (*Restore, error) {
 	if layout.ReplacesAll {
 		p.History = withoutUndoneRenames(p, s)
 	}
 	lineage, refusals := p.Lineage(s.Spec, evolution.Backed{ID: b.ID, Taken: b.Taken, Columns: layout.Columns, ByID: layout.ByID})
-	return &Restore{Lineage: lineage, Backup: b, env: env, spec: s, plan: p, layout: layout}, refusals.Err()
+	return &Restore{Lineage: lineage, Backup: b, env: env, spec: s, plan: p, layout: layout, lastBackup: lastBackup}, refusals.Err()
 }
 
 // withoutUndoneRenames leaves out of the history each rename whose new name a restore drops, be that this plan's or an
@@ -148,12 +135,12 @@ func (r *Restore) source(ctx context.Context, f File) (footer.Source, *evolution
 	p := picker{unrecorded: !r.Backup.Provenance}
 	picks := p.parts(then, now, schema.StructOf(r.plan.Target.Columns...), nil)
 	if len(p.conflicts) > 0 {
-		return footer.Source{}, nil, Conflict("In %s, different narrowings have taken values from %s and from its copy in backup "+
+		return footer.Source{}, nil, table.RestoreConflict("In %s, different narrowings have taken values from %s and from its copy in backup "+
 			"%s, so neither has all that the other has. Restore the backup of the later narrowing first.", f.Live.URL, p.conflicts[0], r.Backup.ID)
 	}
 	for _, field := range p.displaced {
 		if !r.Refills(field) && r.plan.Target.Columns.Has(field) {
-			return footer.Source{}, nil, Conflict("%s has been added with a fill since backup %s was taken, inside a struct that "+
+			return footer.Source{}, nil, table.RestoreConflict("%s has been added with a fill since backup %s was taken, inside a struct that "+
 				"the restore brings back whole. Give it that fill again for this apply, or drop it.", field, r.Backup.ID)
 		}
 	}
@@ -184,7 +171,7 @@ func (r *Restore) Overwritten(urls []string) error {
 	if len(urls) == 0 {
 		return nil
 	}
-	return Conflict("Since backup %s was taken, another writer has compacted, replaced or removed %s, or a later backup that "+
+	return table.RestoreConflict("Since backup %s was taken, another writer has compacted, replaced or removed %s, or a later backup that "+
 		"would show otherwise is gone. Restoring could double rows or undo that work. Copy what you need from %s with a "+
 		"query engine instead.", r.Backup.ID, evolution.JoinFirst(slices.Sorted(slices.Values(urls)), 5), r.Backup.Folder)
 }
@@ -214,9 +201,4 @@ func (r *Restore) summarize(files []File, rewrites []Rewrite, unreadable []bool)
 	if len(skipped) > 0 {
 		r.Summary = append(r.Summary, "These files are not readable Parquet, and stay in the backup: "+evolution.JoinFirst(skipped, 5)+".")
 	}
-}
-
-// Conflict refuses a restore.
-func Conflict(format string, args ...any) error {
-	return evolution.Refuse(evolution.RestoreConflict, "restore_from", format, args...).Err()
 }

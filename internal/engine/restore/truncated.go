@@ -10,9 +10,6 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// Contents is the table package's.
-type Contents = table.Contents
-
 // truncated gives the origins that are out of the table because a truncate removed them, and that no restore has brought
 // back since. The rows of any other file that is missing may still be in the table, in what another writer made of it.
 // Live are the origins of the files that the table has now.
@@ -29,7 +26,7 @@ func (r *Restore) truncated(ctx context.Context, live []string) (map[string]bool
 		}
 	}
 	visited := map[string]bool{}
-	for id := r.layout.LastBackup; id != "" && !visited[id]; {
+	for id := r.lastBackup; id != "" && !visited[id]; {
 		visited[id] = true
 		event, contents, known, err := r.change(ctx, id)
 		if err != nil {
@@ -57,7 +54,7 @@ func (r *Restore) truncated(ctx context.Context, live []string) (map[string]bool
 	}
 	// The table's record does not lead to the backup, as after its entry was made anew. If the table has no file but
 	// the backup's own, none can hold the missing rows.
-	own, err := r.layout.Contents(ctx, r.Backup)
+	own, err := r.layout.Contents(ctx, &r.Backup.Manifest)
 	held := make(map[string]bool, len(own.Held))
 	for _, origin := range own.Held {
 		held[origin] = true
@@ -70,7 +67,7 @@ func (r *Restore) truncated(ctx context.Context, live []string) (map[string]bool
 
 // change finds out what the apply that took a backup did. The history is enough for one that neither truncated nor
 // restored, so that backup may have been deleted.
-func (r *Restore) change(ctx context.Context, id string) (event evolution.Event, contents Contents, known bool, err error) {
+func (r *Restore) change(ctx context.Context, id string) (event evolution.Event, contents table.Contents, known bool, err error) {
 	event, known = r.plan.History.Find(id)
 	if known && !event.Truncates() {
 		return event, contents, true, nil
@@ -86,13 +83,13 @@ func (r *Restore) change(ctx context.Context, id string) (event evolution.Event,
 }
 
 // read gives nil for a backup that is gone or damaged.
-func (r *Restore) read(ctx context.Context, id string) (*backup.Backup, *Contents, error) {
+func (r *Restore) read(ctx context.Context, id string) (*backup.Backup, *table.Contents, error) {
 	s := r.spec
 	s.Restore.Value = id
 	b, err := backup.Open(ctx, r.env, s)
-	var contents Contents
+	var contents table.Contents
 	if err == nil {
-		contents, err = r.layout.Contents(ctx, b)
+		contents, err = r.layout.Contents(ctx, &b.Manifest)
 	}
 	if errors.As(err, new(evolution.Refusals)) {
 		return nil, nil, nil

@@ -17,7 +17,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// Format implements table.Loader.
+// Format implements table.Format.
 type Format struct {
 	env *table.Env
 	// Timing is that of a migration's lease. Its Sleep also waits out reader_grace.
@@ -30,13 +30,13 @@ func New(env *table.Env) *Format {
 	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
 }
 
-// Load implements table.Loader.
+// Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
 	t := f.newTable(s)
 	return t, t.read(ctx, entry)
 }
 
-// New implements table.Loader. Files that are there already are the new table's, and the creation conforms them.
+// New implements table.Format. Files that are there already are the new table's, and the creation conforms them.
 func (f *Format) New(_ context.Context, s table.Spec, creation evolution.Plan) (_ table.Table, stored bool, err error) {
 	t := f.newTable(s)
 	t.entry.planned = new(newEntry(s, creation))

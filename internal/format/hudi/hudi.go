@@ -16,7 +16,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// Format implements table.Loader and table.Repointer.
+// Format implements table.Format and table.Repointer.
 type Format struct {
 	env *table.Env
 	// Timing is that of the journal's lease. Its Sleep also waits out reader_grace.
@@ -28,7 +28,7 @@ func New(env *table.Env) *Format {
 	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
 }
 
-// Load implements table.Loader.
+// Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
 	location, err := store.Clean(entry.Storage.Location)
 	if err != nil {
@@ -51,7 +51,7 @@ func (f *Format) LoadAt(ctx context.Context, s table.Spec, entry catalog.Table) 
 	return t, err
 }
 
-// New implements table.Loader. Only Hudi's first write makes a table, so there must be one at the location.
+// New implements table.Format. Only Hudi's first write makes a table, so there must be one at the location.
 func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
 	t, err := f.open(ctx, s, table.NewEntry(s, creation), s.Location)
 	if err != nil {

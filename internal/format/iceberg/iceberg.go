@@ -17,7 +17,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// Format implements table.Loader.
+// Format implements table.Format.
 type Format struct {
 	env *table.Env
 	// Sleep waits before a commit is read back.
@@ -27,7 +27,7 @@ type Format struct {
 // New returns the format.
 func New(env *table.Env) *Format { return &Format{env: env, Sleep: lease.Sleep} }
 
-// Load implements table.Loader.
+// Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
 	t := f.newTable(s, entry)
 	var err error
@@ -42,7 +42,7 @@ func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (t
 	return nil, &table.Unreadable{Snapshot: table.Snapshot{Entry: entry, Observed: o}, Cause: err}
 }
 
-// New implements table.Loader. It goes on from the entry of an interrupted creation, which writers may have used since.
+// New implements table.Format. It goes on from the entry of an interrupted creation, which writers may have used since.
 // Any other entry is about to be replaced, or makes the commit fail.
 func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
 	t := f.newTable(s, table.NewEntry(s, creation))

@@ -93,22 +93,6 @@ func (t *table) suits(i *index, values []string) bool {
 	})
 }
 
-func createIndex(t *table, in *request) (any, *apiError) {
-	return nil, t.addIndex(in.PartitionIndex, creating)
-}
-
-func deleteIndex(t *table, in *request) (any, *apiError) {
-	i := t.index(in.IndexName)
-	switch {
-	case i == nil || i.status == deleting:
-		return nil, fail(codeMissing, "Index with the given indexName : %s does not exist.", in.IndexName)
-	case i.status == creating:
-		return nil, fail("ConflictException", "Index %s is being created.", i.name)
-	}
-	i.status = deleting
-	return nil, nil
-}
-
 func getIndexes(t *table, _ *request) (any, *apiError) {
 	list := []object{}
 	for _, i := range t.indexes {

@@ -33,9 +33,7 @@ var operations = map[string]operation{
 	"BatchUpdatePartition": {onTable(batchUpdatePartition), "BatchUpdatePartition UpdatePartition"},
 	"BatchDeletePartition": {handle: onTable(batchDeletePartition)},
 
-	"GetPartitionIndexes":  {onTable(getIndexes), "GetPartitionIndexes GetTable"},
-	"CreatePartitionIndex": {onTable(createIndex), "CreatePartitionIndex UpdateTable"},
-	"DeletePartitionIndex": {onTable(deleteIndex), "DeletePartitionIndex UpdateTable"},
+	"GetPartitionIndexes": {onTable(getIndexes), "GetPartitionIndexes GetTable"},
 
 	"GetColumnStatisticsForTable":        {onTable(getStatistics), "GetTable"},
 	"UpdateColumnStatisticsForTable":     {onTable(updateStatistics), "UpdateTable"},

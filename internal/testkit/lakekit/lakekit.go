@@ -157,3 +157,11 @@ func Codes(err error) (codes []evolution.Code) {
 	}
 	return codes
 }
+
+// AddIndex makes a table again with a partition index on dt, since a Catalog makes indexes only with their table.
+func AddIndex(ctx context.Context, c catalog.Catalog, id catalog.ID) error {
+	entry, entryErr := c.Table(ctx, id)
+	partitions, partitionsErr := c.Partitions(ctx, id)
+	return errors.Join(entryErr, partitionsErr, c.DeleteTable(ctx, id),
+		c.CreateTable(ctx, entry, []catalog.Index{{Name: "by_day", Keys: []string{"dt"}}}), c.CreatePartitions(ctx, id, partitions))
+}

@@ -148,16 +148,6 @@ func (c *Catalog) Indexes(ctx context.Context, id catalog.ID) (indexes []catalog
 	return indexes, err
 }
 
-// CreateIndex implements catalog.Catalog.
-func (c *Catalog) CreateIndex(ctx context.Context, id catalog.ID, index catalog.Index) error {
-	return c.with(ctx, id, func(t *table) error { return t.redefine(t.definition.WithIndex(index)) })
-}
-
-// DeleteIndex implements catalog.Catalog.
-func (c *Catalog) DeleteIndex(ctx context.Context, id catalog.ID, name string) error {
-	return unlessMissing(c.with(ctx, id, func(t *table) error { return t.redefine(t.definition.WithoutIndex(name), nil) }))
-}
-
 // DeleteStatistics implements catalog.Catalog. There are never any.
 func (c *Catalog) DeleteStatistics(context.Context, catalog.ID, []string, [][]string) error {
 	return nil
