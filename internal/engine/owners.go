@@ -139,7 +139,7 @@ func (o *ownerSearch) places(ctx context.Context) (layout.Folders, error) {
 			folders[folder] = true
 		}
 	} else if format, ok := o.Formats[o.spec.Format].(table.FolderFormat); ok {
-		reach, _ := format.Reach(table.NewEntry(o.spec, evolution.PlanCreate(o.spec.Spec)), nil) // The format's own check says what is wrong.
+		reach, _ := format.Reach(table.NewEntry(o.spec), nil) // The format's own check says what is wrong.
 		for _, folder := range reach.Folders {
 			folders[folder] = true
 		}

@@ -48,7 +48,7 @@ func (op *operation) load(ctx context.Context, format table.Format, entry *catal
 	op.format = format
 	if entry == nil {
 		var stored bool
-		op.table, stored, err = format.New(ctx, op.spec, op.planned)
+		op.table, stored, err = format.New(ctx, op.spec)
 		if stored {
 			op.confirm = op.adoption
 		}

@@ -68,11 +68,11 @@ func Columns(t *evolution.Target, fields schema.Fields, old []catalog.Column) []
 }
 
 // NewEntry is the part of a new table's entry that every format shares. It bears the mark of an unfinished Create.
-func NewEntry(s Spec, p evolution.Plan) catalog.Table {
+func NewEntry(s Spec) catalog.Table {
 	entry := catalog.Table{ID: s.ID, Type: "EXTERNAL_TABLE", Storage: catalog.Storage{Location: s.Location},
 		Parameters: map[string]string{"EXTERNAL": "TRUE", CreatingParameter: CreationMark(s)}}
-	entry.Storage.Columns = Columns(&p.Target, p.Target.Columns, nil)
-	entry.PartitionKeys = Columns(&p.Target, s.PartitionKeys, nil)
+	entry.Storage.Columns = Columns(&evolution.Target{}, s.Columns, nil)
+	entry.PartitionKeys = Columns(&evolution.Target{}, s.PartitionKeys, nil)
 	Decorate(&entry, s)
 	return entry
 }

@@ -17,7 +17,7 @@ type Format interface {
 	Load(ctx context.Context, s Spec, entry catalog.Table) (Table, error)
 	// New gives the table that a creation starts from, and writes nothing. It is stored if the location holds a table
 	// of this format already. The engine then plans the way from that table to the declared one.
-	New(ctx context.Context, s Spec, creation evolution.Plan) (t Table, stored bool, err error)
+	New(ctx context.Context, s Spec) (t Table, stored bool, err error)
 }
 
 // Table is one version of a table, for one plan or apply. It keeps what it has read, so that an attempt which follows a

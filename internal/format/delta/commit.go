@@ -152,7 +152,7 @@ func (d *draft) statisticsOf(ctx context.Context, r *table.Rewrite) (statistics,
 func (d *draft) syncCatalog(ctx context.Context) error {
 	archive := table.Archive
 	if d.entry == nil {
-		entry := table.NewEntry(d.spec, d.creation)
+		entry := table.NewEntry(d.spec)
 		entry.Description = d.after.metadata.Description
 		d.after.asDelta(&entry, d.spec.Location)
 		d.after.mirror(&entry, &d.plan.Target)

@@ -54,9 +54,8 @@ func (f *Format) LoadAt(ctx context.Context, s table.Spec, entry catalog.Table) 
 }
 
 // New implements table.Format. A new log starts from the lowest protocol that every Delta writer sets by default.
-func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
+func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, error) {
 	t := f.newTable(s, nil)
-	t.creation = creation
 	err := t.read(ctx, s.Location)
 	if !errors.Is(err, deltalog.ErrNoLog) {
 		return t, true, err

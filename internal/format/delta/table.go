@@ -22,9 +22,8 @@ var staleEntry = evolution.OpenMigration{ID: "catalog-entry", Subject: evolution
 type deltaTable struct {
 	*Format
 	spec table.Spec
-	// entry is nil in a creation, whose plan is then in creation.
+	// entry is nil in a creation.
 	entry    *catalog.Table
-	creation evolution.Plan
 	repoints bool
 
 	log        *deltalog.Log

@@ -21,8 +21,8 @@ const (
 	templateParameter = "storage.location.template"
 )
 
-func newEntry(s table.Spec, p evolution.Plan) catalog.Table {
-	entry := table.NewEntry(s, p)
+func newEntry(s table.Spec) catalog.Table {
+	entry := table.NewEntry(s)
 	if _, set := entry.Parameters["classification"]; !set {
 		entry.Parameters["classification"] = table.Parquet
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
-	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/lease"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -37,9 +36,9 @@ func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (t
 }
 
 // New implements table.Format. Files that are there already are the new table's, and the creation conforms them.
-func (f *Format) New(_ context.Context, s table.Spec, creation evolution.Plan) (_ table.Table, stored bool, err error) {
+func (f *Format) New(_ context.Context, s table.Spec) (_ table.Table, stored bool, err error) {
 	t := f.newTable(s)
-	t.entry.planned = new(newEntry(s, creation))
+	t.entry.planned = new(newEntry(s))
 	t.listing.tableLocations, err = newLocations(*t.entry.planned, nil, f.env.Now)
 	return t, false, err
 }
@@ -68,7 +67,7 @@ func (f *Format) DataFiles(ctx context.Context, s table.Spec, entry *catalog.Tab
 // listDeclared lists a table at the location that the configuration gives it. The entry is nil for a creation.
 func (f *Format) listDeclared(ctx context.Context, s table.Spec, entry *catalog.Table) (found tableListing, err error) {
 	if entry == nil {
-		found.tableLocations, err = newLocations(newEntry(s, evolution.PlanCreate(s.Spec)), nil, f.env.Now)
+		found.tableLocations, err = newLocations(newEntry(s), nil, f.env.Now)
 	} else {
 		found.tableLocations, err = locate(ctx, f.env, withLocation(*entry, s.Location))
 	}

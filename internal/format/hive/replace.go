@@ -12,7 +12,7 @@ import (
 // CheckReplacement implements table.Replacer. The new table must find all the partitions again.
 func (f *Format) CheckReplacement(ctx context.Context, s table.Spec, entry catalog.Table) error {
 	old := entry.ID
-	if projected(entry) && !projected(newEntry(s, evolution.PlanCreate(s.Spec))) {
+	if projected(entry) && !projected(newEntry(s)) {
 		return evolution.Refuse(evolution.WouldLose, "parameters", "Replacing %s would lose its partition projection, which the "+
 			"configuration does not declare. Copy the projection.* parameters and any %s into parameters, or remove them from "+
 			"the table first.", old, templateParameter).Err()

@@ -52,8 +52,8 @@ func (f *Format) LoadAt(ctx context.Context, s table.Spec, entry catalog.Table) 
 }
 
 // New implements table.Format. Only Hudi's first write makes a table, so there must be one at the location.
-func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
-	t, err := f.open(ctx, s, table.NewEntry(s, creation), s.Location)
+func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, error) {
+	t, err := f.open(ctx, s, table.NewEntry(s), s.Location)
 	if err != nil {
 		return nil, false, err
 	}

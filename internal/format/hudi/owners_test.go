@@ -16,7 +16,7 @@ const widenedOrders = "id bigint, ts bigint, amount decimal(28,6), code string |
 func (l lake) plainTable(name, folder string) table.Spec {
 	s := l.Spec("id bigint", "")
 	s.ID.Name, s.Table, s.Location = name, "sales."+name, store.Join(l.Location(), folder)
-	l.Must(l.Catalog.CreateTable(ctx, table.NewEntry(s, evolution.PlanCreate(s.Spec)), nil))
+	l.Must(l.Catalog.CreateTable(ctx, table.NewEntry(s), nil))
 	return s
 }
 

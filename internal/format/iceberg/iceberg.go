@@ -44,8 +44,8 @@ func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (t
 
 // New implements table.Format. It goes on from the entry of an interrupted creation, which writers may have used since.
 // Any other entry is about to be replaced, or makes the commit fail.
-func (f *Format) New(ctx context.Context, s table.Spec, creation evolution.Plan) (table.Table, bool, error) {
-	t := f.newTable(s, table.NewEntry(s, creation))
+func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, error) {
+	t := f.newTable(s, table.NewEntry(s))
 	t.creating = true
 	entry, err := f.env.Catalog.Table(ctx, s.ID)
 	if err != nil && !errors.Is(err, catalog.ErrNotFound) {

@@ -7,17 +7,9 @@ import (
 	"strings"
 )
 
-// An index that is being created or deleted is listed so once, and then it is done.
-const (
-	creating = "CREATING"
-	active   = "ACTIVE"
-	deleting = "DELETING"
-	failed   = "FAILED"
-)
-
 type index struct {
-	name, status string
-	keys         []column
+	name string
+	keys []column
 }
 
 var integerTypes = []string{"tinyint", "smallint", "int", "integer", "bigint", "long"}
@@ -27,12 +19,8 @@ func baseType(c column) string {
 	return name
 }
 
-func (t *table) liveIndexes() []*index {
-	return slices.DeleteFunc(slices.Clone(t.indexes), func(i *index) bool { return i.status == failed })
-}
-
 func (t *table) index(name string) *index {
-	for _, i := range t.liveIndexes() {
+	for _, i := range t.indexes {
 		if strings.EqualFold(i.name, name) {
 			return i
 		}
@@ -40,17 +28,17 @@ func (t *table) index(name string) *index {
 	return nil
 }
 
-func (t *table) addIndex(in indexInput, status string) *apiError {
+func (t *table) addIndex(in indexInput) *apiError {
 	if err := cmp.Or(checkText("index name", &in.IndexName, nameText), checkRange("index keys", len(in.Keys), 1, 100)); err != nil {
 		return err
 	}
 	if t.index(in.IndexName) != nil {
 		return fail(codeExists, "Partition index %s already exists.", in.IndexName)
 	}
-	if len(t.liveIndexes()) == 3 {
+	if len(t.indexes) == 3 {
 		return fail("ResourceNumberLimitExceededException", "Partition index limit exceeded. Maximum: 3")
 	}
-	added := &index{name: in.IndexName, status: status}
+	added := &index{name: in.IndexName}
 	for _, name := range in.Keys {
 		at := findColumn(t.input.PartitionKeys, name)
 		if at < 0 {
@@ -67,7 +55,7 @@ func (t *table) addIndex(in indexInput, status string) *apiError {
 }
 
 func (t *table) checkKeyChange(to []column) *apiError {
-	for _, i := range t.liveIndexes() {
+	for _, i := range t.indexes {
 		for at, key := range t.input.PartitionKeys {
 			now := findColumn(to, key.Name)
 			if now < 0 {
@@ -96,18 +84,7 @@ func (t *table) suits(i *index, values []string) bool {
 func getIndexes(t *table, _ *request) (any, *apiError) {
 	list := []object{}
 	for _, i := range t.indexes {
-		described := object{"IndexName": i.name, "IndexStatus": i.status, "Keys": i.keys}
-		list = append(list, described)
-		switch i.status {
-		case failed:
-			described["BackfillErrors"] = []object{{"Code": "INVALID_PARTITION_TYPE_DATA_ERROR"}}
-		case creating:
-			i.status = active
-			if slices.ContainsFunc(t.inOrder(), func(p *partition) bool { return !t.suits(i, p.values) }) {
-				i.status = failed
-			}
-		}
+		list = append(list, object{"IndexName": i.name, "IndexStatus": "ACTIVE", "Keys": i.keys})
 	}
-	t.indexes = slices.DeleteFunc(t.indexes, func(i *index) bool { return i.status == deleting })
 	return object{"PartitionIndexDescriptorList": list}, nil
 }

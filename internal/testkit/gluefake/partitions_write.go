@@ -48,7 +48,7 @@ func (t *table) checkValues(values []string) *apiError {
 	if len(values) != len(t.input.PartitionKeys) || len(values) == 0 {
 		return fail(codeInvalid, "The number of partition keys do not match the number of partition values")
 	}
-	for _, i := range t.liveIndexes() {
+	for _, i := range t.indexes {
 		if !t.suits(i, values) {
 			return fail(codeInvalid, "A value does not have the type of its indexed key.")
 		}

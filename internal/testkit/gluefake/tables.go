@@ -78,7 +78,7 @@ func createTable(db *database, in *request) (any, *apiError) {
 		return nil, err
 	}
 	for _, i := range in.PartitionIndexes {
-		if err := t.addIndex(i, active); err != nil {
+		if err := t.addIndex(i); err != nil {
 			return nil, err
 		}
 	}

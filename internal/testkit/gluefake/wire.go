@@ -58,8 +58,6 @@ type request struct {
 	}
 
 	PartitionIndexes []indexInput
-	PartitionIndex   indexInput
-	IndexName        string
 
 	ColumnName           string
 	ColumnNames          []string
