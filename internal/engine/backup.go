@@ -49,7 +49,7 @@ func (op *operation) checkBackupTable(ctx context.Context) error {
 }
 
 // takeBackup makes the backup hold checked copies of the table as this attempt found it, and registers backup.table.
-// It can be repeated, and a later attempt copies only what is new. The lake is the format's leased one, or nil.
+// It can be repeated, and a later attempt copies only what is new. The env is the format's leased one, or nil.
 func (op *operation) takeBackup(ctx context.Context, env *table.Env, c *table.Changeset) error {
 	if !op.backsUp() {
 		return nil
