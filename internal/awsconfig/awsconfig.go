@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,8 +17,8 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -28,9 +30,6 @@ import (
 // DefaultMaxRetries applies when neither the settings nor AWS_MAX_ATTEMPTS nor the profile give a number.
 const DefaultMaxRetries = 10
 
-// minConnections covers the catalog's requests, which the parallelism does not count.
-const minConnections = 32
-
 // ErrNoRegion is returned by Load when nothing names a region.
 var ErrNoRegion = errors.New("no AWS region is set: set region in the provider block, AWS_REGION in the " +
 	"environment or region in the AWS profile, or set local_catalog to work without AWS")
@@ -38,9 +37,17 @@ var ErrNoRegion = errors.New("no AWS region is set: set region in the provider b
 // Settings override AWS's usual chain of environment, shared files and instance role. All are optional.
 type Settings struct {
 	Region, Profile string
-	MaxRetries      *int
-	// With both, the web identity's role is the one that assumes the other.
-	AssumeRole  *AssumeRole
+	// Keys take the place of the usual chain.
+	Keys                          struct{ AccessKey, SecretKey, Token string }
+	ConfigFiles, CredentialsFiles []string
+	// With either list, Load asks STS whose credentials these are.
+	AllowedAccounts, ForbiddenAccounts []string
+
+	MaxRetries *int
+	RetryMode  string
+	Network    Network
+	// Each role is assumed with the credentials of the one before it. The web identity's comes first.
+	AssumeRoles []AssumeRole
 	WebIdentity *WebIdentity
 	Endpoints   struct{ Glue, S3, STS string }
 	S3PathStyle bool
@@ -55,6 +62,8 @@ type AssumeRole struct {
 	Duration   time.Duration
 	PolicyARNs []string
 	Tags       map[string]string
+	// TransitiveTagKeys name the tags that pass on to the roles which follow.
+	TransitiveTagKeys []string
 }
 
 // WebIdentity is a role to assume with an OIDC token. A TokenFile is read again at each renewal. RoleARN,
@@ -72,22 +81,17 @@ type Clients struct {
 	S3   *s3.Client
 }
 
-// Load makes the clients. It sends no request: credentials are fetched when first needed.
+// Load makes the clients. Unless it has to check the account it sends no request, and credentials are fetched when
+// first needed.
 func Load(ctx context.Context, s Settings) (Clients, error) {
 	if err := s.check(); err != nil {
 		return Clients{}, err
 	}
-	cfg, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(s.Region),
-		config.WithSharedConfigProfile(s.Profile),
-		config.WithHTTPClient(httpClient(s.Parallelism)),
-		config.WithLogger(logging.Nop{}),
-		config.WithAPIOptions(userAgent(s.UserAgent)),
-		config.WithCredentialsCacheOptions(renewEarly),
-		config.WithServiceOptions(s.configureService),
-		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) { o.Client = redirect(o.Client, s.Endpoints.STS) }),
-		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = redirect(o.Client, s.Endpoints.STS) }),
-	)
+	network, err := s.Network.options(s.Parallelism)
+	if err != nil {
+		return Clients{}, err
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, append(s.options(), network...)...)
 	if err != nil {
 		return Clients{}, fmt.Errorf("loading the AWS configuration: %w", err)
 	}
@@ -100,11 +104,55 @@ func Load(ctx context.Context, s Settings) (Clients, error) {
 			return Clients{}, err
 		}
 	}
-	if s.AssumeRole != nil {
-		cfg.Credentials = s.AssumeRole.credentials(renewing(cfg))
+	for _, role := range s.AssumeRoles {
+		cfg.Credentials = role.credentials(renewing(cfg))
 	}
 	cfg = renewing(cfg)
+	if err := s.checkAccount(ctx, cfg); err != nil {
+		return Clients{}, err
+	}
 	return Clients{Glue: glue.NewFromConfig(cfg), S3: s3.NewFromConfig(cfg)}, nil
+}
+
+type loadOption = func(*config.LoadOptions) error
+
+func (s Settings) options() []loadOption {
+	options := []loadOption{
+		config.WithRegion(s.Region),
+		config.WithSharedConfigProfile(s.Profile),
+		config.WithSharedConfigFiles(expandAll(s.ConfigFiles)),
+		config.WithSharedCredentialsFiles(expandAll(s.CredentialsFiles)),
+		config.WithRetryMode(aws.RetryMode(s.RetryMode)),
+		config.WithLogger(logging.Nop{}),
+		config.WithAPIOptions(append(userAgent(s.UserAgent), explainTimeouts)),
+		config.WithCredentialsCacheOptions(renewEarly),
+		config.WithServiceOptions(s.configureService),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) { o.Client = redirect(o.Client, s.Endpoints.STS) }),
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = redirect(o.Client, s.Endpoints.STS) }),
+	}
+	if keys := s.Keys; keys.AccessKey != "" {
+		provider := credentials.NewStaticCredentialsProvider(keys.AccessKey, keys.SecretKey, keys.Token)
+		options = append(options, config.WithCredentialsProvider(provider))
+	}
+	return options
+}
+
+// expandHome reads a leading ~ as the AWS provider does.
+func expandHome(path string) string {
+	rest, found := strings.CutPrefix(filepath.ToSlash(path), "~/")
+	home, err := os.UserHomeDir()
+	if !found || err != nil {
+		return path
+	}
+	return filepath.Join(home, rest)
+}
+
+// expandAll gives nil for no paths, which leaves the SDK to its own.
+func expandAll(paths []string) (expanded []string) {
+	for _, path := range paths {
+		expanded = append(expanded, expandHome(path))
+	}
+	return expanded
 }
 
 func (s Settings) check() error {
@@ -114,7 +162,13 @@ func (s Settings) check() error {
 	if s.MaxRetries != nil && *s.MaxRetries < 0 {
 		problems = append(problems, errors.New("max_retries is negative: use 0 for no retries"))
 	}
-	if s.AssumeRole != nil && s.AssumeRole.RoleARN == "" {
+	if keys := s.Keys; (keys.AccessKey == "") != (keys.SecretKey == "") || keys.Token != "" && keys.AccessKey == "" {
+		problems = append(problems, errors.New("access_key and secret_key go together, and token needs both: set both or neither"))
+	}
+	if len(s.AllowedAccounts) > 0 && len(s.ForbiddenAccounts) > 0 {
+		problems = append(problems, errors.New("allowed_account_ids and forbidden_account_ids are both set: keep one"))
+	}
+	if slices.ContainsFunc(s.AssumeRoles, func(role AssumeRole) bool { return role.RoleARN == "" }) {
 		problems = append(problems, errors.New("assume_role has no role_arn: set it, or remove the block"))
 	}
 	return errors.Join(problems...)
@@ -129,29 +183,22 @@ func checkEndpoint(service, endpoint string) error {
 	return fmt.Errorf("the %s endpoint is not a URL: write it as https://host or http://host:port", service)
 }
 
+// configureService lets a service's own endpoint win over FIPS and dual-stack, which the SDK refuses to combine with it.
 func (s Settings) configureService(_ string, options any) {
-	override := func(base **string, endpoint string) {
+	override := func(base **string, fips *aws.FIPSEndpointState, dualStack *aws.DualStackEndpointState, endpoint string) {
 		if endpoint != "" {
-			*base = &endpoint
+			*base, *fips, *dualStack = &endpoint, aws.FIPSEndpointStateDisabled, aws.DualStackEndpointStateDisabled
 		}
 	}
 	switch o := options.(type) {
 	case *glue.Options:
-		override(&o.BaseEndpoint, s.Endpoints.Glue)
+		override(&o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint, s.Endpoints.Glue)
 	case *sts.Options:
-		override(&o.BaseEndpoint, s.Endpoints.STS)
+		override(&o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint, s.Endpoints.STS)
 	case *s3.Options:
-		override(&o.BaseEndpoint, s.Endpoints.S3)
+		override(&o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint, s.Endpoints.S3)
 		o.UsePathStyle = s.S3PathStyle
 	}
-}
-
-// httpClient keeps a connection for each request in flight, and as many again: an upload can be reading its source.
-func httpClient(parallelism int) *awshttp.BuildableClient {
-	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.MaxIdleConnsPerHost = max(2*parallelism, minConnections)
-		t.MaxIdleConns = 4 * t.MaxIdleConnsPerHost
-	})
 }
 
 func setRetries(cfg *aws.Config, maxRetries *int) {
@@ -159,10 +206,14 @@ func setRetries(cfg *aws.Config, maxRetries *int) {
 	if maxRetries != nil {
 		attempts = *maxRetries + 1
 	}
-	cfg.RetryMaxAttempts = attempts
-	cfg.Retryer = func() aws.Retryer {
-		// The SDK's quota is shared by all requests, so a spell of throttling would fail them without a retry.
-		return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None })
+	cfg.RetryMaxAttempts = 0 // The retryer has the number, and each client would wrap it to set one again.
+	// The SDK's quota is shared by all requests, so a spell of throttling would fail them without a retry.
+	standard := func(o *retry.StandardOptions) { o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None }
+	cfg.Retryer = func() aws.Retryer { return retry.NewStandard(standard) }
+	if cfg.RetryMode == aws.RetryModeAdaptive {
+		cfg.Retryer = func() aws.Retryer {
+			return retry.NewAdaptiveMode(func(o *retry.AdaptiveModeOptions) { o.StandardOptions = append(o.StandardOptions, standard) })
+		}
 	}
 }
 

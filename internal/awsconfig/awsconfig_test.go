@@ -63,6 +63,12 @@ func (a *account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = fmt.Sscanf(token, "session-%d", &session)
 	isGlue := r.Header.Get("X-Amz-Target") != ""
 	switch action := r.PostFormValue("Action"); {
+	case action == "GetCallerIdentity":
+		owner := "000000000000"
+		if session > 0 {
+			owner = strings.Split(a.sessions[session-1].Get("RoleArn"), ":")[4]
+		}
+		_, _ = fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Account>%s</Account></%[1]sResult></%[1]sResponse>`, action, owner)
 	case action != "":
 		a.sessions, a.signers = append(a.sessions, r.PostForm), append(a.signers, token)
 		_, _ = fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Credentials><AccessKeyId>key</AccessKeyId>
@@ -118,7 +124,7 @@ func writeFile(t *testing.T, path, content string) string {
 
 func TestCredentialsThatExpireMidRunAreRenewed(t *testing.T) {
 	for name, configure := range map[string]func(*testing.T, *awsconfig.Settings){
-		"assume_role": func(_ *testing.T, s *awsconfig.Settings) { s.AssumeRole = &awsconfig.AssumeRole{RoleARN: role} },
+		"assume_role": func(_ *testing.T, s *awsconfig.Settings) { s.AssumeRoles = []awsconfig.AssumeRole{{RoleARN: role}} },
 		"web identity": func(_ *testing.T, s *awsconfig.Settings) {
 			s.WebIdentity = &awsconfig.WebIdentity{RoleARN: role, Token: "token"}
 		},
@@ -164,10 +170,10 @@ func TestCredentialsAreRenewedBeforeTheyEndWithTheNewestToken(t *testing.T) {
 }
 
 func TestCredentialsThatCannotBeRenewedSaySo(t *testing.T) {
-	for name, assume := range map[string]*awsconfig.AssumeRole{"fixed keys": nil, "refused when fresh": {RoleARN: role}} {
+	for name, assume := range map[string][]awsconfig.AssumeRole{"fixed keys": nil, "refused when fresh": {{RoleARN: role}}} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(t)
-			a.settings.AssumeRole, a.expired = assume, 1000
+			a.settings.AssumeRoles, a.expired = assume, 1000
 			err := a.requests(t)["PUT"]()
 			if err == nil || !strings.Contains(err.Error(), "could not be renewed") || a.refusals > 4 {
 				t.Errorf("got %v after %d refusals", err, a.refusals)
@@ -179,7 +185,7 @@ func TestCredentialsThatCannotBeRenewedSaySo(t *testing.T) {
 func TestAWebIdentityAssumesTheRoleWithItsSettings(t *testing.T) {
 	a := newAccount(t)
 	a.settings.WebIdentity = &awsconfig.WebIdentity{RoleARN: role + "-ci", Token: "token"}
-	a.settings.AssumeRole = &awsconfig.AssumeRole{RoleARN: role, ExternalID: "outside", Duration: time.Hour, Tags: map[string]string{"team": "sales"}}
+	a.settings.AssumeRoles = []awsconfig.AssumeRole{{RoleARN: role, ExternalID: "outside", Duration: time.Hour, Tags: map[string]string{"team": "sales"}}}
 	if err := a.requests(t)["Glue"](); err != nil || !slices.Equal(a.signers, []string{"", "session-1"}) {
 		t.Fatalf("got %v, with requests to STS signed by %q", err, a.signers)
 	}
@@ -211,7 +217,11 @@ func TestBadSettingsNameTheCauseAndNoSecret(t *testing.T) {
 		"no AWS region":            func(s *awsconfig.Settings) { s.Region = "" },
 		"s3 endpoint is not a URL": func(s *awsconfig.Settings) { s.Endpoints.S3 = "me:hunter2@127.0.0.1:9000" },
 		"max_retries is negative":  func(s *awsconfig.Settings) { s.MaxRetries = new(-1) },
-		"no role_arn":              func(s *awsconfig.Settings) { s.AssumeRole = &awsconfig.AssumeRole{} },
+		"no role_arn":              func(s *awsconfig.Settings) { s.AssumeRoles = []awsconfig.AssumeRole{{RoleARN: role}, {}} },
+		"go together":              func(s *awsconfig.Settings) { s.Keys.SecretKey = "hunter2" },
+		"https_proxy is not a URL": func(s *awsconfig.Settings) { s.Network.HTTPSProxy = "http://me:hunter2%@127.0.0.1:1" },
+		"path of a PEM file":       func(s *awsconfig.Settings) { s.Network.CABundle = "hunter2" },
+		"both set":                 func(s *awsconfig.Settings) { s.AllowedAccounts, s.ForbiddenAccounts = []string{"1"}, []string{"2"} },
 		"has no token":             func(s *awsconfig.Settings) { s.WebIdentity = &awsconfig.WebIdentity{RoleARN: role} },
 		"keep one": func(s *awsconfig.Settings) {
 			s.WebIdentity = &awsconfig.WebIdentity{RoleARN: role, Token: "hunter2", TokenFile: "token"}

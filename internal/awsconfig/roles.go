@@ -21,7 +21,7 @@ func (r *AssumeRole) credentials(cfg aws.Config) aws.CredentialsProvider {
 	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), r.RoleARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName = cmp.Or(r.SessionName, defaultSessionName)
 		o.ExternalID, o.Policy, o.SourceIdentity = optional(r.ExternalID), optional(r.Policy), optional(r.SourceIdentity)
-		o.Duration, o.PolicyARNs = r.Duration, policies(r.PolicyARNs)
+		o.Duration, o.PolicyARNs, o.TransitiveTagKeys = r.Duration, policies(r.PolicyARNs), r.TransitiveTagKeys
 		for _, key := range slices.Sorted(maps.Keys(r.Tags)) {
 			o.Tags = append(o.Tags, types.Tag{Key: &key, Value: new(r.Tags[key])})
 		}

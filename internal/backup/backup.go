@@ -18,8 +18,8 @@ type Backup struct {
 	table.Manifest
 	env     *table.Env
 	version string // Of the stored manifest.
-	// compared has the checksum of each copy that this process has compared with its original.
-	compared map[table.BackupFile]string
+	// compared has the record of each copy that this process has compared with its original, by versionOf.
+	compared map[table.BackupFile]table.BackupFile
 }
 
 // Begin starts a backup in its Folder, or goes on with the one that is there. It writes nothing.
@@ -29,7 +29,7 @@ func Begin(ctx context.Context, env *table.Env, folder string) (*Backup, error) 
 		m, err = table.Manifest{Version: Version, ID: store.Base(folder), Taken: env.Now().UTC(), Provenance: true}, nil
 	}
 	m.Folder = folder
-	return &Backup{Manifest: m, env: env, version: object.Version, compared: map[table.BackupFile]string{}}, err
+	return &Backup{Manifest: m, env: env, version: object.Version, compared: map[table.BackupFile]table.BackupFile{}}, err
 }
 
 // Open reads the backup that restore_from names, also if it was taken when the table had another name.
@@ -65,7 +65,7 @@ func (b *Backup) Take(ctx context.Context, files []table.BackupFile) error {
 	b.Files = files
 	clear(b.compared) // What is pruned, or was overwritten by another version, must be copied again.
 	for _, f := range files {
-		b.compared[versionOf(f)] = f.Checksum
+		b.compared[versionOf(f)] = f
 	}
 	if err := b.Save(ctx); err != nil {
 		return err
@@ -165,7 +165,7 @@ func (b *Backup) Recheck(ctx context.Context, objects []store.Object) error {
 	}
 	files := slices.Clone(b.Files)
 	err := b.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
-		if !wanted[[2]string{files[i].URL, files[i].Version}] || b.compared[versionOf(files[i])] != "" {
+		if !wanted[[2]string{files[i].URL, files[i].Version}] || b.compared[versionOf(files[i])].Checksum != "" {
 			return nil
 		}
 		_, err := b.Verify(ctx, files[i:i+1])
@@ -187,47 +187,53 @@ func (b *Backup) copyAll(ctx context.Context, files []table.BackupFile) error {
 		return err
 	}
 	progress := b.env.Progress("Backing up", b.Table.ID, len(files), table.Manifest{Files: files}.Bytes())
-	err = b.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	traits := make([]*store.Traits, len(files))
+	err = b.env.Each(ctx, len(files), func(ctx context.Context, i int) (err error) {
 		f := &files[i]
-		if f.Checksum = b.compared[versionOf(*f)]; f.Checksum != "" {
+		known := b.compared[versionOf(*f)]
+		f.Checksum, f.Traits = known.Checksum, known.Traits
+		if f.Checksum != "" {
 			return nil
 		}
 		old, _ := store.Find(there, store.Join(b.Folder, f.Copy))
-		if err := b.copyOne(ctx, f, old); err != nil {
+		original := store.Object{URL: f.URL, Version: f.Version, Size: f.Size}
+		if traits[i], err = b.env.Store.Traits(ctx, original); err == nil {
+			to := store.Target{URL: store.Join(b.Folder, f.Copy), Traits: traitsOfCopy(traits[i], f.URL, b.Folder)}
+			f.Checksum, err = checkedCopy(ctx, b.env.Store, original, to, old)
+		}
+		if err != nil {
 			return fmt.Errorf("backing up %s: %w", f.URL, err)
 		}
 		progress(ctx, f.Size)
 		return nil
 	})
+	b.recordTraits(files, traits)
 	for _, f := range files {
-		b.compared[versionOf(f)] = f.Checksum
+		b.compared[versionOf(f)] = f
 	}
 	return err
+}
+
+// recordTraits notes those of each file's original, where they are not nil.
+func (b *Backup) recordTraits(files []table.BackupFile, traits []*store.Traits) {
+	places := make(map[store.Traits]int, len(b.Traits))
+	for i, t := range b.Traits {
+		places[t] = i + 1
+	}
+	for i, t := range traits {
+		if t == nil {
+			continue
+		}
+		if places[*t] == 0 {
+			b.Traits = append(b.Traits, *t)
+			places[*t] = len(b.Traits)
+		}
+		files[i].Traits = places[*t]
+	}
 }
 
 func versionOf(f table.BackupFile) table.BackupFile {
 	return table.BackupFile{URL: f.URL, Version: f.Version, Copy: f.Copy}
-}
-
-// copyOne ends with a copy that has been compared with its original, whoever made it.
-func (b *Backup) copyOne(ctx context.Context, f *table.BackupFile, copied store.Object) (err error) {
-	s, from := b.env.Store, store.Object{URL: f.URL, Version: f.Version, Size: f.Size}
-	same := false
-	if copied.URL != "" {
-		if same, err = s.Same(ctx, from, copied); err != nil {
-			return err
-		}
-	}
-	if !same {
-		if copied, err = store.CopyOnce(ctx, s, from, store.Target{URL: store.Join(b.Folder, f.Copy), Replace: copied.Version}); err != nil {
-			return err
-		}
-		if same, err = s.Same(ctx, from, copied); err != nil || !same {
-			return errors.Join(err, errors.New("the copy could not be shown to equal the original"))
-		}
-	}
-	f.Checksum, err = s.Checksum(ctx, copied)
-	return err
 }
 
 // prune removes the copies that an earlier attempt made of files which their writers have since taken out of the table.

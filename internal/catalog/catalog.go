@@ -168,3 +168,9 @@ type Index struct {
 	Name string   `json:"name"`
 	Keys []string `json:"keys"`
 }
+
+// Authorizer is a Catalog that can deny its caller a write.
+type Authorizer interface {
+	// CheckUpdateAllowed returns ErrDenied if UpdateTable would. It changes nothing, not even the table's version.
+	CheckUpdateAllowed(ctx context.Context, id ID) error
+}

@@ -114,6 +114,9 @@ func (op *operation) attempt(ctx context.Context, last *attempt) error {
 	if err != nil {
 		return err
 	}
+	if err := op.preflight(ctx, c); err != nil {
+		return err
+	}
 	txn, err := op.draft.Begin(ctx, c, op)
 	if err != nil {
 		return err
@@ -125,6 +128,7 @@ func (op *operation) attempt(ctx context.Context, last *attempt) error {
 	}
 	for _, r := range c.Rewrites {
 		txn.Place(r)
+		op.restoring.giveBackTraits(r)
 	}
 	staging, err := txn.Staging(ctx, c)
 	if err != nil {

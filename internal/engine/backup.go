@@ -41,6 +41,9 @@ func (op *operation) checkBackupTable(ctx context.Context) error {
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
 		return nil
+	case errors.Is(err, catalog.ErrDenied) && !op.applying:
+		op.notes = append(op.notes, uncheckedName(op.spec.BackupTable()))
+		return nil
 	case err != nil || strings.EqualFold(entry.Parameters[table.BackupOfParameter], op.spec.ID.String()):
 		return err
 	}

@@ -14,6 +14,7 @@ func (e Engine) check(ctx context.Context, format table.Format, s table.Spec, en
 		return table.Estimate{}, err
 	}
 	estimate, err := e.estimate(ctx, format, s, entry, p)
+	estimate.Notes = append(estimate.Notes, crawlerNotes(entry, p)...)
 	impact := effectOf(s, p, estimate)
 	if err != nil || impact == (effect{}) {
 		return estimate, err

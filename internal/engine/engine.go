@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
@@ -66,12 +67,18 @@ func (e Engine) CheckCreate(ctx context.Context, s table.Spec, p evolution.Plan,
 	if err != nil {
 		return table.Estimate{}, err
 	}
+	var notes []string
 	if !replacing {
-		if _, err := e.unfinished(ctx, s); err != nil {
+		_, err := e.unfinished(ctx, s)
+		if errors.Is(err, catalog.ErrDenied) {
+			notes = []string{uncheckedName(s.ID)}
+		} else if err != nil {
 			return table.Estimate{}, err
 		}
 	}
-	return e.check(ctx, format, s, nil, p)
+	estimate, err := e.check(ctx, format, s, nil, p)
+	estimate.Notes = slices.Concat(notes, estimate.Notes)
+	return estimate, err
 }
 
 // CheckUpdate tries a plan that has no refusals against the files as they are now.
@@ -101,6 +108,7 @@ func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan)
 
 // Create makes the table, or takes over the one that an interrupted Create of the same configuration left.
 func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error) {
+	ctx = backup.WithKey(ctx, s)
 	p := evolution.PlanCreate(s.Spec)
 	format, err := e.format(s.Format, s)
 	if err = errors.Join(p.Refusals.Err(), err); err != nil {
@@ -169,6 +177,7 @@ func (e Engine) ApplyUpdate(ctx context.Context, s table.Spec, from catalog.ID, 
 
 // Update carries out a plan, if the table is still the one that it was made for.
 func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan) (table.Outcome, error) {
+	ctx = backup.WithKey(ctx, s)
 	format, err := e.format(s.Format, s)
 	if err = errors.Join(planned.Refusals.Err(), err); err != nil {
 		return table.Outcome{}, err
@@ -265,15 +274,17 @@ func sameTable(a, b catalog.ID) bool {
 }
 
 // CheckName refuses to create a table whose name is taken. It is for a plan that does not know the rest.
-func (e Engine) CheckName(ctx context.Context, id catalog.ID) error {
+func (e Engine) CheckName(ctx context.Context, id catalog.ID) (notes []string, err error) {
 	entry, err := e.Catalog.Table(ctx, id)
 	switch {
 	case errors.Is(err, catalog.ErrNotFound):
-		return nil
+		return nil, nil
+	case errors.Is(err, catalog.ErrDenied):
+		return []string{uncheckedName(id)}, nil
 	case err != nil || entry.Parameters[table.CreatingParameter] != "":
-		return err
+		return nil, err
 	}
-	return table.Exists(id)
+	return nil, table.Exists(id)
 }
 
 // Destroy removes the catalog's entry, and never a file.

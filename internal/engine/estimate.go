@@ -35,8 +35,11 @@ func (e Engine) estimate(ctx context.Context, format table.Format, s table.Spec,
 	}
 	f.Notes = slices.Concat(op.restoring.notes(), e.ExecutionNote(f))
 	refused = table.JoinRefusals(refused, op.draft.Estimate(ctx, c, &f))
+	if refused == nil {
+		refused = op.preflight(ctx, c)
+	}
 	notes, err := op.checkValues(ctx, c.Rewrites)
-	f.Notes = append(f.Notes, notes...)
+	f.Notes = slices.Concat(op.notes, f.Notes, notes)
 	return f, table.JoinRefusals(refused, err)
 }
 

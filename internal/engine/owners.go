@@ -98,6 +98,9 @@ func (o *ownerSearch) run(ctx context.Context) (objections, error) {
 	if o.backupPlace() != "" {
 		places[o.backupPlace()] = true
 	}
+	if work := o.spec.VisibleWorkFolder(); work != "" {
+		places[store.Resolve(work)] = true
+	}
 	search := neighbourSearch{Engine: o.Engine, cache: o.cache, spec: o.spec, places: places}
 	neighbours, err := search.find(ctx)
 	if err != nil {
@@ -114,6 +117,7 @@ func (o *ownerSearch) run(ctx context.Context) (objections, error) {
 	for _, n := range neighbours {
 		o.objectToNeighbour(n)
 		o.objectToBackupIn(n)
+		o.objectToStagingIn(n)
 	}
 	for _, log := range logs {
 		if !slices.ContainsFunc(neighbours, func(n neighbour) bool { return n.format == log.owner && n.reach.folders[log.folder] }) {
@@ -246,6 +250,19 @@ func (o *ownerSearch) objectToBackupIn(n neighbour) {
 	if !n.listed && o.backupPlace() != "" && n.reach.reads(store.Join(o.backupPlace(), "copy.parquet")) {
 		o.found.toLoss.Add(evolution.SharedFiles, "backup.location", "Backups would go to %s, which is in the folder of %s. "+
 			"Choose a location outside every table.", o.spec.Backup.Location, n.id)
+	}
+}
+
+// objectToStagingIn keeps staged files from becoming rows of another table, or orphans that its clean-up deletes.
+func (o *ownerSearch) objectToStagingIn(n neighbour) {
+	work := o.spec.VisibleWorkFolder()
+	if work == "" {
+		return
+	}
+	staged := store.Join(store.Resolve(work), "file.staged")
+	if n.reach.reads(staged) || n.format != table.Parquet && n.reach.folders.Covers(staged) {
+		o.found.toRewrite.Add(evolution.SharedFiles, "evolution.work_location", "Files would be staged in %s, which is in the "+
+			"folder of %s. Choose a work_location outside every other table.", work, n.id)
 	}
 }
 

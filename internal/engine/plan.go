@@ -39,7 +39,7 @@ func (e Engine) PlanCreate(ctx context.Context, s table.Spec, replaces *State) (
 		return p, err
 	}
 	estimate, err := e.CheckCreate(ctx, s, p.Plan, replaces != nil)
-	if noBucket(err) { // A bucket's name is known at plan even when the same apply is to create it.
+	if errors.Is(err, store.ErrNoBucket) { // A bucket's name is known at plan even when the same apply is to create it.
 		estimate.Notes, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
 	}
 	for _, c := range estimate.Changes {
@@ -49,11 +49,6 @@ func (e Engine) PlanCreate(ctx context.Context, s table.Spec, replaces *State) (
 	}
 	p.Estimate = &estimate
 	return p, err
-}
-
-func noBucket(err error) bool {
-	var reply interface{ ErrorCode() string }
-	return errors.As(err, &reply) && reply.ErrorCode() == "NoSuchBucket"
 }
 
 // Update is a configuration for a table that is in the state.

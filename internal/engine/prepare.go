@@ -33,6 +33,9 @@ type operation struct {
 	truncated []*table.File // Those that the first attempt of a truncate found.
 	restoring *restoration
 
+	preflightPassed bool
+	notes           []string // For a plan, on what it could not check.
+
 	stager  *rewrite.Stager
 	backups map[string]*backup.Backup // By folder.
 	outcome table.Outcome

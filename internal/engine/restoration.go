@@ -16,7 +16,16 @@ import (
 type restoration struct {
 	*restore.Restore
 	table.Restorable
-	copies map[string]store.Object // By the URL of the original.
+	copies map[string]store.Object  // By the URL of the original.
+	traits map[string]*store.Traits // The original's, by the URL of the copy.
+}
+
+// giveBackTraits makes a placed file that comes back from nothing like its original. One that replaces a live file is
+// like that.
+func (r *restoration) giveBackTraits(rewrite *table.Rewrite) {
+	if r != nil && rewrite.Replaces == nil {
+		rewrite.To.Like, rewrite.To.Traits = &rewrite.File.Object, r.traits[rewrite.File.URL]
+	}
 }
 
 func (r *restoration) restoredFields() []evolution.RestoredField {
@@ -45,9 +54,10 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &restoration{copies: make(map[string]store.Object, len(copies))}
+	r := &restoration{copies: make(map[string]store.Object, len(copies)), traits: map[string]*store.Traits{}}
 	for i, f := range b.Files { // Of two versions of one file, the later is the newer.
 		r.copies[f.URL] = copies[i]
+		r.traits[copies[i].URL] = b.TraitsOf(f)
 	}
 	if r.Restorable, err = op.draft.Restorable(ctx, &b.Manifest); err != nil {
 		return nil, err

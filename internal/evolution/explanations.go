@@ -86,8 +86,8 @@ var Explanations = map[Code]Explanation{
 		"Restore the object in S3, wait until it can be read, and plan again.",
 	},
 	AccessDenied: {
-		"The provider's role may not list or read the table's files.",
-		"Grant it the plan policy from `examples/iam`. To check the catalog alone, set `on_file_drift = \"ignore\"`.",
+		"The provider's role may not read the table's files, write its backup, or update its entry or partitions.",
+		"Grant it the policies from `examples/iam`. To check the catalog alone, set `on_file_drift = \"ignore\"`.",
 	},
 	RewriteTooLarge: {
 		"The files to rewrite are larger in all than `max_rewrite_bytes`.",

@@ -28,6 +28,7 @@ func PlanCreate(s Spec) Plan {
 		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
 	}
 	p.checkKeysExist(s)
+	p.noteFieldNames(s)
 	if s.Truncate.Value != "" || s.Restore.Value != "" {
 		p.Notes = append(p.Notes, "truncate and restore_from act when they change, and do nothing at creation.")
 	}
@@ -47,6 +48,7 @@ func PlanUpdate(s Spec, o Observed) Plan {
 	p.drift(s, o)
 	p.gate(s, o)
 	p.gateReverts(s, o)
+	p.noteFieldNames(s)
 	p.hint()
 	p.hintRestores(o)
 	return p

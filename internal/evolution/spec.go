@@ -89,5 +89,5 @@ func DefaultPolicy() Policy {
 type Backup struct {
 	Location string
 	Table    string // If set, the copy is also registered under this name.
+	KMSKeyID string // If set, everything in a backup is encrypted with it.
 }
-

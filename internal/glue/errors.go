@@ -30,10 +30,10 @@ var passingCodes = []string{
 }
 
 // cutOffRetryer also retries a reply that breaks off in its body, which the SDK takes for a malformed one.
-type cutOffRetryer struct{ aws.Retryer }
+type cutOffRetryer struct{ aws.RetryerV2 }
 
 func (r cutOffRetryer) IsErrorRetryable(err error) bool {
-	return errors.Is(err, io.ErrUnexpectedEOF) || r.Retryer.IsErrorRetryable(err)
+	return errors.Is(err, io.ErrUnexpectedEOF) || r.RetryerV2.IsErrorRetryable(err)
 }
 
 func code(err error) string {

@@ -31,7 +31,11 @@ func New(client *awsglue.Client) *Catalog {
 	retrying := func(client *awsglue.Client, codes ...string) *awsglue.Client {
 		return awsglue.New(client.Options(), func(o *awsglue.Options) { o.Retryer = retry.AddWithErrorCodes(o.Retryer, codes...) })
 	}
-	client = awsglue.New(client.Options(), func(o *awsglue.Options) { o.Retryer = cutOffRetryer{o.Retryer} })
+	client = awsglue.New(client.Options(), func(o *awsglue.Options) {
+		if retryer, ok := o.Retryer.(aws.RetryerV2); ok { // All of the SDK's are, and the adaptive one needs it to slow down.
+			o.Retryer = cutOffRetryer{retryer}
+		}
+	})
 	updater := retrying(client, passingCodes...)
 	client = retrying(updater, codeConcurrent)
 	return &Catalog{client: client, updater: updater, retryer: client.Options().Retryer}
@@ -110,6 +114,23 @@ func (c *Catalog) UpdateTable(ctx context.Context, t catalog.Table, archive bool
 		CatalogId: optional(id.Catalog), DatabaseName: &id.Database,
 		TableInput: toTable(t), VersionId: &t.Version, SkipArchive: new(!archive),
 	}))
+}
+
+// unreachableVersion is one that no table has. Even at ten updates a second, it would take six years.
+const unreachableVersion = "2000000000"
+
+// CheckUpdateAllowed implements catalog.Authorizer. Glue checks the caller's rights before the version, so an update
+// from a version that the table does not have is either denied or in conflict. Any answer but a denial passes.
+func (c *Catalog) CheckUpdateAllowed(ctx context.Context, id catalog.ID) error {
+	t, err := c.Table(ctx, id)
+	if err != nil || catalog.Writable(t) != nil {
+		return err
+	}
+	t.Version = unreachableVersion
+	if err := c.UpdateTable(ctx, t, false); errors.Is(err, catalog.ErrDenied) {
+		return err
+	}
+	return context.Cause(ctx)
 }
 
 // update tells a stale version from a table that was only busy, for which Glue has the same error.

@@ -21,6 +21,10 @@ import (
 type lazyAWS = func(context.Context) (awsconfig.Clients, error)
 
 func connect(ctx context.Context, c config, settings awsconfig.Settings, release string) (*resources.Session, error) {
+	defaults, err := c.defaults()
+	if err != nil {
+		return nil, err
+	}
 	load := sync.OnceValues(func() (awsconfig.Clients, error) { return awsconfig.Load(context.WithoutCancel(ctx), settings) })
 	aws := func(context.Context) (awsconfig.Clients, error) { return load() }
 	tables, disk, err := openCatalog(ctx, c.LocalCatalog.ValueString(), aws)
@@ -32,15 +36,25 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 		if err != nil {
 			return nil, err
 		}
-		return store.NewS3(clients.S3, settings.Parallelism), nil
+		return store.NewS3(clients.S3, settings.Parallelism).WithDefaults(defaults), nil
 	})
 	env := table.NewEnv(tables, objects, settings.Parallelism)
 	if env.Spark, err = c.Spark.cluster(ctx, release, settings, disk == nil, aws, objects); err != nil {
 		return nil, err
 	}
+	if env.Spark != nil {
+		env.Spark.S3.Defaults = defaults
+	}
 	env.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
 	session := &resources.Session{Engine: engine.New(env, formats(env))}
-	session.RemoteCatalog = disk == nil
+	if disk != nil {
+		return session, nil
+	}
+	clients, err := aws(ctx)
+	if err != nil {
+		return nil, err
+	}
+	session.RemoteCatalog, session.Region = true, clients.Glue.Options().Region
 	return session, nil
 }
 

@@ -20,9 +20,11 @@ func TestInvalidProvider(t *testing.T) {
 		says("lake/orders is a local path", "lake/backups is a local path", "set local_catalog")
 	base := w.settings
 	for settings, want := range map[string]string{
-		base + "\nassume_role {}":     "assume_role has no role_arn",
-		base + "\nparallelism = 0":    "must be between 1 and 1024",
-		`local_catalog = "s3://lake"`: "give a folder on this machine",
+		base + "\nassume_role {}":                               "assume_role has no role_arn",
+		base + "\nparallelism = 0":                              "must be between 1 and 1024",
+		base + "\ns3_sse = \"AES256\"\ns3_kms_key_id = \"key\"": "which takes no key",
+		base + "\nforbidden_account_ids = [012345678901]":       "must be 12 digits",
+		`local_catalog = "s3://lake"`:                           "give a folder on this machine",
 	} {
 		w.settings = settings
 		w.write(orders("id int")).plan(1).says(want)

@@ -23,8 +23,8 @@ func TestMistakesInTheSparkBlockAreNamedAndChangeNothing(t *testing.T) {
 		return
 	}
 	w.settings = base + "\nspark {\nabove_bytes = 0\nglue_job = \"absent\"\n}"
-	w.write(widen).plan(2).says(`The rewrite runs on Spark, as the Glue job "absent"`)
-	w.run(1, "apply saved").says("create it, or check spark.glue_job")
+	w.write(widen).plan(2).says(`The rewrite runs on Spark, as the Glue job "absent"`, "Apply stops before it writes")
+	w.unwritten(func() { w.run(1, "apply saved").says("create it, or check spark.glue_job") })
 	w.wantFile("orders/a", "id int", "[[1]]")
 
 	w.settings = base

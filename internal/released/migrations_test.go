@@ -19,6 +19,7 @@ import (
 
 const (
 	lakeRoot, backupRoot = "s3://lake", "s3://backups"
+	workRoot             = "s3://lake/work"
 	// days is how many partitions a table has, each with one file of one row.
 	days = 4
 )
@@ -40,6 +41,13 @@ type cloud struct {
 
 func TestAccMigrationsOfTheReleaseFinish(t *testing.T) {
 	t.Parallel()
+	t.Run("in the table", func(t *testing.T) { finishMigrations(t, "") })
+	t.Run("in a work_location", func(t *testing.T) { finishMigrations(t, workRoot) })
+}
+
+// finishMigrations gives each table a work_location of its own below work, unless that is empty.
+func finishMigrations(t *testing.T, work string) {
+	t.Parallel()
 	c := cloud{t, gluefake.Start(t), s3fake.Start(t)}
 	c.glue.CreateDatabase("sales")
 	// With one request at a time, a table stops with some files done and some not.
@@ -56,7 +64,11 @@ func TestAccMigrationsOfTheReleaseFinish(t *testing.T) {
 	write := func(choose func(name string) settings) {
 		var resources []string
 		for _, name := range phases {
-			resources = append(resources, choose(name).resource(name, table.Parquet, lakeRoot, backupRoot))
+			s := choose(name)
+			if work != "" {
+				s.evolution += fmt.Sprintf("\nwork_location = %q", work+"/"+name)
+			}
+			resources = append(resources, s.resource(name, table.Parquet, lakeRoot, backupRoot))
 		}
 		w.write(resources...)
 	}
@@ -116,7 +128,7 @@ func (c cloud) stopHalfway() {
 		return counts[name]
 	}
 	c.s3.SetFault(func(call s3fake.Call) s3fake.Fault {
-		name, _, _ := strings.Cut(call.Key, "/")
+		name, _, _ := strings.Cut(strings.TrimPrefix(call.Key, "work/"), "/")
 		stages := name == "staging" && strings.HasSuffix(call.Key, ".staged")
 		publishes := name == "publishing" && strings.HasSuffix(call.Key, ".parquet")
 		if call.Writes && (stages || publishes) && count(name) > days/2 {
@@ -151,7 +163,9 @@ func (c cloud) phase(name string) string {
 	return ""
 }
 
-func (c cloud) objects(name string) []string { return c.s3.Keys(lakeRoot + "/" + name + "/") }
+func (c cloud) objects(name string) []string {
+	return slices.Concat(c.s3.Keys(lakeRoot+"/"+name+"/"), c.s3.Keys(workRoot+"/"+name+"/"))
+}
 
 func (c cloud) partitions(name string) []catalog.Partition {
 	partitions, err := c.glue.Catalog().Partitions(c.t.Context(), catalog.ID{Database: "sales", Name: name})
@@ -188,7 +202,7 @@ func (c cloud) wantRows(name string, columns []string, row func(id int64) []any)
 			c.t.Errorf("%s has a partition at %s with the columns %v", name, p.Storage.Location, p.Storage.Columns)
 		}
 	}
-	if left := slices.DeleteFunc(c.objects(name), func(url string) bool { return !strings.Contains(url, "/_sneeze/") }); len(left) > 0 {
+	if left := slices.DeleteFunc(c.objects(name), func(url string) bool { return !strings.Contains(url, "sneeze") }); len(left) > 0 {
 		c.t.Errorf("%s is left with %q", name, left)
 	}
 	var want [][]any

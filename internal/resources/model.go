@@ -91,6 +91,7 @@ type evolutionModel struct {
 type backupModel struct {
 	Location types.String `tfsdk:"location"`
 	Table    types.String `tfsdk:"table"`
+	KMSKeyID types.String `tfsdk:"kms_key_id"`
 }
 
 // pending holds the settings that have an unknown value somewhere in them. Those in the evolution and backup blocks

@@ -13,7 +13,11 @@ import (
 )
 
 // Session is what a configured provider hands to its resources. They get none while its configuration is unknown.
-type Session struct{ engine.Engine }
+type Session struct {
+	engine.Engine
+	// Region is Glue's. It is empty with a local catalog.
+	Region string
+}
 
 func sessionOf(providerData any) *Session {
 	session, _ := providerData.(*Session)

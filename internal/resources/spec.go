@@ -44,7 +44,10 @@ func (m tableModel) spec(session *Session) table.Spec {
 		})
 	}
 	if m.Backup != nil {
-		s.Backup = &evolution.Backup{Location: cleanLocation(m.Backup.Location), Table: m.Backup.Table.ValueString()}
+		s.Backup = &evolution.Backup{
+			Location: cleanLocation(m.Backup.Location), Table: m.Backup.Table.ValueString(),
+			KMSKeyID: strings.TrimSpace(m.Backup.KMSKeyID.ValueString()),
+		}
 	}
 	return table.Spec{Spec: s, ID: m.id()}
 }

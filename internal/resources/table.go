@@ -101,6 +101,7 @@ func (r *tableResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 // readBack reads a table that was just applied, and fills in what its plan left unknown. The apply has succeeded whatever
 // happens here, so a failure is only a warning and leaves those values to the next refresh.
 func (r *tableResource) readBack(ctx context.Context, m *tableModel, saved *engine.State, private privateStore, diags *diag.Diagnostics) {
+	saveRegion(ctx, private, r.session.Region, diags)
 	spec := m.spec(r.session)
 	ctx, cancel := limit(ctx, m.Timeouts.Read, diags)
 	defer cancel()

@@ -1,12 +1,14 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -45,6 +47,7 @@ func (r *tableResource) ImportState(ctx context.Context, req resource.ImportStat
 	case r.session == nil:
 		unknownProvider(&resp.Diagnostics)
 	default:
+		saveRegion(ctx, resp.Private, r.session.Region, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, identified(id))...)
 		resp.Diagnostics.Append(resp.Identity.Set(ctx, identityOf(id))...)
 	}
@@ -77,13 +80,17 @@ func moveFromAWS(ctx context.Context, req resource.MoveStateRequest, resp *resou
 		Catalog  string `json:"catalog_id"`
 		Database string `json:"database_name"`
 		Name     string `json:"name"`
+		Region   string `json:"region"` // Since version 6 of that provider.
+		ARN      string `json:"arn"`
 	}
 	if json.Unmarshal(req.SourceRawState.JSON, &source) != nil || source.Database == "" || source.Name == "" {
 		resp.Diagnostics.AddError("Cannot move aws_glue_catalog_table", "Its state has no database_name and name. Replace "+
 			"the moved block with a removed block that has destroy = false, and an import block.")
 		return
 	}
-	id := catalog.ID(source).Lower()
+	id := catalog.ID{Catalog: source.Catalog, Database: source.Database, Name: source.Name}.Lower()
+	named, _ := arn.Parse(source.ARN) // It has no region if there is none.
+	saveRegion(ctx, resp.TargetPrivate, cmp.Or(source.Region, named.Region), &resp.Diagnostics)
 	resp.Diagnostics.Append(resp.TargetState.Set(ctx, identified(id))...)
 	resp.Diagnostics.Append(resp.TargetIdentity.Set(ctx, identityOf(id))...)
 }

@@ -74,7 +74,8 @@ func evolutionBlock() schema.Block {
 			},
 			"reader_grace": durationSyntax.optional("How long an apply [waits](../guides/live-tables.md) for running queries " +
 				"on a Parquet table, and for racing writers in the other formats. The default is `1m`, or `0s` with `local_catalog`."),
-			"work_location": locationSyntax.optional("Where the `_sneeze` prefix of work files goes. The default is `location`."),
+			"work_location": locationSyntax.optional("Where work files go. By default they are in `_sneeze` under `location`. " +
+				"In a folder outside the table, a Parquet table's staged files are under `sneeze-staging`, which no engine takes for hidden."),
 			"writers_paused_for": pathSyntax.list("Paths for whose change you have stopped all writers, or `*` for every " +
 				"change. Iceberg retypes other than promotions need it, as do Delta tables with the DynamoDB log store."),
 			"grants_checked_for": pathSyntax.list("New paths of renamed columns whose Lake Formation grants and filters " +
@@ -97,6 +98,9 @@ func backupBlock() schema.Block {
 			"location": locationSyntax.optional("A folder outside the table, in which each backup gets a folder of its " +
 				"own. The block must have it."),
 			"table": nameSyntax.optional("A `name` or `database.name` under which the backup is registered, for queries."),
+			"kms_key_id": schema.StringAttribute{Optional: true, MarkdownDescription: "The KMS key of everything in a backup " +
+				"on S3. Without it, a backup has the provider's `s3_sse`, or else its bucket's default. In the table's own " +
+				"bucket, a copy keeps its original's key."},
 		},
 	}
 }

@@ -27,6 +27,12 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	p := planning{tableResource: r, req: req, resp: resp, diags: &resp.Diagnostics}
 	var prior *tableModel
 	p.diags.Append(req.State.Get(ctx, &prior)...)
+	if prior != nil {
+		r.session.checkRegion(ctx, req.Private, prior.id(), p.diags)
+	}
+	if p.diags.HasError() {
+		return
+	}
 	if req.Plan.Raw.IsNull() {
 		if prior != nil && r.session != nil {
 			p.destroy(ctx, prior.id())

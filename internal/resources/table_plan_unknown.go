@@ -24,7 +24,9 @@ var (
 	// nameSettings say which entry the table is.
 	nameSettings = []string{"catalog_id", "database", "name"}
 	// textSettings make no difference to what happens to the files.
-	textSettings = []string{"description", "columns.comment", "partition_keys.comment", "evolution.reader_grace"}
+	textSettings = []string{
+		"description", "columns.comment", "partition_keys.comment", "evolution.reader_grace", "backup.kms_key_id",
+	}
 	// schemaSettings decide which columns are added, changed and dropped.
 	schemaSettings = []string{
 		"format", "columns", "partition_keys", "rename", "key_columns", "evolution.drop", "evolution.auto_shrink", "evolution.protect",
@@ -96,17 +98,19 @@ func (p *planning) createUnknown(ctx context.Context, spec table.Spec) {
 		return
 	}
 	err := p.session.CheckLocations(spec)
+	notes := []string{p.unknown.note() + " The table's files were not looked at."}
 	switch {
 	case old != nil:
 		err = errors.Join(err, evolution.Refuse(evolution.InvalidSetting, "", "A replacement would remove %s before it is known "+
 			"that it can be created again. Not known until apply: %s. Apply what that depends on first.", old.ID,
 			strings.Join(p.unknown.without(textSettings), ", ")).Err())
 	case !p.unknown.any(nameSettings...):
-		err = errors.Join(err, p.session.CheckName(ctx, spec.ID))
+		unchecked, taken := p.session.CheckName(ctx, spec.ID)
+		notes, err = append(notes, unchecked...), errors.Join(err, taken)
 	}
 	name := cmp.Or(spec.ID.Database, "(unknown)") + "." + cmp.Or(spec.ID.Name, "(unknown)")
 	if report(p.diags, "Cannot create "+name, err); err == nil {
-		p.diags.AddWarning("Plan for "+name, p.unknown.note()+" The table's files were not looked at.")
+		p.diags.AddWarning("Plan for "+name, strings.Join(notes, "\n\n"))
 	}
 }
 

@@ -26,6 +26,9 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 			"after apply, so this plan cannot see drift.")
 		return
 	}
+	if r.session.checkRegion(ctx, resp.Private, m.id(), diags); diags.HasError() {
+		return
+	}
 	ctx, cancel := limit(ctx, m.Timeouts.Read, diags)
 	defer cancel()
 	switch err := r.refresh(ctx, &m, resp.Private, diags); {

@@ -72,6 +72,7 @@ type entry struct {
 	Recipe string        `json:"recipe"`
 	Stamp  string        `json:"stamp,omitempty"`
 	Like   *store.Object `json:"like,omitempty"`
+	Traits *store.Traits `json:"traits,omitempty"`
 }
 
 // receipt is what one attempt at a shard says that it did.
@@ -143,7 +144,9 @@ func split(tasks []*task) (shards []shard) {
 		}
 		s := &shards[len(shards)-1]
 		s.Recipes[t.recipe] = t.Recipe
-		s.Entries = append(s.Entries, entry{Key: t.key, Source: t.Source, Recipe: t.recipe, Stamp: t.Stamp, Like: t.Like})
+		s.Entries = append(s.Entries, entry{
+			Key: t.key, Source: t.Source, Recipe: t.recipe, Stamp: t.Stamp, Like: t.Like, Traits: t.Traits,
+		})
 		size += t.Source.Size
 	}
 	return shards

@@ -26,6 +26,7 @@ type Task struct {
 	Recipe schema.Recipe
 	Stamp  string
 	Like   *store.Object
+	Traits *store.Traits
 }
 
 // TaskError is the very error that rewriting one file gives on the runner.

@@ -130,7 +130,7 @@ func (s *Stager) offload(ctx context.Context, env *table.Env, folder string, tod
 	tasks := make([]Task, len(todo))
 	var bytes int64
 	for i, p := range todo {
-		tasks[i] = Task{Source: p.File.Source(), Recipe: p.Recipe, Stamp: p.Stamp, Like: p.To.Like}
+		tasks[i] = Task{Source: p.File.Source(), Recipe: p.Recipe, Stamp: p.Stamp, Like: p.To.Like, Traits: p.To.Traits}
 		bytes += p.File.Size
 	}
 	if s.rounds > 1 && fitsRunner(env, s.spec, bytes) {

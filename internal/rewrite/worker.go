@@ -40,7 +40,7 @@ func NewWorker(release string) Worker {
 			if err != nil {
 				return nil, err
 			}
-			return store.NewS3(clients.S3, workerRequests), nil
+			return store.NewS3(clients.S3, workerRequests).WithDefaults(s3.Defaults), nil
 		})
 	}}
 }
@@ -128,7 +128,8 @@ func (a attempt) refusedBefore(ctx context.Context) error {
 }
 
 func (a attempt) rewrite(ctx context.Context, s shard, e entry) (claim, error) {
-	recipe, to := s.Recipes[e.Recipe], store.Target{URL: a.Folder.output(e.Key, a.token), Like: e.Like}
+	recipe := s.Recipes[e.Recipe]
+	to := store.Target{URL: a.Folder.output(e.Key, a.token), Like: e.Like, Traits: e.Traits, Temporary: true}
 	o, result, err := a.env.Files.Rewrite(ctx, e.Source, recipe, e.Stamp, to)
 	if errors.Is(err, store.ErrChanged) { // A write whose reply was lost meets its own first attempt.
 		if found, missing := a.env.Store.Stat(ctx, to.URL); missing == nil {

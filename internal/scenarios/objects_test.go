@@ -36,9 +36,17 @@ func TestObjectsKeepTheirSettings(t *testing.T) {
 			l.Apply(l.spec("n bigint, x int", ""))
 			l.Apply(l.spec("n string", "", drop("x")))
 			l.want(`[["0"], ["1"]]`)
+			for _, c := range server.Calls() {
+				if strings.Contains(c.Key, "/_sneeze/") && c.Class != "" {
+					t.Errorf("%s is staged in the class %s, which is billed for 30 days or more", c.Key, c.Class)
+				}
+			}
 			var checked int
 			for _, url := range server.Keys("s3://lake/") {
 				if settings, data := want[store.Base(url)]; data {
+					if !store.Within(url, l.Location()) { // A backup is in the standard class.
+						settings = strings.NewReplacer("STANDARD_IA", "", "GLACIER_IR", "").Replace(settings)
+					}
 					wantSame(t, url, []string{objectSettings(client, strings.TrimPrefix(url, "s3://lake/"))}, []string{settings})
 					checked++
 				}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -76,11 +77,14 @@ func TestScenario04ManyPartitionsAndAnIndex(t *testing.T) {
 	l.Must(lakekit.AddIndex(ctx, l.Catalog, l.ID))
 	for _, columns := range []string{"id int, x int, y int", "id bigint, y int"} {
 		glue.ResetCalls()
-		versions := glue.ArchivedVersions("sales", "orders")
+		versions, before := glue.ArchivedVersions("sales", "orders"), must(strconv.Atoi(l.Entry().Version))
 		must(l.Process(nil).Apply(ctx, l.spec(columns, "dt int", autoShrink)))
 		calls := countCalls(glue)
+		if updates := must(strconv.Atoi(l.Entry().Version)) - before; updates != calls["UpdateTable"]-1 {
+			t.Errorf("%d updates took effect, want all but the one that tries the right to them", updates)
+		}
 		t.Logf("to %s: %v", columns, calls)
-		if calls["DeleteTable"]+calls["CreateTable"]+calls["BatchDeletePartition"] > 0 || calls["UpdateTable"] > 4 || calls["BatchUpdatePartition"] > 2*partitions/100 {
+		if calls["DeleteTable"]+calls["CreateTable"]+calls["BatchDeletePartition"] > 0 || calls["UpdateTable"] > 4+1 || calls["BatchUpdatePartition"] > 2*partitions/100 {
 			t.Errorf("too many calls: %v", calls)
 		}
 		if more := glue.ArchivedVersions("sales", "orders") - versions; more != 1 {

@@ -41,6 +41,15 @@ func (g Glue) String() string { return fmt.Sprintf("Spark, as the Glue job %q", 
 // Setting implements Configured.
 func (g Glue) Setting(key string) string { return g.Conf[key] }
 
+// Check implements Checker. It lists runs, as Start does first, so it needs no further permission.
+func (g Glue) Check(ctx context.Context) error {
+	_, err := g.Client.GetJobRuns(ctx, &glue.GetJobRunsInput{JobName: &g.Name, MaxResults: aws.Int32(1)})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrGlueJob, g.failure("listing the runs of", err))
+	}
+	return nil
+}
+
 // Find implements Launcher.
 func (g Glue) Find(ctx context.Context, id string) (Run, error) {
 	pages := glue.NewGetJobRunsPaginator(g.Client, &glue.GetJobRunsInput{JobName: &g.Name, MaxResults: aws.Int32(200)})

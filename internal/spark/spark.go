@@ -5,9 +5,12 @@ package spark
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"time"
+
+	"terraform.local/sneeze/internal/store"
 )
 
 // Job is one script and all that it needs. Nothing in it may be a credential: others can read a run's arguments.
@@ -69,6 +72,23 @@ type Cluster struct {
 	S3 S3
 }
 
+// Checker is a Launcher that can tell beforehand that a job would not start.
+type Checker interface {
+	// Check says why, and what to do. It only reads.
+	Check(ctx context.Context) error
+}
+
+// ErrGlueJob marks a Glue job that is missing or may not be read, which the apply being planned may yet put right.
+var ErrGlueJob = errors.New("the Glue job cannot be used")
+
+// Check is that of the launcher, if it is a Checker.
+func (c *Cluster) Check(ctx context.Context) error {
+	if launcher, ok := c.Launcher.(Checker); ok {
+		return launcher.Check(ctx)
+	}
+	return nil
+}
+
 // Configured is a Launcher that gives every job Spark settings of the user's.
 type Configured interface {
 	// Setting returns one of them, or "". It does not know those that Spark or Glue keep themselves.
@@ -85,9 +105,10 @@ func (c *Cluster) Setting(key string) string {
 
 // S3 holds no credential. Empty fields mean AWS's defaults.
 type S3 struct {
-	Region    string `json:"region,omitempty"`
-	Endpoint  string `json:"endpoint,omitempty"`
-	PathStyle bool   `json:"path_style,omitempty"`
+	Region    string         `json:"region,omitempty"`
+	Endpoint  string         `json:"endpoint,omitempty"`
+	PathStyle bool           `json:"path_style,omitempty"`
+	Defaults  store.Defaults `json:"defaults,omitzero"`
 }
 
 // scriptName is what the script is called, wherever it is put.

@@ -75,13 +75,24 @@ func (s Submit) Start(ctx context.Context, job Job) (Run, error) {
 	return run, nil
 }
 
-func (s Submit) start(job Job, run submitted) error {
+// Check implements Checker.
+func (s Submit) Check(context.Context) error {
+	_, err := s.program()
+	return err
+}
+
+func (s Submit) program() (string, error) {
 	program, err := exec.LookPath(s.Command[0])
-	if err == nil {
-		program, err = filepath.Abs(program)
-	}
 	if err != nil {
-		return fmt.Errorf("%w: install Spark, or give the program's path first in spark.submit_command", err)
+		return "", fmt.Errorf("%w: install Spark, or give the program's path first in spark.submit_command", err)
+	}
+	return filepath.Abs(program)
+}
+
+func (s Submit) start(job Job, run submitted) error {
+	program, err := s.program()
+	if err != nil {
+		return err
 	}
 	if err := os.MkdirAll(run.dir, 0o700); err != nil {
 		return err

@@ -191,3 +191,6 @@ func (d *Disk) Delete(ctx context.Context, o Object) (err error) {
 	}
 	return err
 }
+
+// Traits implements Store.
+func (*Disk) Traits(context.Context, Object) (*Traits, error) { return nil, nil }

@@ -158,6 +158,14 @@ func (r *router) Checksum(ctx context.Context, o Object) (string, error) {
 	return s.Checksum(ctx, o)
 }
 
+func (r *router) Traits(ctx context.Context, o Object) (*Traits, error) {
+	s, err := r.pick(ctx, o.URL)
+	if err != nil {
+		return nil, err
+	}
+	return s.Traits(ctx, o)
+}
+
 func (r *router) Same(ctx context.Context, a, b Object) (bool, error) {
 	if IsS3(a.URL) != IsS3(b.URL) {
 		return sameBytes(ctx, r, a, b)

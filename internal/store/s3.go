@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,7 +31,10 @@ func AWSLimits() Limits { return Limits{MinPart: 5 << 20, MaxPart: 5 << 30, MaxP
 type S3 struct {
 	client      *s3.Client
 	limits      Limits
+	defaults    Defaults
 	parallelism int
+	// regions holds, by bucket, each region that S3 has named in place of the client's.
+	regions *sync.Map
 	// A slot is held for one request, and never while a caller's code runs.
 	slots *semaphore.Weighted
 	// There is one bulk slot fewer, so that a lease is renewed on time while copies that take minutes fill the rest.
@@ -56,6 +60,7 @@ func NewS3(client *s3.Client, parallelism int) *S3 {
 		client:      client,
 		limits:      AWSLimits(),
 		parallelism: parallelism,
+		regions:     &sync.Map{},
 		slots:       semaphore.NewWeighted(int64(parallelism)),
 		bulkSlots:   semaphore.NewWeighted(int64(max(parallelism-1, 1))),
 		memory:      semaphore.NewWeighted(spoolMemory),
@@ -78,6 +83,8 @@ func folderAddress(url string) (address, error) {
 		return address{}, errors.New("not an s3://bucket/key URL")
 	case climbs(url): // S3 would take it literally, but some servers and proxies resolve it.
 		return address{}, errClimbs
+	case strings.HasSuffix(Root(url), "--x-s3"):
+		return address{}, errors.New("that is a directory bucket, which sneeze cannot list or write: use a general purpose bucket")
 	}
 	bucket, key, _ := strings.Cut(url[len(s3Scheme):], "/")
 	return address{&bucket, &key}, nil
@@ -103,8 +110,8 @@ const (
 )
 
 // request sends one request that moves about size bytes, once there is room for it. The SDK retries throttling and
-// server errors inside send.
-func (s *S3) request(ctx context.Context, size int64, send func() error) error {
+// server errors inside send, which is called again if the bucket turns out to be in another region.
+func (s *S3) request(ctx context.Context, bucket *string, size int64, send func(requestOption) error) error {
 	if size >= bulkSize {
 		if err := s.bulkSlots.Acquire(ctx, 1); err != nil {
 			return err
@@ -115,16 +122,16 @@ func (s *S3) request(ctx context.Context, size int64, send func() error) error {
 		return err
 	}
 	defer s.slots.Release(1)
-	return classify(send())
+	return classify(s.sendToRegion(ctx, *bucket, send))
 }
 
 // call is request for an SDK method whose reply has no stream to read. The SDK does not retry one that breaks off.
-func call[In, Out any](ctx context.Context, s *S3, size int64,
+func call[In, Out any](ctx context.Context, s *S3, bucket *string, size int64,
 	method func(context.Context, *In, ...func(*s3.Options)) (*Out, error), in *In,
 ) (out *Out, err error) {
 	err = again(ctx, io.ErrUnexpectedEOF, func() error {
-		return s.request(ctx, size, func() (err error) {
-			out, err = method(ctx, in)
+		return s.request(ctx, bucket, size, func(region requestOption) (err error) {
+			out, err = method(ctx, in, region)
 			return err
 		})
 	})
@@ -155,9 +162,9 @@ func classify(err error) error {
 	case "ConditionalRequestConflict", "OperationAborted", "NoSuchUpload":
 		kind = errRace
 	case "NoSuchBucket":
-		kind = errors.New("the bucket does not exist")
+		kind = ErrNoBucket
 	case "PermanentRedirect", "MovedPermanently":
-		kind = errors.New("the bucket is in another region than the provider")
+		kind = errors.New("the bucket is in another region, and the server does not say which")
 	default:
 		return err
 	}

@@ -2,8 +2,13 @@ package store
 
 import (
 	"context"
+	"crypto/sha1"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
+	"hash"
+	"hash/crc32"
+	"hash/crc64"
 	"io"
 	"regexp"
 	"slices"
@@ -73,7 +78,49 @@ func (s *S3) Same(ctx context.Context, a, b Object) (bool, error) {
 	if a.Version == b.Version && digestETag.MatchString(a.Version) {
 		return true, nil
 	}
+	if sums := storedChecksums(right); len(sums) > 0 {
+		return s.hasChecksum(ctx, a, sums[0])
+	}
+	if sums := storedChecksums(left); len(sums) > 0 {
+		return s.hasChecksum(ctx, b, sums[0])
+	}
 	return s.sameDigests(ctx, a, b)
+}
+
+// nvmeTable is for the polynomial of CRC-64/NVME, with its bits reversed as package crc64 takes it.
+var nvmeTable = crc64.MakeTable(0x9a6c9329ac4bc9b5)
+
+// hashes has every algorithm that storedChecksums can name.
+var hashes = map[string]func() hash.Hash{
+	"sha256":    sha256.New,
+	"sha1":      sha1.New,
+	"crc64nvme": func() hash.Hash { return crc64.New(nvmeTable) },
+	"crc32c":    func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) },
+	"crc32":     func() hash.Hash { return crc32.NewIEEE() },
+}
+
+// hasChecksum reads an object, and compares it with the checksum that S3 has worked out for another.
+func (s *S3) hasChecksum(ctx context.Context, o Object, checksum string) (bool, error) {
+	algorithm, want, _ := strings.Cut(checksum, ":")
+	sum := hashes[algorithm]()
+	step := 16 * s.limits.MinPart
+	for offset := int64(0); offset < o.Size; {
+		end := min(offset+step, o.Size)
+		start := offset
+		err := s.readSpan(ctx, span{o, start, end - start}, func(body io.Reader) error {
+			// A download that broke off begins again at start, and what is in the sum already must not enter it twice.
+			if _, err := io.CopyN(io.Discard, body, offset-start); err != nil {
+				return err
+			}
+			n, err := io.CopyN(sum, body, end-offset)
+			offset += n
+			return err
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return base64.StdEncoding.EncodeToString(sum.Sum(nil)) == want, nil
 }
 
 // sameDigests compares two objects of one size by the hashes of their ranges, which needs no buffers, and never two
@@ -106,9 +153,9 @@ func (s *S3) sameDigests(ctx context.Context, a, b Object) (bool, error) {
 
 func (s *S3) digest(ctx context.Context, r span) (sum string, err error) {
 	err = s.readSpan(ctx, r, func(body io.Reader) error {
-		hash := sha256.New()
-		_, err := io.CopyN(hash, body, r.length)
-		sum = string(hash.Sum(nil))
+		h := sha256.New()
+		_, err := io.CopyN(h, body, r.length)
+		sum = string(h.Sum(nil))
 		return err
 	})
 	return sum, err

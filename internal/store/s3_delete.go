@@ -18,7 +18,7 @@ func (s *S3) Delete(ctx context.Context, o Object) (err error) {
 		return err
 	}
 	err = again(ctx, errRace, func() error {
-		_, err := call(ctx, s, 0, s.client.DeleteObject,
+		_, err := call(ctx, s, at.bucket, 0, s.client.DeleteObject,
 			&s3.DeleteObjectInput{Bucket: at.bucket, Key: at.key, IfMatch: etagOf(o.Version)})
 		return err
 	})
@@ -54,7 +54,7 @@ func (s *S3) abortUploads(ctx context.Context, folder string) error {
 	}
 	in := &s3.ListMultipartUploadsInput{Bucket: at.bucket, Prefix: at.key}
 	for {
-		out, err := call(ctx, s, 0, s.client.ListMultipartUploads, in)
+		out, err := call(ctx, s, at.bucket, 0, s.client.ListMultipartUploads, in)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (s *S3) abortUploads(ctx context.Context, folder string) error {
 }
 
 func (s *S3) abort(ctx context.Context, at address, id *string) error {
-	_, err := call(ctx, s, 0, s.client.AbortMultipartUpload,
+	_, err := call(ctx, s, at.bucket, 0, s.client.AbortMultipartUpload,
 		&s3.AbortMultipartUploadInput{Bucket: at.bucket, Key: at.key, UploadId: id})
 	if errorCode(err) == "NoSuchUpload" {
 		return nil

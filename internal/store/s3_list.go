@@ -58,7 +58,7 @@ func (s *S3) pages(ctx context.Context, prefix string, delimiter *string, visit 
 		OptionalObjectAttributes: []types.OptionalObjectAttributes{types.OptionalObjectAttributesRestoreStatus},
 	}
 	for {
-		out, err := call(ctx, s, 0, s.client.ListObjectsV2, in)
+		out, err := call(ctx, s, in.Bucket, 0, s.client.ListObjectsV2, in)
 		if err != nil {
 			return err
 		}

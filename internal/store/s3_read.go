@@ -23,7 +23,7 @@ func (s *S3) head(ctx context.Context, url string, mode types.ChecksumMode) (*s3
 	if err != nil {
 		return nil, err
 	}
-	return call(ctx, s, 0, s.client.HeadObject, &s3.HeadObjectInput{Bucket: at.bucket, Key: at.key, ChecksumMode: mode})
+	return call(ctx, s, at.bucket, 0, s.client.HeadObject, &s3.HeadObjectInput{Bucket: at.bucket, Key: at.key, ChecksumMode: mode})
 }
 
 func (s *S3) headVersion(ctx context.Context, o Object, mode types.ChecksumMode) (_ *s3.HeadObjectOutput, err error) {
@@ -69,8 +69,8 @@ func (b replyBody) Read(p []byte) (int, error) {
 // download calls read with a reply, and again with a new one if that breaks off.
 func (s *S3) download(ctx context.Context, size int64, in *s3.GetObjectInput, read func(*s3.GetObjectOutput) error) error {
 	return again(ctx, errCutOff, func() error {
-		return s.request(ctx, size, func() error {
-			out, err := s.client.GetObject(ctx, in)
+		return s.request(ctx, in.Bucket, size, func(region requestOption) error {
+			out, err := s.client.GetObject(ctx, in, region)
 			if err != nil {
 				return err
 			}

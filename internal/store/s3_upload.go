@@ -50,7 +50,7 @@ func (s *S3) newUpload(ctx context.Context, to Target, at address, t *traits) *u
 func (u *upload) failure() error { return context.Cause(u.partsCtx) }
 
 // send downloads what content still lacks, and gives it to a request, from its start each time.
-func (u *upload) send(ctx context.Context, content spool, request func(body io.Reader, md5 *string) error) error {
+func (u *upload) send(ctx context.Context, content spool, request func(body io.Reader, md5 *string, region requestOption) error) error {
 	if err := content.fetch(ctx, u.store); err != nil {
 		return err
 	}
@@ -59,15 +59,17 @@ func (u *upload) send(ctx context.Context, content spool, request func(body io.R
 		return err
 	}
 	sum := base64.StdEncoding.EncodeToString(hash.Sum(nil))
-	return u.store.request(ctx, content.size(), func() error { return request(content.reader(), &sum) })
+	return u.store.request(ctx, u.at.bucket, content.size(), func(region requestOption) error {
+		return request(content.reader(), &sum, region)
+	})
 }
 
 func (u *upload) put(content spool) (o Object, err error) {
 	in := u.traits.putInput(u.at)
 	in.IfMatch, in.IfNoneMatch = u.to.conditions()
-	err = u.send(u.ctx, content, func(body io.Reader, md5 *string) error {
+	err = u.send(u.ctx, content, func(body io.Reader, md5 *string, region requestOption) error {
 		in.Body, in.ContentMD5 = body, md5
-		out, err := u.store.client.PutObject(u.ctx, in)
+		out, err := u.store.client.PutObject(u.ctx, in, region)
 		if err == nil {
 			o, err = written(u.to.URL, content.size(), out.ETag)
 		}
@@ -92,7 +94,7 @@ func (u *upload) nextPart() (*types.CompletedPart, error) {
 		// Cancelled halfway, the request could begin an upload whose id never gets here to be aborted.
 		ctx, cancel := outlive(u.ctx)
 		defer cancel()
-		out, err := call(ctx, u.store, 0, u.store.client.CreateMultipartUpload, u.traits.uploadInput(u.at))
+		out, err := call(ctx, u.store, u.at.bucket, 0, u.store.client.CreateMultipartUpload, u.traits.uploadInput(u.at))
 		if err != nil {
 			return nil, err
 		}
@@ -120,10 +122,10 @@ func (u *upload) sendPart(content spool) error {
 	u.sending <- struct{}{}
 	u.group.Go(func() error {
 		defer func() { content.release(); <-u.sending }()
-		return u.send(u.partsCtx, content, func(body io.Reader, md5 *string) error {
+		return u.send(u.partsCtx, content, func(body io.Reader, md5 *string, region requestOption) error {
 			out, err := u.store.client.UploadPart(u.partsCtx, &s3.UploadPartInput{
 				Bucket: u.at.bucket, Key: u.at.key, UploadId: u.id, PartNumber: part.PartNumber, Body: body, ContentMD5: md5,
-			})
+			}, region)
 			if err == nil {
 				part.ETag = out.ETag
 			}
@@ -145,11 +147,11 @@ func (u *upload) copyPart(r span) error {
 			Bucket: u.at.bucket, Key: u.at.key, UploadId: u.id, PartNumber: part.PartNumber,
 			CopySource: copySource(r.from), CopySourceIfMatch: etagOf(r.from.Version), CopySourceRange: r.header(),
 		}
-		out, err := call(u.partsCtx, u.store, r.length, u.store.client.UploadPartCopy, in)
+		out, err := call(u.partsCtx, u.store, u.at.bucket, r.length, u.store.client.UploadPartCopy, in)
 		if u.store.misjudged(u.partsCtx, r.from, err) {
 			// A look before and after stands in for the condition. The part is unseen until the upload is completed.
 			in.CopySourceIfMatch = nil
-			if out, err = call(u.partsCtx, u.store, r.length, u.store.client.UploadPartCopy, in); err == nil {
+			if out, err = call(u.partsCtx, u.store, u.at.bucket, r.length, u.store.client.UploadPartCopy, in); err == nil {
 				_, err = u.store.headVersion(u.partsCtx, r.from, "")
 			}
 		}
@@ -184,7 +186,7 @@ func (u *upload) complete(size int64) (Object, error) {
 		in.ChecksumType = types.ChecksumTypeFullObject
 	}
 	in.IfMatch, in.IfNoneMatch = u.to.conditions()
-	out, err := call(u.ctx, u.store, size, u.store.client.CompleteMultipartUpload, in)
+	out, err := call(u.ctx, u.store, u.at.bucket, size, u.store.client.CompleteMultipartUpload, in)
 	if err != nil {
 		return Object{}, goneIsChanged(err)
 	}

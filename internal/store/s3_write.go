@@ -30,7 +30,7 @@ func written(url string, size int64, etag *string) (Object, error) {
 // budget, in the system's temporary folder.
 func (s *S3) Write(ctx context.Context, to Target, fill func(Sink) error) (_ Object, err error) {
 	defer describe(&err, "writing", to.URL)
-	t, err := s.traitsOf(ctx, to.Like)
+	t, err := s.readTraits(ctx, to)
 	if err != nil {
 		return Object{}, err
 	}
@@ -59,7 +59,7 @@ func (s *S3) write(ctx context.Context, to Target, t *traits, fill func(Sink) er
 		o, err = sink.finish()
 		return err
 	})
-	return o, err
+	return o, t.explainDenial(err)
 }
 
 func (s *S3) checkCondition(ctx context.Context, to Target) error {
@@ -88,16 +88,15 @@ func (s *S3) Copy(ctx context.Context, from Object, to Target) (o Object, err er
 	if err != nil {
 		return Object{}, err
 	}
-	likeSource := to.Like == nil || to.Like.URL == from.URL && to.Like.Version == from.Version
-	t, err := s.copyTraits(ctx, from, to, likeSource)
+	t, err := s.copyTraits(ctx, from, to)
 	if err != nil {
 		return Object{}, err
 	}
-	in := t.copyInput(at, likeSource)
+	in := t.copyInput(at, from, to)
 	in.CopySource, in.CopySourceIfMatch = copySource(from), etagOf(from.Version)
 	in.IfMatch, in.IfNoneMatch = to.conditions()
 	err = again(ctx, errRace, func() error {
-		out, err := call(ctx, s, from.Size, s.client.CopyObject, in)
+		out, err := call(ctx, s, at.bucket, from.Size, s.client.CopyObject, in)
 		if err != nil {
 			return err
 		}
@@ -110,7 +109,7 @@ func (s *S3) Copy(ctx context.Context, from Object, to Target) (o Object, err er
 	if s.misjudged(ctx, from, err) && s.checkCondition(ctx, to) == nil {
 		return s.copyInParts(ctx, from, to)
 	}
-	return o, s.blame(ctx, from, err)
+	return o, t.explainDenial(s.blame(ctx, from, err))
 }
 
 // misjudged reports whether a copy was refused as changed although its source is not. SeaweedFS 4.18 tests the source
@@ -123,18 +122,18 @@ func (s *S3) misjudged(ctx context.Context, from Object, err error) bool {
 	return err == nil
 }
 
-func (s *S3) copyTraits(ctx context.Context, from Object, to Target, likeSource bool) (traits, error) {
+func (s *S3) copyTraits(ctx context.Context, from Object, to Target) (traits, error) {
 	if _, err := objectAddress(from.URL); err != nil {
 		return traits{}, err
 	}
-	if !likeSource {
-		return s.traitsOf(ctx, to.Like)
+	if !to.isLike(from) {
+		return s.readTraits(ctx, to)
 	}
 	head, err := s.headVersion(ctx, from, "")
 	if err != nil {
 		return traits{}, err
 	}
-	return traitsFrom(head), nil
+	return s.traitsFor(ctx, to, head), nil
 }
 
 // blame finds out whether a copy failed for its source. S3 says the same of a missing source and a missing target,
@@ -157,7 +156,7 @@ func (s *S3) copyInParts(ctx context.Context, from Object, to Target) (Object, e
 	if to.Like == nil {
 		to.Like = &from
 	}
-	t, err := s.traitsOf(ctx, to.Like)
+	t, err := s.readTraits(ctx, to)
 	if err != nil {
 		return Object{}, err
 	}

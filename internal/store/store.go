@@ -20,6 +20,7 @@ var (
 	ErrDenied   = errors.New("access denied")
 	ErrArchived = errors.New("the object is archived")
 	ErrTooLarge = errors.New("the object is too large")
+	ErrNoBucket = errors.New("the bucket does not exist")
 )
 
 // Object is one version of a stored file.
@@ -40,8 +41,27 @@ type Target struct {
 	// Like is an object whose encryption key, tags, metadata and storage class (on a disk: mode and owner) the new
 	// one takes. In a Copy it defaults to the source. The ErrChanged of a Like that has changed fails the write.
 	Like *Object
+	// Traits take the place of Like's encryption, tags and storage class. A disk has none of them.
+	Traits *Traits
+	// Temporary keeps the object in the standard class, since the others are billed for at least 30 days.
+	Temporary bool
 	// Share lets a Copy on a disk be a second name for the same bytes. A backup never sets it.
 	Share bool
+}
+
+// Encryption is S3's server-side encryption. The zero value leaves it to the bucket.
+type Encryption struct {
+	Algorithm string `json:"sse,omitempty"` // As in the header: AES256, aws:kms or aws:kms:dsse.
+	KMSKeyID  string `json:"kms_key_id,omitempty"`
+}
+
+// Traits are the settings of an object in S3 that a bucket's policy and lifecycle rules act on. The zero value asks
+// for the defaults.
+type Traits struct {
+	Encryption
+	BucketKey    bool   `json:"bucket_key,omitempty"`
+	StorageClass string `json:"storage_class,omitempty"`
+	Tags         string `json:"tags,omitempty"` // As a URL's query.
 }
 
 // Store is a place that holds objects. A write is atomic, and durable once it has returned.
@@ -64,8 +84,10 @@ type Store interface {
 	Delete(ctx context.Context, o Object) error
 	// Checksum identifies the content of that very version, as "algorithm:value", without a download from S3.
 	Checksum(ctx context.Context, o Object) (string, error)
+	// Traits reads those of that very version. They are nil outside S3.
+	Traits(ctx context.Context, o Object) (*Traits, error)
 	// Same reports whether those very versions of two objects hold the same bytes. It reads them only if what is
-	// stored about them cannot settle it.
+	// stored about them cannot settle it, and then not one that has a checksum.
 	Same(ctx context.Context, a, b Object) (bool, error)
 	// Tidy removes what interrupted writes left at or below a folder (temporary files, unfinished uploads), and the
 	// empty folders there, itself included. It never removes an object. In S3 it also aborts other programs' uploads

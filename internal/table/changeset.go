@@ -102,7 +102,8 @@ type Rewrite struct {
 // Restored reports whether the rewrite reads a backup.
 func (r *Rewrite) Restored() bool { return r.File != r.Replaces }
 
-// Like is the object whose encryption key, tags and storage class the new file takes. It is never a backup's.
+// Like is the object whose encryption key, tags and storage class the new file takes. It is nil for a file that
+// comes back from nothing, to which the engine gives those of its original.
 func (r *Rewrite) Like() *store.Object {
 	if r.Replaces == nil {
 		return nil
@@ -130,6 +131,8 @@ type Changeset struct {
 	// Draft.Complete sets both.
 	Folders    []string
 	BacksUpAll bool
+	// NeedsSpark is set by Draft.Complete if the commit itself is a Spark job, however small the change.
+	NeedsSpark bool
 	// BackedUp are the live files that the backup holds.
 	BackedUp []*File
 

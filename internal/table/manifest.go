@@ -38,6 +38,8 @@ type Manifest struct {
 	Details    json.RawMessage     `json:"details,omitempty"` // The format's own.
 	// Files can name one URL twice, if another writer replaced it during the change. The later is the newer.
 	Files []BackupFile `json:"files"`
+	// Traits lists once each set that an original in S3 had.
+	Traits []store.Traits `json:"traits,omitempty"`
 }
 
 // BackupFile is one version of one object.
@@ -52,6 +54,17 @@ type BackupFile struct {
 	Rows   int64  `json:"rows,omitempty"`
 	// Late is a file that arrived while the change ran.
 	Late bool `json:"late,omitempty"`
+	// Traits is the place of the original's in the manifest's list, counted from 1. It is 0 for a file on a disk, and in
+	// a backup of the first release, whose copies have their originals' traits themselves.
+	Traits int `json:"traits,omitempty"`
+}
+
+// TraitsOf gives those of a file's original, or nil if none are recorded.
+func (m *Manifest) TraitsOf(f BackupFile) *store.Traits {
+	if f.Traits < 1 || f.Traits > len(m.Traits) {
+		return nil
+	}
+	return &m.Traits[f.Traits-1]
 }
 
 // Bytes is the size of all the files.

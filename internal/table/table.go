@@ -50,6 +50,22 @@ type Spec struct {
 	ID catalog.ID
 }
 
+// VisibleWorkName is the folder of a Parquet table's migrations in a work_location outside the table. Queries are sent
+// there, and some engines read nothing below a name that starts with an underscore.
+const VisibleWorkName = "sneeze-staging"
+
+// VisibleWorkFolder is that folder, or "" if the table has none.
+func (s Spec) VisibleWorkFolder() string {
+	if s.Format != Parquet || s.Policy.WorkLocation == "" {
+		return ""
+	}
+	folder := store.Join(s.Policy.WorkLocation, VisibleWorkName)
+	if store.Within(folder, s.Location) {
+		return ""
+	}
+	return folder
+}
+
 // BackupTable is the entry that backup.table names. A name with no database is in the table's own.
 func (s Spec) BackupTable() catalog.ID {
 	id := s.ID

@@ -33,14 +33,14 @@ func (d *draft) Begin(ctx context.Context, c *table.Changeset, services table.Se
 // claim takes over the open migration that was staging the same work, or else starts one. It backs out of any other.
 func (d *draft) claim(ctx context.Context, c *table.Changeset) error {
 	s, others := d.spec, d.open
-	ref := newMigrationRef(s, c.ID, cmp.Or(s.Policy.WorkLocation, s.Location))
+	ref := d.newRef(c.ID)
 	j := d.newJournal(c, ref)
 	if len(others) > 0 {
 		old, err := readJournal(ctx, d.env.Store, others[0])
 		if err != nil {
 			return err
 		}
-		if old.Work == j.Work && old.Phase == staging {
+		if old.Work == j.Work && old.Phase == staging && others[0].Visible == ref.Visible {
 			ref.ID, ref.Parent, ref.InWorkLocation = others[0].ID, others[0].Parent, others[0].InWorkLocation
 			others = others[1:]
 		}
@@ -68,6 +68,18 @@ func (d *draft) claim(ctx context.Context, c *table.Changeset) error {
 	m.journal = j
 	d.migration = m
 	return nil
+}
+
+// newRef keeps the staged files hidden wherever the table's own readers could list them.
+func (d *draft) newRef(id string) migrationRef {
+	s := d.spec
+	ref := newMigrationRef(s, id, cmp.Or(s.Policy.WorkLocation, s.Location))
+	visible := s.VisibleWorkFolder()
+	reached := func(root string) bool {
+		return slices.ContainsFunc(store.Places(root), func(place string) bool { return store.Within(store.Resolve(visible), place) })
+	}
+	ref.Visible = visible != "" && !slices.ContainsFunc(d.listing.rootsAnd(), reached)
+	return ref
 }
 
 func (d *draft) newJournal(c *table.Changeset, ref migrationRef) journal {

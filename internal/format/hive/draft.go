@@ -109,7 +109,7 @@ func (d *draft) Complete(_ context.Context, c *table.Changeset) error {
 	}
 	d.newPartitions = append(d.newPartitions, d.restoredPartitions(c)...)
 	return table.JoinRefusals(d.listing.checkKeys(d.plan.Target.PartitionKeys), unclear,
-		d.checkParameters(c), d.checkWorkLocation())
+		d.checkParameters(c), d.checkWorkLocation(), d.checkExclusions(c))
 }
 
 // switchedFolders are those in which readers would get wrong results while the files are replaced one by one.

@@ -76,7 +76,8 @@ func foldersToList(s table.Spec, l *tableLocations) (folders []string, key strin
 	folders = l.rootsAnd()
 	creating := l.entry.Parameters[table.CreatingParameter] != ""
 	if s.Policy.WorkLocation != "" && (creating || s.Policy.OnFileDrift != evolution.IgnoreDrift) {
-		folders = l.rootsAnd(store.Join(s.Policy.WorkLocation, workName))
+		work := s.Policy.WorkLocation
+		folders = l.rootsAnd(store.Join(work, workName), store.Join(work, table.VisibleWorkName))
 	}
 	return folders, evolution.Digest([]any{l.entry.Version, folders})
 }

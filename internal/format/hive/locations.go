@@ -27,7 +27,7 @@ type tableLocations struct {
 	// subdivided means that readers are sent to a subfolder of some key=value folder. The other subfolders of such
 	// folders may then be other tables'.
 	subdivided bool
-	// pointedAt has the migrations that something points at, each with its work_location if that is where.
+	// pointedAt has the migrations that something points at, each with its work folder if that is in a work_location.
 	pointedAt map[string]string
 }
 
@@ -134,7 +134,7 @@ func (l *tableLocations) livePath(location string) (string, error) {
 	url, err := store.Clean(location)
 	live, id := livePathOf(url)
 	if id != "" && l.pointedAt[id] == "" {
-		l.pointedAt[id] = workLocationOf(url)
+		l.pointedAt[id] = folderInWorkLocation(url)
 	}
 	return live, err
 }

@@ -22,6 +22,8 @@ type migrationRef struct {
 	Parent         string `json:"parent"`           // The folder that holds its _sneeze.
 	InWorkLocation bool   `json:"work,omitempty"`   // Parent is a work_location.
 	Backup         string `json:"backup,omitempty"` // The backup's location.
+	// Visible means that Parent holds a table.VisibleWorkName in place of _sneeze.
+	Visible bool `json:"visible,omitempty"`
 	// Location is the table's new one, if it moves. The catalog is given it at the switch.
 	Location string `json:"location,omitempty"`
 }
@@ -46,7 +48,13 @@ func (r migrationRef) String() string {
 	return string(data)
 }
 
-func (r migrationRef) folder() string     { return workFolder(r.Parent, r.ID) }
+func (r migrationRef) folder() string {
+	if r.Visible {
+		return store.Join(r.Parent, table.VisibleWorkName, r.ID)
+	}
+	return workFolder(r.Parent, r.ID)
+}
+
 func (r migrationRef) journalURL() string { return store.Join(r.folder(), journalName) }
 
 // sparkFolder is outside the mirrors, so no reader is ever sent to what a worker has written.
@@ -78,27 +86,28 @@ func belongs(id string, t catalog.ID) bool {
 
 // openMigrations finds every migration that has left a trace. The one that the entry names comes first.
 func openMigrations(s table.Spec, found tableListing) (open []migrationRef) {
-	parents := maps.Clone(found.pointedAt) // Empty where the traces do not show the parent.
+	folders := maps.Clone(found.pointedAt) // Empty where the traces do not show the folder of the journal.
 	for _, o := range found.objects {
-		if folder, id := workFolderOf(o.URL); id != "" && parents[id] == "" {
-			parents[id] = ""
-			parent := store.Dir(store.Dir(folder))
-			if parent == s.Policy.WorkLocation || o.URL == store.Join(folder, journalName) {
-				parents[id] = parent
+		if folder, id := workFolderOf(o.URL); id != "" && folders[id] == "" {
+			folders[id] = ""
+			if store.Dir(store.Dir(folder)) == s.Policy.WorkLocation || o.URL == store.Join(folder, journalName) {
+				folders[id] = folder
 			}
 		}
-		if id := markerOwner(o.URL); id != "" && parents[id] == "" {
-			parents[id] = ""
+		if id := markerOwner(o.URL); id != "" && folders[id] == "" {
+			folders[id] = ""
 		}
 	}
 	if ref, named := migrationOf(found.entry); named {
 		open = append(open, ref)
-		delete(parents, ref.ID)
+		delete(folders, ref.ID)
 	}
-	for _, id := range slices.Sorted(maps.Keys(parents)) {
+	for _, id := range slices.Sorted(maps.Keys(folders)) {
 		if belongs(id, s.ID) {
-			ref := newMigrationRef(s, id, cmp.Or(parents[id], found.location))
+			holder := store.Dir(cmp.Or(folders[id], workFolder(found.location, id)))
+			ref := newMigrationRef(s, id, store.Dir(holder))
 			ref.InWorkLocation = ref.InWorkLocation || found.pointedAt[id] != ""
+			ref.Visible = store.Base(holder) == table.VisibleWorkName
 			open = append(open, ref)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// A migration keeps its files in folders called _sneeze/<id>. Below one:
+// A migration keeps its files in folders called _sneeze/<id>, or sneeze-staging/<id> in a work_location that is
+// outside the table. The first release used _sneeze there too. Below one:
 //
 //	data/<path>   mirrors the folder that _sneeze is in
 //	root/<key>    mirrors the whole bucket or disk, in a work_location
@@ -26,14 +27,16 @@ const (
 // stagingPaths is the work folders of one migration.
 type stagingPaths struct {
 	id    string
-	work  string    // The work_location, if there is one.
+	work  string    // The work folder in the work_location, if there is one.
 	roots folderSet // Each has a work folder, for the files in it that cannot go to work.
 }
 
-func (m *migration) paths() stagingPaths {
-	p := stagingPaths{id: m.ref.ID, roots: m.staged.Roots}
-	if m.ref.InWorkLocation {
-		p.work = m.ref.Parent
+func (m *migration) paths() stagingPaths { return m.ref.paths(m.staged.Roots) }
+
+func (r migrationRef) paths(roots folderSet) stagingPaths {
+	p := stagingPaths{id: r.ID, roots: roots}
+	if r.InWorkLocation {
+		p.work = r.folder()
 	}
 	return p
 }
@@ -42,8 +45,8 @@ func (m *migration) paths() stagingPaths {
 func (m *migration) workFolders() []string {
 	folders := []string{m.ref.folder()}
 	for root := range m.staged.Roots {
-		if root != m.ref.Parent {
-			folders = append(folders, workFolder(root, m.ref.ID))
+		if folder := workFolder(root, m.ref.ID); folder != folders[0] {
+			folders = append(folders, folder)
 		}
 	}
 	return folders
@@ -55,7 +58,7 @@ func workFolder(parent, id string) string { return store.Join(parent, workName, 
 func (p stagingPaths) staged(url string) string {
 	key, ok := strings.CutPrefix(url+"/", store.Root(url)+"/")
 	if ok && p.work != "" && store.Root(p.work) == store.Root(url) {
-		return store.Join(workFolder(p.work, p.id), "root", strings.TrimSuffix(key, "/"))
+		return store.Join(p.work, "root", strings.TrimSuffix(key, "/"))
 	}
 	root, _ := p.roots.nearest(url)
 	relative, _ := store.Rel(root, url)
@@ -76,17 +79,15 @@ var stagedName = regexp.MustCompile(`\.[0-9a-f]{16}\.staged$`)
 
 // workFolderOf returns the work folder that a URL is in, and its migration.
 func workFolderOf(url string) (folder, id string) {
-	for rest := url; ; {
-		var ok bool
-		if _, rest, ok = strings.Cut(rest, "/"+workName+"/"); !ok {
-			return "", ""
+	end, previous := 0, ""
+	for segment := range strings.SplitSeq(url, "/") {
+		end += len(segment)
+		if (previous == workName || previous == table.VisibleWorkName) && table.ValidID(segment) {
+			return url[:end], segment
 		}
-		id, _, _ = strings.Cut(rest, "/")
-		if table.ValidID(id) {
-			return url[:len(url)-len(rest)+len(id)], id
-		}
-		rest = "/" + rest
+		end, previous = end+len("/"), segment
 	}
+	return "", ""
 }
 
 // livePathOf undoes staged. Any other URL comes back as it is, with no id.
@@ -111,10 +112,10 @@ func toLivePath(url string) string {
 	return live
 }
 
-// workLocationOf gives the work_location that a staged URL is in, if it is in one.
-func workLocationOf(url string) string {
+// folderInWorkLocation gives the work folder that a staged URL is in, if that is in a work_location.
+func folderInWorkLocation(url string) string {
 	if folder, id := workFolderOf(url); id != "" && store.Within(url, store.Join(folder, "root")) {
-		return store.Dir(store.Dir(folder))
+		return folder
 	}
 	return ""
 }

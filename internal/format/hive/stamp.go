@@ -48,15 +48,15 @@ func isUnreadable(err error) bool {
 	return refused
 }
 
-// place gives a rewrite its target and its stamp. A file that comes back from nothing takes the settings of the
-// backup's copy, which has the original's.
+// place gives a rewrite its target and its stamp. A staged file needs no storage class if it is published over a live
+// one, whose class it takes then.
 func (m *migration) place(r *table.Rewrite, url string) {
-	r.To = store.Target{URL: url}
+	r.To = store.Target{URL: url, Temporary: r.Replaces != nil}
 	if r.Recipe == nil {
 		return
 	}
 	from, live := cmp.Or(r.Replaces, r.File), liveObject(r)
-	r.To.Like = &from.Object
+	r.To.Like = r.Like()
 	r.Stamp = stamp{origin: from.Origin, migration: m.ref.ID, parent: identity(live.URL, live.Version)}.String()
 }
 

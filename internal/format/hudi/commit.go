@@ -134,7 +134,7 @@ func (d *draft) openJournal(ctx context.Context, c *table.Changeset) error {
 func (d *draft) Place(r *table.Rewrite) {
 	if r.Recipe != nil {
 		name := evolution.Digest([]any{r.File.URL, r.File.Version, r.File.Join, r.Recipe}) + ".staged"
-		r.To = store.Target{URL: store.Join(d.lease.Body().stagingDir(), name), Like: r.Like()}
+		r.To = store.Target{URL: store.Join(d.lease.Body().stagingDir(), name), Like: r.Like(), Temporary: true}
 	}
 }
 

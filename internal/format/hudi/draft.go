@@ -89,6 +89,7 @@ func (d *draft) NeedsFiles() bool { return d.plan.TouchesFiles() }
 // which Hudi reads where it is.
 func (d *draft) Complete(_ context.Context, c *table.Changeset) error {
 	c.Folders, c.BacksUpAll = []string{d.listing.Location}, true
+	c.NeedsSpark = d.needsJob()
 	for _, f := range c.Staying() {
 		if w := c.Works[f]; d.overwrites && w != nil && w.Recipe == nil {
 			c.Rewrites = append(c.Rewrites, &table.Rewrite{Work: w, File: f, Replaces: f})

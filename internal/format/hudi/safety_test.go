@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/faults"
+	"terraform.local/sneeze/internal/testkit/gluefake"
 )
 
 const (
@@ -70,10 +72,11 @@ func TestAnOverwriteNeedsALockThatOtherWritersCanSee(t *testing.T) {
 
 func TestTheLockIsFoundInTheSparkBlock(t *testing.T) {
 	conf := map[string]string{"spark." + lockKey: "theirs"}
+	program := os.Args[0] // A plan only looks for it.
 	for _, launcher := range []spark.Launcher{
-		spark.Glue{Conf: conf},
-		spark.Submit{Command: []string{"spark-submit"}, Conf: conf},
-		spark.Submit{Command: []string{"spark-submit", "--conf", "spark." + lockKey + "=theirs"}},
+		spark.Glue{Client: gluefake.Start(t).Client(), Name: "job", Conf: conf},
+		spark.Submit{Command: []string{program}, Conf: conf},
+		spark.Submit{Command: []string{program, "--conf", "spark." + lockKey + "=theirs"}},
 	} {
 		l := newLake(t)
 		l.spark = launcher

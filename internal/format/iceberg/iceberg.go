@@ -48,7 +48,8 @@ func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, erro
 	t := f.newTable(s, table.NewEntry(s))
 	t.creating = true
 	entry, err := f.env.Catalog.Table(ctx, s.ID)
-	if err != nil && !errors.Is(err, catalog.ErrNotFound) {
+	// A plan may be denied a name that does not exist. Before an apply, the engine has looked it up.
+	if err != nil && !errors.Is(err, catalog.ErrNotFound) && !errors.Is(err, catalog.ErrDenied) {
 		return nil, false, err
 	}
 	if entry.Parameters[table.CreatingParameter] == table.CreationMark(s) {

@@ -114,6 +114,10 @@ func (w hookedStore) Checksum(ctx context.Context, o store.Object) (string, erro
 	return around(w.h, Call{Name: "Checksum", Object: o.URL}, func() (string, error) { return w.s.Checksum(ctx, o) })
 }
 
+func (w hookedStore) Traits(ctx context.Context, o store.Object) (*store.Traits, error) {
+	return around(w.h, Call{Name: "Traits", Object: o.URL}, func() (*store.Traits, error) { return w.s.Traits(ctx, o) })
+}
+
 func (w hookedStore) Same(ctx context.Context, a, b store.Object) (bool, error) {
 	return around(w.h, Call{Name: "Same", Object: b.URL}, func() (bool, error) { return w.s.Same(ctx, a, b) })
 }

@@ -18,6 +18,10 @@ type Access struct {
 	NoDataLocationAccess bool
 	// NoPartitionWrites denies creating, updating and deleting partitions, as an IAM policy made for tables alone does.
 	NoPartitionWrites bool
+	// NoTableUpdates denies UpdateTable, whatever version it names.
+	NoTableUpdates bool
+	// NoDescribe is a caller with no grant on the database, who is denied a table that does not exist.
+	NoDescribe bool
 }
 
 // lakeFormation is shared by a server's databases, and guarded by its lock.
@@ -68,7 +72,7 @@ func (lf *lakeFormation) checkAlter(t *tableInput) *apiError {
 
 func (lf *lakeFormation) checkOperation(name string) *apiError {
 	partitionWrite := writes(name) && strings.HasSuffix(name, "Partition")
-	if lf.access.NoPartitionWrites && partitionWrite {
+	if lf.access.NoPartitionWrites && partitionWrite || lf.access.NoTableUpdates && name == "UpdateTable" {
 		return fail(codeDenied, "not authorized to perform: glue:%s", name)
 	}
 	return nil

@@ -80,6 +80,9 @@ func onTable(handle func(*table, *request) (any, *apiError)) handler {
 			return nil, err
 		}
 		t := db.tables[name]
+		if t == nil && db.lakeFormation.access.NoDescribe {
+			return nil, fail(codeDenied, "Insufficient Lake Formation permission(s) on %s", name)
+		}
 		if t == nil {
 			return nil, fail(codeMissing, "Table %s not found.", name)
 		}

@@ -121,7 +121,9 @@ func (l *Lake) Leftovers() (left []string) {
 	for _, folder := range l.Folders() {
 		left = append(left, folder.Location)
 	}
-	left = slices.DeleteFunc(left, func(url string) bool { return !strings.Contains(url, "/_sneeze/") })
+	left = slices.DeleteFunc(left, func(url string) bool {
+		return !strings.Contains(url, "/_sneeze/") && !strings.Contains(url, "/"+table.VisibleWorkName+"/")
+	})
 	if mark := l.Entry().Parameters[table.MigrationParameter]; mark != "" {
 		left = append(left, mark)
 	}

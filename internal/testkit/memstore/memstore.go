@@ -255,3 +255,6 @@ func (s *Store) Same(ctx context.Context, a, b store.Object) (bool, error) {
 
 // Tidy implements store.Store. A write here leaves nothing behind.
 func (s *Store) Tidy(ctx context.Context, folder string) error { return admit(ctx, folder) }
+
+// Traits implements store.Store. Like a disk, it keeps none.
+func (*Store) Traits(context.Context, store.Object) (*store.Traits, error) { return nil, nil }

@@ -31,6 +31,7 @@ func (o *object) archived() bool {
 }
 
 type bucket struct {
+	rules   Rules
 	objects map[string]*object
 	keys    []string // Sorted, or nil once a key has come or gone.
 }

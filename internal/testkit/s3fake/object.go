@@ -145,7 +145,10 @@ func (s *Server) copyObject(req *request) reply {
 	}
 	o.data, o.algorithm = source.data, cmp.Or(req.header.Get("X-Amz-Checksum-Algorithm"), source.algorithm)
 	etag := strings.Trim(source.etag, `"`)
-	if source.usesKMS() || strings.Contains(etag, "-") { // A copy is in one piece, whatever its source was.
+	if req.corrupt {
+		o.data = append(content{{^o.data[0][0]}}, o.data.slice(1, o.data.size()-1)...)
+	}
+	if req.corrupt || source.usesKMS() || strings.Contains(etag, "-") { // A copy is in one piece, whatever its source was.
 		etag = fmt.Sprintf("%x", o.data.sum(md5.New()))
 	}
 	s.save(req, o, etag)

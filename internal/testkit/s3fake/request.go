@@ -22,6 +22,7 @@ type request struct {
 	body      []byte
 	md5       [md5.Size]byte
 	badDigest bool
+	corrupt   bool
 }
 
 // route matches a request by its method, by whether it has a key, and by a query parameter or the header of a copy.
@@ -83,6 +84,7 @@ func readRequest(r *http.Request) (*request, error) {
 	route := req.route(r.Method)
 	req.Operation, req.handle, req.Actions = route.operation, route.handle, req.actions(route)
 	req.Writes, req.BytesIn = r.Method != http.MethodGet && r.Method != http.MethodHead, int64(len(body))
+	req.Class = r.Header.Get("X-Amz-Storage-Class")
 	if req.Key == "" {
 		req.Key = req.query.Get("prefix")
 	}
@@ -99,6 +101,9 @@ func (req *request) actions(r route) []string {
 	}
 	if req.header.Get("X-Amz-Tagging") != "" {
 		actions = append(actions, "s3:PutObjectTagging")
+	}
+	if req.header.Get(ACLHeader) != "" {
+		actions = append(actions, "s3:PutObjectAcl")
 	}
 	if r.operation == "CopyObject" && req.header.Get("X-Amz-Tagging-Directive") != "REPLACE" {
 		actions = append(actions, "s3:GetObjectTagging", "s3:PutObjectTagging") // If the source has tags.

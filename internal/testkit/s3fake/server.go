@@ -27,8 +27,9 @@ type Call struct {
 	Bucket    string
 	Key       string // In a listing, the prefix.
 	Writes    bool
-	BytesIn   int64 // The request's body.
-	BytesOut  int64 // The reply's body. It is not yet known when a fault is chosen.
+	Class     string // The storage class that it asks for, if any.
+	BytesIn   int64  // The request's body.
+	BytesOut  int64  // The reply's body. It is not yet known when a fault is chosen.
 }
 
 // URL returns the object's s3:// URL.
@@ -37,7 +38,7 @@ func (c Call) URL() string { return "s3://" + c.Bucket + "/" + c.Key }
 // Fault is what goes wrong with a request.
 type Fault int
 
-// Only with None, LoseReply and CutReply does the request take effect.
+// Only with None, LoseReply, CutReply and CorruptCopy does the request take effect.
 const (
 	None         Fault = iota
 	Throttle           // 503 SlowDown.
@@ -47,6 +48,8 @@ const (
 	ExpiredToken       // 400 ExpiredToken.
 	Conflict           // 409 ConditionalRequestConflict.
 	CutReply           // The connection drops halfway through the reply's body.
+	Silence            // The connection stays open, and nothing is ever sent.
+	CorruptCopy        // CopyObject succeeds, and stores one wrong byte.
 )
 
 var faultReplies = map[Fault]reply{
@@ -166,7 +169,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if choose != nil {
 		fault = choose(req.Call)
 	}
+	req.corrupt = fault == CorruptCopy
 	out, failed := faultReplies[fault]
+	if fault == Silence {
+		<-r.Context().Done()
+		failed = true
+	}
 	if !failed {
 		out = s.answer(req)
 	}
@@ -186,7 +194,12 @@ func (s *Server) answer(req *request) reply {
 		return failure(http.StatusBadRequest, "BadDigest")
 	}
 	var out reply
-	s.locked(func() { out = req.handle(s, req) })
+	s.locked(func() {
+		var refused bool
+		if out, refused = s.bucket(req.Bucket).rules.enforce(req); !refused {
+			out = req.handle(s, req)
+		}
+	})
 	if out.finish != nil {
 		out.finish(&out)
 	}
@@ -194,7 +207,7 @@ func (s *Server) answer(req *request) reply {
 }
 
 func send(w http.ResponseWriter, r *http.Request, out reply, fault Fault) {
-	if fault == LoseReply {
+	if fault == LoseReply || fault == Silence {
 		panic(http.ErrAbortHandler)
 	}
 	for name, values := range out.header {
