@@ -158,7 +158,3 @@ func Exists(id catalog.ID) error {
 
 // BackupOfParameter marks an entry that backup.table made, and names the table that it is a copy of.
 const BackupOfParameter = ParameterPrefix + "backup_of"
-
-// FencedClassPrefix makes a serde or a Spark provider one that no engine has, while a migration keeps queries out.
-// It names Parquet, so that FormatOf still recognises the table.
-const FencedClassPrefix = ParameterPrefix + "fenced.parquet."

@@ -27,7 +27,6 @@ func ChangesRows(p evolution.Plan) bool { return p.Has(evolution.Truncate, evolu
 
 // DeleteStaleStatistics removes the catalog's statistics of the columns that a changeset changes, or of all if it changes
 // the rows. It is for an entry that lists no partitions, and is called before the commit, while the columns still exist.
-// A failure is only noted in the outcome, since statistics hold up no change.
 func (l *Env) DeleteStaleStatistics(ctx context.Context, entry catalog.Table, c *Changeset) {
 	if !c.Plan.TouchesFiles() {
 		return
@@ -40,11 +39,22 @@ func (l *Env) DeleteStaleStatistics(ctx context.Context, entry catalog.Table, c 
 			return stays && !target.Changed.Touches(schema.Path{name})
 		})
 	}
-	if len(stale) == 0 {
+	l.DeleteStatistics(ctx, entry.ID, stale, nil, c.Outcome)
+}
+
+// DeleteStatistics removes the catalog's statistics of some columns, for a table and its partitions. They only guide
+// query planners, so a failure holds up no change, and is noted in the outcome.
+func (l *Env) DeleteStatistics(ctx context.Context, id catalog.ID, columns []string, partitions []catalog.Partition,
+	outcome *Outcome) {
+	if len(columns) == 0 {
 		return
 	}
-	if err := l.Catalog.DeleteStatistics(ctx, entry.ID, stale, nil); err != nil {
-		c.Outcome.Notes = append(c.Outcome.Notes, fmt.Sprintf("The catalog may still have old statistics of the changed "+
+	var values [][]string
+	for _, p := range partitions {
+		values = append(values, p.Values)
+	}
+	if err := l.Catalog.DeleteStatistics(ctx, id, columns, values); err != nil && ctx.Err() == nil {
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The catalog may still have old statistics of the changed "+
 			"columns, so compute them again if you use any: %v.", err))
 	}
 }

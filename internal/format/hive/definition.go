@@ -85,7 +85,7 @@ func changedColumns(t *evolution.Target, old []string) []string {
 // checkSparkPath refuses a table whose files are in one place for Spark and in another for everyone else.
 func (l *tableLocations) checkSparkPath() error {
 	path, ok := l.entry.Storage.Serde.Parameters[sparkPath]
-	if !ok || table.Parameter(l.entry, providerParameter) == "" {
+	if !ok || table.Parameter(l.entry, table.ProviderParameter) == "" {
 		return nil
 	}
 	if url, err := store.Clean(path); err == nil && toLivePath(url) != l.location {

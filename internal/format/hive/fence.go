@@ -20,11 +20,6 @@ const (
 	fenceParameter = table.ParameterPrefix + "fence"
 	// placeholderPrefix starts the name of a column that only stands in for another.
 	placeholderPrefix = "sneeze_moving_"
-
-	providerParameter = "spark.sql.sources.provider"
-	// offlineParameter makes Trino refuse every query, with its value as the reason.
-	offlineParameter = "presto_offline"
-	offlineReason    = "sneeze is changing this table. If no apply is running, apply again to finish the change."
 )
 
 // placeholderType is a type that no stored value can be read as, in Hive's spelling and in Spark's.
@@ -50,45 +45,13 @@ type fencedColumn struct {
 // fence fences an entry that has been given the migration's columns.
 func (j journal) fence(entry *catalog.Table) error {
 	if j.changesRows() {
-		fenceTable(entry)
+		table.Fence(entry)
 		return nil
 	}
 	return j.fenceColumns(entry)
 }
 
 func (j journal) changesRows() bool { return j.Truncate != "" || j.Restore != "" }
-
-// fenceTable makes every query fail.
-func fenceTable(entry *catalog.Table) {
-	unfenceTable(entry)
-	entry.Storage.Serde.Library = table.FencedClassPrefix + entry.Storage.Serde.Library
-	entry.Parameters[providerParameter] = table.FencedClassPrefix + entry.Parameters[providerParameter]
-	if entry.Parameters[offlineParameter] == "" {
-		entry.Parameters[offlineParameter] = offlineReason
-	}
-}
-
-func unfenceTable(entry *catalog.Table) {
-	unfenceSerde(&entry.Storage)
-	provider, fenced := strings.CutPrefix(entry.Parameters[providerParameter], table.FencedClassPrefix)
-	if fenced && provider == "" {
-		delete(entry.Parameters, providerParameter)
-	} else if fenced {
-		entry.Parameters[providerParameter] = provider
-	}
-	if entry.Parameters[offlineParameter] == offlineReason {
-		delete(entry.Parameters, offlineParameter)
-	}
-}
-
-// unfenceSerde also serves a partition that a writer has made as a copy of the fenced table.
-func unfenceSerde(s *catalog.Storage) {
-	s.Serde.Library = strings.TrimPrefix(s.Serde.Library, table.FencedClassPrefix)
-}
-
-func hasFencedSerde(s catalog.Storage) bool {
-	return strings.HasPrefix(s.Serde.Library, table.FencedClassPrefix)
-}
 
 // fenceColumns makes the queries fail that read a retyped or renamed column.
 func (j journal) fenceColumns(entry *catalog.Table) error {
@@ -169,7 +132,7 @@ func unfenceColumns(entry *catalog.Table) {
 }
 
 func unfence(entry *catalog.Table) {
-	unfenceTable(entry)
+	table.Unfence(entry)
 	unfenceColumns(entry)
 }
 
@@ -181,7 +144,7 @@ func unfenced(entry catalog.Table) catalog.Table {
 }
 
 func isFenced(entry catalog.Table) bool {
-	return entry.Parameters[fenceParameter] != "" || entry.Parameters[offlineParameter] == offlineReason || hasFencedSerde(entry.Storage)
+	return entry.Parameters[fenceParameter] != "" || table.IsFenced(entry)
 }
 
 // swapSparkField replaces a column in the schema that Spark keeps in the parameters, and returns what was there.

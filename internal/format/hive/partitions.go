@@ -33,7 +33,7 @@ func staleAgainst(columns []catalog.Column) func(catalog.Partition) bool {
 func alignPartitions(ctx context.Context, c catalog.Catalog, l *tableLocations, columns []catalog.Column, move func(url string) string) error {
 	stale := staleAgainst(columns)
 	aligned := func(p catalog.Partition) bool {
-		return !stale(p) && !hasFencedSerde(p.Storage) && repoint(p.Storage.Location, move) == p.Storage.Location
+		return !stale(p) && !table.IsFencedStorage(p.Storage) && repoint(p.Storage.Location, move) == p.Storage.Location
 	}
 	var pending [][]string
 	for _, p := range l.partitions {
@@ -49,7 +49,7 @@ func alignPartitions(ctx context.Context, c catalog.Catalog, l *tableLocations, 
 		batch = slices.DeleteFunc(batch, aligned)
 		for i, p := range batch {
 			moveStorage(&batch[i].Storage, move)
-			unfenceSerde(&batch[i].Storage)
+			table.UnfenceStorage(&batch[i].Storage)
 			if stale(p) {
 				batch[i].Storage.Columns = columns
 			}

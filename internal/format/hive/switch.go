@@ -107,7 +107,7 @@ func (m *migration) switchTable(ctx context.Context) error {
 			moveTemplate(entry, m.toStagedPath)
 		}
 		if !m.restoresPartitions() {
-			unfenceTable(entry)
+			table.Unfence(entry)
 		}
 		err := m.journal.atSwitch().define(entry)
 		columns = entry.Storage.Columns
@@ -147,25 +147,13 @@ func (m *migration) publishFiles(ctx context.Context) error {
 	return m.addColumns(ctx)
 }
 
-// forgetStatistics removes the catalog's statistics of the columns whose values change. They only guide query
-// planners, so a catalog that cannot or may not remove them does not hold up a migration that can no longer go back.
+// forgetStatistics removes the catalog's statistics of the columns whose values change.
 func (m *migration) forgetStatistics(ctx context.Context) error {
 	columns := table.Fields(m.locations.entry.Storage.Columns).Names()
 	if !m.journal.changesRows() {
 		columns = changedColumns(m.journal.Target, columns)
 	}
-	if len(columns) == 0 {
-		return nil
-	}
-	values := make([][]string, len(m.locations.partitions))
-	for i, p := range m.locations.partitions {
-		values[i] = p.Values
-	}
-	err := m.env.Catalog.DeleteStatistics(ctx, m.spec.ID, columns, values)
-	if err != nil && ctx.Err() == nil {
-		m.notef("The catalog may still have old statistics of the changed columns, so compute them again if you "+
-			"use any: %v.", err)
-	}
+	m.env.DeleteStatistics(ctx, m.spec.ID, columns, m.locations.partitions, m.outcome)
 	return ctx.Err()
 }
 

@@ -1,17 +1,16 @@
-package hive
+package table
 
 import (
 	"context"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/store"
-	"terraform.local/sneeze/internal/table"
 )
 
-// leased returns an Env that asks before each write. A process that stalls can then land only the writes it had begun.
-func leased(env *table.Env, allowed gate) *table.Env {
-	guarded := *env
-	guarded.Store, guarded.Catalog = leasedStore{env.Store, allowed}, leasedCatalog{env.Catalog, allowed}
+// Leased returns an Env that asks before each write. A process that stalls can then land only the writes it had begun.
+func (l *Env) Leased(allowed func(context.Context) error) *Env {
+	guarded := *l
+	guarded.Store, guarded.Catalog = leasedStore{l.Store, allowed}, leasedCatalog{l.Catalog, allowed}
 	guarded.MayWrite = allowed
 	return &guarded
 }
