@@ -110,14 +110,14 @@ func (l lake) open(id catalog.ID) bool {
 // applyAgain renames the table from a state that still has the old name.
 func (l lake) applyAgain(to catalog.ID) {
 	l.T.Helper()
-	p, from := l.process(nil), l.ID
+	p := l.process(nil)
 	now, err := p.Read(ctx, l.spec, nil)
 	if errors.Is(err, catalog.ErrNotFound) {
-		from, _ = p.Successor(ctx, l.spec)
-		now, err = p.Read(ctx, l.named(from), nil)
+		successor, _ := p.Successor(ctx, l.spec)
+		now, err = p.Read(ctx, l.named(successor), nil)
 	}
 	l.Must(err)
-	from = now.Entry.ID
+	from := now.Entry.ID
 	rest := evolution.PlanUpdate(l.named(to).Spec, now.Observed)
 	l.Must(rest.Refusals.Err())
 	if rest.Empty() && from == to && len(now.Interrupted) == 0 {

@@ -48,7 +48,7 @@ func TestWhatUnknownValuesLeaveCertainIsRefusedAtPlan(t *testing.T) {
 		}
 		w.write(c.config + later(c.value)).plan(1).says(c.refusal)
 	}
-	other := w.lake.workspace()
+	other := w.workspace()
 	other.write(located(orders("id bigint"), "local.later") + later(`"ROOT/other"`)).plan(1).says("table_exists")
 }
 

@@ -141,7 +141,7 @@ func (d *draft) statisticsOf(ctx context.Context, r *table.Rewrite) (statistics,
 	if r.Restored() {
 		old = ""
 	}
-	stats = d.after.measure(old, file, as[[]leaf](r.Work.Ref))
+	stats = d.after.measure(old, file, as[[]leaf](r.Ref))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.stats[r.Out.URL] = stats

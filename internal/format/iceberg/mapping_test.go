@@ -113,7 +113,7 @@ func TestAnAddedUUIDBecomesTextOnlyUnderAString(t *testing.T) {
 		parquet.Types.FixedLenByteArray, len(id), -1))
 	var data bytes.Buffer
 	writer := file.NewParquetWriter(&data, must(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, pqschema.FieldList{leaf}, -1)))
-	column, _ := must(writer.AppendRowGroup().NextColumn()).(*file.FixedLenByteArrayColumnChunkWriter)
+	column, _ := must(must(writer.AppendRowGroupChecked()).NextColumn()).(*file.FixedLenByteArrayColumnChunkWriter)
 	must(column.WriteBatch([]parquet.FixedLenByteArray{id[:]}, nil, nil))
 	if err := writer.Close(); err != nil {
 		t.Fatal(err)
