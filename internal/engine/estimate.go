@@ -33,6 +33,7 @@ func (e Engine) estimate(ctx context.Context, format table.Format, s table.Spec,
 	if entry == nil && op.confirm != nil {
 		f.Changes = slices.DeleteFunc(slices.Clone(op.plan.Changes), concernsEntryAlone)
 	}
+	f.UsesSpark = e.Spark != nil && f.Rewritten.Bytes > e.Spark.AboveBytes
 	f.Notes = slices.Concat(op.restoring.notes(), e.ExecutionNote(f))
 	refused = table.JoinRefusals(refused, op.draft.Estimate(ctx, c, &f))
 	if refused == nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -16,6 +17,8 @@ type Proposal struct {
 	evolution.Plan
 	// Estimate is nil if the files were not looked at.
 	Estimate *table.Estimate
+	// Missing says what the apply needs that does not exist yet. It is no refusal, since the same apply may create it.
+	Missing []string
 	// Renames means that the table is given a new name.
 	Renames bool
 	// State is what the plan was made from. ApplyUpdate must be given it, so as to do the very plan that was shown. It is
@@ -40,8 +43,9 @@ func (e Engine) PlanCreate(ctx context.Context, s table.Spec, replaces *State) (
 	}
 	estimate, err := e.CheckCreate(ctx, s, p.Plan, replaces != nil)
 	if errors.Is(err, store.ErrNoBucket) { // A bucket's name is known at plan even when the same apply is to create it.
-		estimate.Notes, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
+		p.Missing, err = []string{"The table's bucket does not exist yet. Apply fails unless it creates that first."}, nil
 	}
+	p.Missing = append(p.Missing, e.MissingDatabase(ctx, s.ID)...)
 	for _, c := range estimate.Changes {
 		if !slices.ContainsFunc(p.Changes, c.Same) {
 			p.Changes = append(p.Changes, c)
@@ -49,6 +53,15 @@ func (e Engine) PlanCreate(ctx context.Context, s table.Spec, replaces *State) (
 	}
 	p.Estimate = &estimate
 	return p, err
+}
+
+// MissingDatabase says so if a new table's database is known not to exist.
+func (e Engine) MissingDatabase(ctx context.Context, id catalog.ID) []string {
+	_, err := e.cache.tablesIn(ctx, e.Env, catalog.ID{Catalog: id.Catalog, Database: id.Database})
+	if !errors.Is(err, catalog.ErrNoDatabase) {
+		return nil
+	}
+	return []string{fmt.Sprintf("Database %s does not exist yet. Apply fails unless it creates that first.", id.Database)}
 }
 
 // Update is a configuration for a table that is in the state.

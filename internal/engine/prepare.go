@@ -94,7 +94,7 @@ func (op *operation) makeDraft(ctx context.Context) (err error) {
 func (op *operation) describe(ctx context.Context) (table.Snapshot, error) {
 	snapshot, err := op.table.Describe(ctx)
 	mayRepair := op.planned.TouchesFiles() || op.planned.Has(evolution.Resume)
-	if err == nil && (op.applying && mayRepair || op.planned.Target.Creating) {
+	if err == nil && (op.applying && mayRepair || op.planned.Target.Creating || op.planned.RestsOnFiles) {
 		err = op.findDrift(ctx, op.spec, op.table, &snapshot, op.cached)
 		op.cached = snapshot.FooterCache
 	}

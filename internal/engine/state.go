@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -24,6 +25,11 @@ type State struct {
 	Tokens []string `json:"tokens,omitempty"`
 	// Interrupted is the table.Snapshot's.
 	Interrupted []string `json:"interrupted,omitempty"`
+	// Applied are the columns that the last apply left, if Observed has others.
+	Applied schema.Fields `json:"applied,omitempty"`
+	// HadFiles and LossAccepted say whether that apply found data files, and found some to have disappeared.
+	HadFiles     bool `json:"had_files,omitempty"`
+	LossAccepted bool `json:"loss_accepted,omitempty"`
 }
 
 // next is the state after a reading of the table outside an apply. The receiver is nil if nothing was saved.
@@ -33,15 +39,27 @@ func (s *State) next(id catalog.ID, snapshot table.Snapshot) *State {
 	var known []string
 	if s != nil {
 		next.Reported, known = s.Reported, s.Tokens
+		next.HadFiles, next.LossAccepted = s.HadFiles, s.LossAccepted
+		if applied := s.applied(); !applied.Equal(snapshot.Observed.Columns) {
+			next.Applied = applied
+		}
 	}
 	next.Tokens = snapshot.Observed.History.TokensWith(known)
 	return next
+}
+
+func (s *State) applied() schema.Fields {
+	if s.Applied != nil {
+		return s.Applied
+	}
+	return s.Observed.Columns
 }
 
 // inform tells a configuration what the state knows of earlier applies.
 func (s *State) inform(spec table.Spec) table.Spec {
 	if s != nil {
 		spec.ReportedEvent, spec.Truncate.Used = &s.Reported, s.Tokens
+		spec.Applied = s.applied()
 	}
 	return spec
 }
@@ -59,6 +77,8 @@ type Status struct {
 	table.Snapshot
 	InSync   bool
 	Retained []string
+	// FileLoss says which data files have disappeared, if any have. It is drift until an apply has seen it.
+	FileLoss string
 	// Redefined means that the table's name or schema is not the saved one.
 	Redefined bool
 	// State is to be saved. It is nil if the saved one still asks the same of the configuration, because Terraform counts
@@ -81,6 +101,13 @@ func (e Engine) Refresh(ctx context.Context, s table.Spec, saved *State) (Status
 		!slices.Equal(saved.Interrupted, snapshot.Interrupted) {
 		status.State = saved.next(s.ID, snapshot)
 	}
+	files := e.findPresence(ctx, s, snapshot)
+	status.FileLoss = files.loss(snapshot, saved)
+	if saved == nil {
+		status.State.accept(files, snapshot)
+	} else if status.FileLoss != "" && !saved.LossAccepted {
+		status.InSync = false
+	}
 	return status, nil
 }
 
@@ -92,14 +119,15 @@ func (e Engine) ReadBack(ctx context.Context, s table.Spec, saved *State) (Statu
 	}
 	status := statusOf(s, snapshot)
 	status.State = saved.next(s.ID, snapshot)
-	status.State.Reported = snapshot.Observed.History.Latest()
+	status.State.Reported, status.State.Applied = snapshot.Observed.History.Latest(), nil
+	status.State.accept(e.findPresence(ctx, s, snapshot), snapshot)
 	return status, nil
 }
 
 func statusOf(s table.Spec, snapshot table.Snapshot) Status {
 	plan := evolution.PlanUpdate(s.Spec, snapshot.Observed)
 	return Status{Snapshot: snapshot, Retained: plan.Retained(),
-		InSync: plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0}
+		InSync: plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0 && !plan.UndeclaredDrift(s.Spec)}
 }
 
 // readRenamed also finds a table that an apply renamed before it could save the state.

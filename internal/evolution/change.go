@@ -59,7 +59,16 @@ func (c Change) String() string {
 	case len(c.Path) == 0:
 		return fmt.Sprintf("%s %s", c.Verb, c.Detail)
 	}
-	return fmt.Sprintf("%s %s: %s", c.Verb, c.Path, c.Detail)
+	return fmt.Sprintf("%s %s: %s", c.word(), c.Path, c.Detail)
+}
+
+// word starts the line. A Widen is any new type that loses nothing, and one that is not wider is called a retype: it goes
+// ahead only where the files hold that type already, or nothing but nulls.
+func (c Change) word() string {
+	if c.Verb == Widen && schema.Classify(c.From, c.To) > schema.Widening {
+		return "retype"
+	}
+	return string(c.Verb)
 }
 
 // Lines gives the line of each change.

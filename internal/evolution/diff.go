@@ -123,7 +123,7 @@ func (d *differ) dropped(p schema.Path) bool {
 	return n > 0 && d.changes[n-1].Verb == Drop && d.changes[n-1].Path.Equal(p)
 }
 
-// retype counts an Impossible pair as a widening: it goes ahead only where the files hold nothing but nulls or have
+// retype counts an Impossible pair as a Widen: it goes ahead only where the files hold nothing but nulls or have
 // the new type already, which loses nothing. The files' own check refuses every other case.
 func (d *differ) retype(p schema.Path, from, to schema.Type) schema.Type {
 	if from.Nested() && from.Kind == to.Kind {

@@ -99,7 +99,8 @@ func (p *Plan) report(o Observed) {
 		p.notef("In files but not in the catalog, and kept: %s. Declare one to query it, or name it in evolution.drop.", JoinFirst(extra, 10))
 	}
 	if len(drifted) > 0 {
-		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s.", JoinFirst(drifted, 10))
+		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s. To have an apply mend them, set it "+
+			"to \"repair\".", JoinFirst(drifted, 10))
 	}
 }
 

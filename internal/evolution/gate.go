@@ -1,6 +1,9 @@
 package evolution
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // gate refuses what the policy, or the table, does not allow.
 func (p *Plan) gate(s Spec, o Observed) {
@@ -36,7 +39,8 @@ func (p *Plan) gateBackup(s Spec) {
 		otherwise = "set on_file_drift = \"warn\" to leave the files as they are"
 	}
 	p.Refusals.Add(BackupRequired, "backup", "These changes can lose stored values, and no backup is set: %s. Add "+
-		"backup { location = \"...\" } with a folder outside the table, or %s.", JoinFirst(Lines(losses), 10), otherwise)
+		"backup { location = \"...\" } with a folder outside the table, or %s", JoinFirst(Lines(losses), 10),
+		strings.TrimSpace(otherwise+". "+p.outsideEdits(s)))
 }
 
 func (p *Plan) gateKeys(s Spec, o Observed) {

@@ -36,7 +36,9 @@ type Observed struct {
 	Blockers Refusals `json:"obstacles,omitempty"`
 
 	Files []Variant `json:"files,omitempty"`
-	Globs []string  `json:"globs,omitempty"` // The rename globs that Files were matched against.
+	// AllFiles means that the files were examined, and that Files stands for every one that can be read.
+	AllFiles bool     `json:"all_files,omitempty"`
+	Globs    []string `json:"globs,omitempty"` // The rename globs that Files were matched against.
 	// FileProblems are files that could not be read. They count as drift, and matter only as much as drift does.
 	FileProblems    Refusals `json:"file_problems,omitempty"`
 	StalePartitions bool     `json:"stale_partitions,omitempty"` // Their own columns differ from the table's.

@@ -18,6 +18,8 @@ type Plan struct {
 	Before string
 	// History is that Observed's too.
 	History History
+	// RestsOnFiles means that a change is harmless only because of what the files held, so Confirm must be shown them.
+	RestsOnFiles bool
 }
 
 // PlanCreate plans a table that the catalog lacks. Every column counts as added, and nothing is ever lost.
@@ -28,6 +30,7 @@ func PlanCreate(s Spec) Plan {
 		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
 	}
 	p.checkKeysExist(s)
+	p.hintIdleDrops(s, Observed{})
 	p.noteFieldNames(s)
 	if s.Truncate.Value != "" || s.Restore.Value != "" {
 		p.Notes = append(p.Notes, "truncate and restore_from act when they change, and do nothing at creation.")
@@ -49,7 +52,8 @@ func PlanUpdate(s Spec, o Observed) Plan {
 	p.gate(s, o)
 	p.gateReverts(s, o)
 	p.noteFieldNames(s)
-	p.hint()
+	p.hint(s)
+	p.hintIdleDrops(s, o)
 	p.hintRestores(o)
 	return p
 }
@@ -67,6 +71,9 @@ func (p *Plan) resume(o Observed) {
 	for _, m := range o.Open {
 		p.add(Change{Verb: Resume, Subject: m.Subject, Detail: m.ID, Destructive: m.Committed && m.Destructive})
 		switch {
+		case m.Subject == Entry:
+			p.notef("The table or its entry was changed outside Terraform, or by an apply that failed, and the two differ: %s.",
+				JoinFirst(m.Changes, 10))
 		case m.Committed && len(m.Changes) > 0:
 			p.notef("Migration %s is past its point of no return, and apply finishes it first: %s.", m.ID, JoinFirst(m.Changes, 10))
 		case m.Committed:
@@ -82,7 +89,14 @@ func (p *Plan) columns(s Spec, o Observed) {
 	d := differ{policy: s.Policy, drops: SetOf(s.Policy.Drop...), keys: p.Target.Keys, renames: p.Target.Renames}
 	p.Target.Columns = d.fields(nil, o.Columns, s.Columns)
 	for _, c := range d.changes {
-		p.add(c)
+		if p.revertsEntryAlone(s, o, c) {
+			p.addRevert(c)
+		} else {
+			p.add(c)
+		}
+	}
+	if note := p.outsideEdits(s); note != "" {
+		p.Notes = append(p.Notes, note)
 	}
 	if d.reordered {
 		p.add(Change{Verb: Update, Detail: "order"})
@@ -140,13 +154,17 @@ func (p *Plan) definition(s Spec, o Observed) {
 }
 
 // hint explains retained columns, and points out a pair that looks like a rename.
-func (p *Plan) hint() {
+func (p *Plan) hint(s Spec) {
 	retained := p.Retained()
 	if len(retained) == 0 {
 		return
 	}
 	p.notef("Retained, though not in columns: %s. They stay in the catalog and the files. To remove one, name it in "+
 		"evolution.drop and set a backup block.", JoinFirst(retained, 10))
+	if p.UndeclaredDrift(s) {
+		p.notef("With on_undeclared_column = %q, the table is out of sync until each is declared, dropped or listed in "+
+			"evolution.protect. An apply does not change that.", ReportColumn)
+	}
 	for _, old := range p.Of(Retain) {
 		for _, added := range p.Of(Add) {
 			if old.Path.Parent().Equal(added.Path.Parent()) && schema.Classify(old.To, added.To) <= schema.Widening {
@@ -185,6 +203,20 @@ func (p Plan) Retained() []string {
 	paths := []string{}
 	for _, c := range p.Of(Retain) {
 		paths = append(paths, c.Path.String())
+	}
+	return paths
+}
+
+// Vanishing lists the paths that queries can name now and cannot afterwards.
+func (p Plan) Vanishing() (paths []string) {
+	for _, c := range p.Of(Drop, Renamed) {
+		path := c.Path
+		if c.Verb == Renamed {
+			path = c.Old
+		}
+		if !p.Target.Columns.Has(path) {
+			paths = append(paths, path.String())
+		}
 	}
 	return paths
 }

@@ -25,6 +25,12 @@ const (
 	IgnoreDrift = "ignore"
 )
 
+// The values of Policy.OnUndeclaredColumn.
+const (
+	RetainColumn = "retain"
+	ReportColumn = "drift"
+)
+
 // Spec is a table as its configuration wants it.
 type Spec struct {
 	Table         string // database.name
@@ -50,20 +56,24 @@ type Spec struct {
 	Truncate, Restore Trigger
 	// ReportedEvent is History.Latest as of the last apply that Terraform saw succeed. It is nil if that is not known.
 	ReportedEvent *string
+	// Applied are the table's columns as that apply left them, and ListedDrops its Policy.Drop. Both are nil if not known.
+	Applied     schema.Fields
+	ListedDrops []schema.Path
 }
 
 // Policy says which changes are allowed, and how far to go in the files.
 type Policy struct {
-	AutoExpand      bool
-	AutoShrink      bool
-	Drop            []schema.Path
-	Protect         []string
-	Backfill        string
-	NullOnCastError []schema.Path
-	OnFileDrift     string
-	MaxRewriteBytes int64
-	ReaderGrace     time.Duration
-	WorkLocation    string
+	AutoExpand         bool
+	AutoShrink         bool
+	Drop               []schema.Path
+	Protect            []string
+	Backfill           string
+	NullOnCastError    []schema.Path
+	OnFileDrift        string
+	OnUndeclaredColumn string
+	MaxRewriteBytes    int64
+	ReaderGrace        time.Duration
+	WorkLocation       string
 	// WritersPausedFor and GrantsCheckedFor are the user's word on things that sneeze cannot see.
 	WritersPausedFor Confirmed
 	GrantsCheckedFor Confirmed

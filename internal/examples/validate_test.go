@@ -48,6 +48,9 @@ func TestAccExamplesValidate(t *testing.T) {
 			s.write(name, source(t, name))
 		}
 		s.write(folder+"/main.tf", text)
+		if path.Base(folder) == "module" { // Its neighbours call it.
+			continue
+		}
 		modules += "module \"" + strings.ReplaceAll(folder, "/", "_") + "\" { source = \"./" + folder + "\" }\n"
 	}
 	s.write("main.tf", tfcli.Requirements+modules)

@@ -96,7 +96,8 @@ func TestQueryFindsAndImportsADatabase(t *testing.T) {
 		config { database = "sales" }
 	}`)))
 	w.unwritten(func() {
-		w.write("").run(0, "query -generate-config-out=generated.tf").says("sales.orders", "sales.returns").omits("sales.report", "sales.logs")
+		w.write("").run(0, "query -generate-config-out=generated.tf").says("sales.orders", "sales.returns",
+			"sales.report is a view", "sales.logs is read with org.openx.data.jsonserde.JsonSerDe")
 	})
 	w.adopt("", "2 to import, 0 to add, 0 to change, 0 to destroy")
 }

@@ -92,5 +92,8 @@ func TestBucketAndDatabaseMayComeWithTheSameApply(t *testing.T) {
 	w := glueLake(t).workspace()
 	w.settings = awsSettings(gluefake.Start(t).URL, s3.URL)
 	w.write(orders("id int")).plan(2).says("bucket does not exist yet")
+	for _, format := range []string{"iceberg", "delta", "hudi"} {
+		w.write(orders("id int", `format = "`+format+`"`)).plan(2).says("bucket does not exist yet")
+	}
 	w.run(1, "apply saved").says("the bucket does not exist")
 }

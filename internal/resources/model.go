@@ -71,17 +71,18 @@ type fillModel struct {
 }
 
 type evolutionModel struct {
-	AutoExpand      types.Bool     `tfsdk:"auto_expand"`
-	AutoShrink      types.Bool     `tfsdk:"auto_shrink"`
-	Drop            []types.String `tfsdk:"drop"`
-	Protect         []types.String `tfsdk:"protect"`
-	Backfill        types.String   `tfsdk:"backfill"`
-	NullOnCastError []types.String `tfsdk:"null_on_cast_error"`
-	OnFileDrift     types.String   `tfsdk:"on_file_drift"`
-	MaxRewriteBytes types.Int64    `tfsdk:"max_rewrite_bytes"`
-	ReaderGrace     types.String   `tfsdk:"reader_grace"`
-	WorkLocation    types.String   `tfsdk:"work_location"`
-	Truncate        types.String   `tfsdk:"truncate"`
+	AutoExpand         types.Bool     `tfsdk:"auto_expand"`
+	AutoShrink         types.Bool     `tfsdk:"auto_shrink"`
+	Drop               []types.String `tfsdk:"drop"`
+	Protect            []types.String `tfsdk:"protect"`
+	Backfill           types.String   `tfsdk:"backfill"`
+	NullOnCastError    []types.String `tfsdk:"null_on_cast_error"`
+	OnFileDrift        types.String   `tfsdk:"on_file_drift"`
+	OnUndeclaredColumn types.String   `tfsdk:"on_undeclared_column"`
+	MaxRewriteBytes    types.Int64    `tfsdk:"max_rewrite_bytes"`
+	ReaderGrace        types.String   `tfsdk:"reader_grace"`
+	WorkLocation       types.String   `tfsdk:"work_location"`
+	Truncate           types.String   `tfsdk:"truncate"`
 
 	WritersPausedFor []types.String `tfsdk:"writers_paused_for"`
 	GrantsCheckedFor []types.String `tfsdk:"grants_checked_for"`

@@ -58,6 +58,7 @@ func (m tableModel) specSince(prior tableModel, session *Session) table.Spec {
 	s, was := m.spec(session), prior.spec(session)
 	s.ID.Catalog = cmp.Or(s.ID.Catalog, was.ID.Catalog)
 	s.Truncate.Changed = s.Truncate.Value != was.Truncate.Value
+	s.ListedDrops = was.Policy.Drop
 	s.Truncate.Previous = was.Truncate.Value
 	s.Restore.Changed = s.Restore.Value != was.Restore.Value
 	if s.Description == nil && was.Description != nil {
@@ -105,6 +106,7 @@ func (m evolutionModel) policy(grace time.Duration) evolution.Policy {
 	p.Drop, p.Protect, p.NullOnCastError = pathsOf(m.Drop), texts(m.Protect), pathsOf(m.NullOnCastError)
 	p.Backfill = cmp.Or(m.Backfill.ValueString(), p.Backfill)
 	p.OnFileDrift = cmp.Or(m.OnFileDrift.ValueString(), p.OnFileDrift)
+	p.OnUndeclaredColumn = m.OnUndeclaredColumn.ValueString()
 	p.MaxRewriteBytes = valueOr(m.MaxRewriteBytes.ValueInt64Pointer(), p.MaxRewriteBytes)
 	p.WorkLocation = cleanLocation(m.WorkLocation)
 	p.WritersPausedFor = pathsOf(m.WritersPausedFor)

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 )
@@ -23,30 +25,42 @@ const (
 )
 
 // warnPlan gives a table's one warning. Its title names the table because Terraform folds warnings that share one.
-// The estimate is nil if the files were not looked at.
-func warnPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, f *table.Estimate) {
-	var parts []string
-	notes := p.Notes
-	if !p.Empty() {
-		parts = slices.Concat(changeLists(p, f), workload(s, p, f), backupPlace(s, p, f))
+// It starts with the summary: what is lost, what is rewritten, which queries fail, and how long it takes.
+func warnPlan(diags *diag.Diagnostics, s table.Spec, proposal engine.Proposal, diffNotes []string) {
+	p, f := proposal.Plan, proposal.Estimate
+	heading, notes := title(s, p), p.Notes
+	parts := slices.Clone(proposal.Missing)
+	if len(parts) > 0 {
+		heading += ": the apply may fail"
 	}
-	heading := title(s, p)
 	if f != nil && len(f.LeftBehind) > 0 {
 		heading = "Plan for " + s.Table + ": rows leave the table"
-		parts = slices.Insert(parts, 0, fmt.Sprintf("The new location lacks %s of the table's: %s. Queries will no longer "+
+		parts = append(parts, fmt.Sprintf("The new location lacks %s of the table's: %s. Queries will no longer "+
 			"return their rows. No file is deleted.", count(len(f.LeftBehind), "file"), evolution.JoinFirst(f.LeftBehind, 3)))
 	}
 	if f != nil {
 		notes = slices.Concat(notes, f.Notes)
 	}
-	if parts = append(parts, capped(notes, maxNotes, maxNoteLength)...); len(parts) > 0 {
+	var safe []string
+	if !p.Empty() {
+		var lossy []string
+		lossy, safe = changeLists(p, f)
+		if len(lossy) == 0 {
+			lossy = []string{"No stored value is lost."}
+		}
+		summary := slices.Concat(lossy, workload(s, p, f), backupPlace(s, p, f), queries(proposal), timeTaken(p, f))
+		parts = append(parts, strings.Join(summary, "\n"))
+	}
+	parts = slices.Concat(parts, safe, diffNotes, capped(notes, maxNotes, maxNoteLength), declarations(s, p))
+	if len(parts) > 0 {
 		diags.AddWarning(heading, strings.Join(parts, "\n\n"))
 	}
 }
 
 // warnPartialPlan is warnPlan for the part of a plan that unknown values leave certain.
-func warnPartialPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan) {
-	diags.AddWarning(title(s, p), strings.Join(slices.Concat(changeLists(p, nil), capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
+func warnPartialPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, diffNotes []string) {
+	lossy, safe := changeLists(p, nil)
+	diags.AddWarning(title(s, p), strings.Join(slices.Concat(lossy, safe, diffNotes, capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
 }
 
 // warnRemoval has one title for all tables, so that Terraform shows it once.
@@ -55,19 +69,25 @@ func warnRemoval(diags *diag.Diagnostics, id catalog.ID) {
 		"partitions and grants. No file or backup is deleted.")
 }
 
+// title names the losses, since -compact-warnings shows nothing else.
 func title(s table.Spec, p evolution.Plan) string {
+	var losses []string
+	for _, c := range p.Changes {
+		if c.Destructive {
+			losses = append(losses, strings.TrimSpace(string(c.Verb)+" "+c.Path.String()))
+		}
+	}
 	switch {
-	case p.Destructive():
-		return "Plan for " + s.Table + ": values can be lost"
+	case len(losses) > 0:
+		return "Plan for " + s.Table + ": values can be lost (" + evolution.JoinFirst(losses, 3) + ")"
 	case p.Empty():
 		return "Notes on " + s.Table
 	}
 	return "Plan for " + s.Table
 }
 
-// changeLists puts what can lose values first, so that a cap never hides it behind what cannot.
-func changeLists(p evolution.Plan, f *table.Estimate) []string {
-	var lossy, safe, lists []string
+// changeLists gives two paragraphs, either of which may be absent, so that a cap never hides a loss behind what is safe.
+func changeLists(p evolution.Plan, f *table.Estimate) (lossy, safe []string) {
 	for _, c := range p.Changes {
 		switch {
 		case c.Destructive:
@@ -79,12 +99,31 @@ func changeLists(p evolution.Plan, f *table.Estimate) []string {
 		}
 	}
 	if len(lossy) > 0 {
-		lists = append(lists, indented("Can lose values:", lossy))
+		lossy = []string{indented("Can lose values:", lossy)}
 	}
 	if len(safe) > 0 {
-		lists = append(lists, indented("Loses nothing:", safe))
+		safe = []string{indented("Loses nothing:", safe)}
 	}
-	return lists
+	return lossy, safe
+}
+
+// declarations gives the lines that would declare the retained columns.
+func declarations(s table.Spec, p evolution.Plan) []string {
+	quote := func(text string) string {
+		return strings.NewReplacer("${", "$${", "%{", "%%{").Replace(strconv.Quote(text))
+	}
+	var lines []string
+	for _, c := range p.Declarations(s.Spec) {
+		lines = append(lines, fmt.Sprintf("{ name = %s, type = %s },", quote(c.Name), quote(c.Type.String())))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	heading := "To declare what is retained, put this in columns:"
+	if s.Policy.OnUndeclaredColumn != evolution.ReportColumn {
+		heading = `With evolution.on_undeclared_column = "drift", a retained column counts as drift. ` + heading
+	}
+	return []string{heading + "\n  " + strings.Join(capped(lines, maxLines, maxNoteLength), "\n  ")}
 }
 
 func loss(c evolution.Change, nulled evolution.PathSet) string {

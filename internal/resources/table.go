@@ -65,7 +65,8 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	if diags.Append(req.State.Get(ctx, &prior)...); diags.HasError() {
 		return
 	}
-	spec := config.specSince(prior, r.session)
+	unmanaged := loadImported(ctx, req.Private)
+	spec := config.specSince(unmanaged.managed(prior), r.session)
 	limited, cancel := limit(ctx, plan.Timeouts.Update, diags)
 	defer cancel()
 	saved := loadPrivate(ctx, req.Private)
@@ -80,6 +81,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		report(diags, "Cannot update "+spec.Table, err)
 		return
 	}
+	unmanaged.without(config).save(ctx, resp.Private, diags)
 	r.readBack(ctx, &plan, saved, resp.Private, diags)
 	if !plan.LastBackupID.Equal(prior.LastBackupID) {
 		warnBackup(diags, spec, plan.LastBackupID.ValueString())

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 )
@@ -107,16 +108,31 @@ func identified(id catalog.ID) tableModel {
 	}
 }
 
-// adopt gives the state of a table as if a configuration declared all of it but its parameters.
-func (s *Session) adopt(ctx context.Context, id catalog.ID) (tableModel, error) {
+// adopt gives the state of a table as if a configuration declared all that is needed to make it again. Terraform
+// generates configuration from it. The status is empty after an error.
+func (s *Session) adopt(ctx context.Context, id catalog.ID) (tableModel, engine.Status, error) {
 	m := identified(id)
 	snapshot, err := s.outline(ctx, id)
 	if err != nil {
-		return m, err
+		return m, engine.Status{}, err
 	}
 	m.adopt(snapshot.Observed)
 	m.VersionID, m.LastBackupID = optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
-	return m, snapshot.Observed.Blockers.Err()
+	if parameters := engine.DefiningParameters(snapshot); len(parameters) > 0 {
+		m.Parameters = map[string]types.String{}
+		for key, value := range parameters {
+			m.Parameters[key] = types.StringValue(value)
+		}
+	}
+	if err := snapshot.Observed.Blockers.Err(); err != nil {
+		return m, engine.Status{}, err
+	}
+	spec := m.spec(s)
+	status, onFileDrift, err := s.Adopt(ctx, spec)
+	if onFileDrift != spec.Policy.OnFileDrift {
+		m.Evolution = &evolutionModel{OnFileDrift: types.StringValue(onFileDrift)}
+	}
+	return m, status, err
 }
 
 // adopt leaves out the columns whose types cannot be declared, which are then retained.

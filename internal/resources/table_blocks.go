@@ -67,6 +67,8 @@ func evolutionBlock() schema.Block {
 				"null. Anywhere else, one such value stops the change."),
 			"on_file_drift": choice("Whether files that differ from the table's schema are rewritten, only reported, or "+
 				"not read by a refresh.", evolution.RepairDrift, evolution.WarnDrift, evolution.IgnoreDrift),
+			"on_undeclared_column": choice("Whether a column that the table has and `columns` lacks is only retained, or is "+
+				"also drift until it is declared, dropped or listed in `protect`.", evolution.RetainColumn, evolution.ReportColumn),
 			"max_rewrite_bytes": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(0)},
 				MarkdownDescription: "A change that would rewrite more bytes of files than this is refused. The default is " +

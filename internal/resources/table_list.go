@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
@@ -18,7 +19,7 @@ func NewTableList() list.ListResource { return &tableResource{} }
 func (*tableResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Lists the tables of a database that `sneeze_table` can manage, so that `terraform query` can " +
-			"write their configuration and import blocks. Views, and tables of other file formats, are left out.",
+			"write their configuration and import blocks. Views, and tables of other file formats, are named in a warning.",
 		Attributes: map[string]schema.Attribute{
 			"catalog_id": schema.StringAttribute{Optional: true, MarkdownDescription: "The Glue catalog, if it is not the caller's own."},
 			"database":   schema.StringAttribute{Required: true, MarkdownDescription: "The database to list."},
@@ -29,13 +30,17 @@ func (*tableResource) ListResourceConfigSchema(_ context.Context, _ list.ListRes
 func (r *tableResource) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
 	var diags diag.Diagnostics
 	ids := r.manageable(ctx, req, &diags)
-	if diags.HasError() {
+	if diags.HasError() || len(ids) == 0 && len(diags) > 0 {
 		stream.Results = list.ListResultsStreamDiagnostics(diags)
 		return
 	}
 	stream.Results = func(push func(list.ListResult) bool) {
-		for _, id := range ids {
-			if !push(r.listed(ctx, req, id)) {
+		for i, id := range ids {
+			result := r.listed(ctx, req, id)
+			if i == 0 { // Terraform stops reading at its limit.
+				result.Diagnostics.Append(diags...)
+			}
+			if !push(result) {
 				return
 			}
 		}
@@ -57,10 +62,17 @@ func (r *tableResource) manageable(ctx context.Context, req list.ListRequest, di
 	entries, err := r.session.Catalog.Tables(ctx, database)
 	report(diags, "Cannot list "+database.Database, err)
 	var ids []catalog.ID
+	var others []string
 	for _, entry := range entries {
-		if format, refusals := table.FormatOf(entry); len(refusals) == 0 && r.session.Formats[format] != nil {
+		if is := table.Unmanageable(entry); is != "" {
+			others = append(others, entry.ID.String()+" is "+is)
+		} else {
 			ids = append(ids, entry.ID)
 		}
+	}
+	if len(others) > 0 {
+		diags.AddWarning("Left out of the list of "+database.Database, "sneeze manages only tables of Parquet files that have "+
+			"a definition of their own.\n  "+strings.Join(others, "\n  "))
 	}
 	return ids
 }
@@ -71,7 +83,7 @@ func (r *tableResource) listed(ctx context.Context, req list.ListRequest, id cat
 	result.DisplayName = id.String()
 	result.Diagnostics.Append(result.Identity.Set(ctx, identityOf(id))...)
 	if req.IncludeResource {
-		m, err := r.session.adopt(ctx, id)
+		m, _, err := r.session.adopt(ctx, id)
 		if err != nil {
 			result.Diagnostics.AddWarning(id.String()+" cannot be imported as it is", sentence(err.Error()))
 		}

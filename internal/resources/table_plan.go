@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -21,6 +22,8 @@ type planning struct {
 	diags   *diag.Diagnostics
 	config  tableModel
 	unknown pending
+	// diffNotes explain where Terraform's own diff misleads.
+	diffNotes []string
 }
 
 func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -45,13 +48,17 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	ctx, cancel := limit(ctx, p.config.Timeouts.Read, p.diags)
 	defer cancel()
 	if prior == nil {
+		p.planUndeclared(ctx, tableModel{}, imported{})
 		p.create(ctx)
 		return
 	}
 	if !p.unknown["catalog_id"] && p.config.CatalogID.IsNull() {
 		p.set(ctx, "catalog_id", prior.CatalogID)
 	}
-	p.update(ctx, *prior)
+	unmanaged := loadImported(ctx, req.Private)
+	p.planUndeclared(ctx, *prior, unmanaged)
+	p.diffNotes = slices.Concat(shiftNote(prior.Columns, p.config.Columns), unmanagedNote(*prior, p.config, unmanaged))
+	p.update(ctx, unmanaged.managed(*prior))
 }
 
 func (p *planning) destroy(ctx context.Context, id catalog.ID) {

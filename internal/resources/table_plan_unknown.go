@@ -26,6 +26,7 @@ var (
 	// textSettings make no difference to what happens to the files.
 	textSettings = []string{
 		"description", "columns.comment", "partition_keys.comment", "evolution.reader_grace", "backup.kms_key_id",
+		"evolution.on_undeclared_column",
 	}
 	// schemaSettings decide which columns are added, changed and dropped.
 	schemaSettings = []string{
@@ -106,7 +107,7 @@ func (p *planning) createUnknown(ctx context.Context, spec table.Spec) {
 			strings.Join(p.unknown.without(textSettings), ", ")).Err())
 	case !p.unknown.any(nameSettings...):
 		unchecked, taken := p.session.CheckName(ctx, spec.ID)
-		notes, err = append(notes, unchecked...), errors.Join(err, taken)
+		notes, err = slices.Concat(p.session.MissingDatabase(ctx, spec.ID), notes, unchecked), errors.Join(err, taken)
 	}
 	name := cmp.Or(spec.ID.Database, "(unknown)") + "." + cmp.Or(spec.ID.Name, "(unknown)")
 	if report(p.diags, "Cannot create "+name, err); err == nil {
@@ -140,7 +141,7 @@ func (p *planning) updateUnknown(ctx context.Context, prior tableModel) results 
 	if whole || err != nil {
 		p.show("Cannot update ", spec, plan, err)
 	} else {
-		warnPartialPlan(p.diags, spec, plan.Plan)
+		warnPartialPlan(p.diags, spec, plan.Plan, p.diffNotes)
 	}
 	// A repair may be gone by apply, and a plan that turns out empty keeps the last value.
 	switch {

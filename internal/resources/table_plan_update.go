@@ -38,7 +38,7 @@ func (p *planning) updateTo(ctx context.Context, spec table.Spec, prior tableMod
 func (p *planning) show(failure string, spec table.Spec, proposal engine.Proposal, err error) {
 	report(p.diags, failure+spec.Table, err)
 	if err == nil {
-		warnPlan(p.diags, spec, proposal.Plan, proposal.Estimate)
+		warnPlan(p.diags, spec, proposal, p.diffNotes)
 	}
 }
 

@@ -3,12 +3,14 @@ package resources
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/table"
@@ -33,6 +35,7 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	defer cancel()
 	switch err := r.refresh(ctx, &m, resp.Private, diags); {
 	case errors.Is(err, catalog.ErrNotFound):
+		warnVanished(ctx, diags, m, r.session, resp.Private)
 		clearPrivate(ctx, resp.Private, diags) // Or the creation that follows would be taken for a replacement.
 		resp.State.RemoveResource(ctx)
 	case err != nil:
@@ -44,17 +47,13 @@ func (r *tableResource) Read(ctx context.Context, req resource.ReadRequest, resp
 }
 
 func (r *tableResource) refresh(ctx context.Context, m *tableModel, private privateStore, diags *diag.Diagnostics) error {
-	if m.Columns == nil { // Just imported or moved.
-		adopted, err := r.session.adopt(ctx, m.id())
-		if err != nil {
-			return err
-		}
-		*m = adopted
-	}
-	spec := m.spec(r.session)
-	status, err := r.session.Refresh(ctx, spec, loadPrivate(ctx, private))
+	status, err := r.status(ctx, m, private, diags)
 	if err != nil {
 		return err
+	}
+	spec := m.spec(r.session)
+	if status.FileLoss != "" {
+		diags.AddWarning("Data files of "+spec.Table+" have disappeared", status.FileLoss)
 	}
 	savePrivate(ctx, private, status.State, diags)
 	if status.Entry.ID != spec.ID {
@@ -70,6 +69,31 @@ func (r *tableResource) refresh(ctx context.Context, m *tableModel, private priv
 		diags.AddWarning("Files were not checked for drift", spec.Table+` has on_file_drift = "ignore", so the refresh read none of its files.`)
 	}
 	return nil
+}
+
+// status reads the table. If it has just been imported or moved, that fills in the model first.
+func (r *tableResource) status(ctx context.Context, m *tableModel, private privateStore, diags *diag.Diagnostics) (engine.Status, error) {
+	if m.Columns != nil {
+		managed := loadImported(ctx, private).managed(*m)
+		return r.session.Refresh(ctx, managed.spec(r.session), loadPrivate(ctx, private))
+	}
+	adopted, status, err := r.session.adopt(ctx, m.id())
+	if err == nil {
+		*m = adopted
+		importedIn(adopted).save(ctx, private, diags)
+	}
+	return status, err
+}
+
+// warnVanished is for a table that is no longer in the catalog. An import of one is Terraform's to refuse.
+func warnVanished(ctx context.Context, diags *diag.Diagnostics, m tableModel, session *Session, private privateStore) {
+	if m.Columns == nil {
+		return
+	}
+	spec := loadImported(ctx, private).managed(m).spec(session)
+	lost := engine.LostWithEntry(spec, loadPrivate(ctx, private))
+	diags.AddWarning(spec.Table+" was deleted outside Terraform", "Its entry is no longer in the catalog. Creating it again "+
+		"registers what is in "+spec.Location+". These will not come back:\n- "+strings.Join(lost, "\n- "))
 }
 
 func (m *tableModel) rename(id catalog.ID) {

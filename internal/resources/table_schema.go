@@ -67,9 +67,9 @@ func definitionAttributes() map[string]schema.Attribute {
 			"`bucket(16, id)`. If unset, the table's own are left as they are."),
 		"key_columns": pathSyntax.list("Paths that are never dropped and never made null. One that `columns` leaves out " +
 			"is retained, also under `auto_shrink`."),
-		"description": schema.StringAttribute{Optional: true, MarkdownDescription: "The table's description, of at most " +
+		"description": schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "The table's description, of at most " +
 			"2,048 characters. If it was never set here, the catalog's own is left alone; taking it out clears it."},
-		"parameters": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Table " +
+		"parameters": schema.MapAttribute{Optional: true, Computed: true, ElementType: types.StringType, MarkdownDescription: "Table " +
 			"parameters. Only these keys are managed, so other tools keep theirs; taking a key out removes it. Keys that " +
 			"start with `" + table.ParameterPrefix + "` are reserved."},
 		"restore_from": schema.StringAttribute{Optional: true, MarkdownDescription: "The id of a backup in `backup.location`. " +
@@ -85,7 +85,7 @@ func columnsAttribute(description string) schema.ListNestedAttribute {
 			"name": nameSyntax.required("One name, never a path, of at most 255 characters. The catalog stores it in lower case."),
 			"type": typeSyntax.required("A Hive type as Athena spells it, such as `bigint`, `decimal(28,6)` or " +
 				"`array<struct<sku:string>>`. Case, spaces and aliases such as `INTEGER` make no difference."),
-			"comment": schema.StringAttribute{Optional: true, MarkdownDescription: "One line of at most 255 characters. " +
+			"comment": schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "One line of at most 255 characters. " +
 				"If it was never set here, the catalog's own is left alone; taking it out clears it."},
 		}},
 	}

@@ -101,7 +101,7 @@ var retypes = []change{
 		rows: `[["x", "1"], ["1", "classified"]]`, refused: evolution.ValueDoesNotFit, secret: "classified"},
 	{name: "no conversion", from: "d date", to: "d int", rows: `[[null], ["2024-01-02"]]`, refused: evolution.IncompatibleType, says: []string{"date"}},
 	{name: "a column of nulls becomes anything", from: "id int, a date, b struct<x:int>", to: "id int, a array<struct<x:int>>, b boolean", with: with(noBackup),
-		rows: `[[1, null, null], [2, null, null]]`, lines: []string{"widen a: date -> array<struct<x:int>>", "widen b: struct<x:int> -> boolean"}},
+		rows: `[[1, null, null], [2, null, null]]`, lines: []string{"retype a: date -> array<struct<x:int>>", "retype b: struct<x:int> -> boolean"}},
 	{name: "a struct of nulls is not a null", from: "s struct<x:int>", to: "s int", rows: `[[null], [{"x": null}]]`, refused: evolution.IncompatibleType},
 	{name: "an empty array is not a null", from: "l array<int>", to: "l int", rows: `[[null], [[]]]`, refused: evolution.IncompatibleType},
 	{name: "a longer varchar", from: "a varchar(3), b varchar(3)", to: "a varchar(9), b string", with: with(noBackup, maxRewrite(0)), rows: `[["abc", "é"], [null, ""]]`,
@@ -126,7 +126,7 @@ var nestedRetypes = []change{
 		rows: orders, refused: evolution.ValueDoesNotFit, says: []string{"items.element.tags.value.note"}, secret: "classified"},
 	{name: "keys that could merge", from: "m map<string,int>", to: "m map<int,int>", rows: `[[{"1": 1, "01": 2}], [null]]`, refused: evolution.IncompatibleType},
 	{name: "a field of nulls becomes a struct", from: "l array<struct<a:int,b:date>>", to: "l array<struct<a:int,b:struct<c:int>>>",
-		rows: `[[[{"a": 1, "b": null}, null]], [[]]]`, lines: []string{"widen l.element.b: date -> struct<c:int>"}},
+		rows: `[[[{"a": 1, "b": null}, null]], [[]]]`, lines: []string{"retype l.element.b: date -> struct<c:int>"}},
 }
 
 var renames = []change{

@@ -11,22 +11,25 @@ import (
 // FormatOf says what kind of table an entry is, and refuses one that is no table of Parquet files with a definition of
 // its own. A resource link bears its target's properties, so it can look like a table of any format.
 func FormatOf(entry catalog.Table) (string, evolution.Refusals) {
-	format := loggedFormat(entry)
-	var is string
-	switch {
-	case entry.Foreign != "":
-		is = "a " + entry.Foreign
-	case strings.Contains(strings.ToUpper(entry.Type), "VIEW"):
-		is = "a view"
-	case format == "":
-		is = notPlainParquet(entry)
-	}
-	format = cmp.Or(format, Parquet)
+	format, is := cmp.Or(loggedFormat(entry), Parquet), Unmanageable(entry)
 	if is == "" {
 		return format, nil
 	}
 	return format, evolution.Refusals{evolution.Refuse(evolution.UnsupportedTable, "name", "%s is %s, and sneeze manages "+
 		"only tables of Parquet files that have a definition of their own. Leave it to the tool that made it.", entry.ID, is)}
+}
+
+// Unmanageable says what an entry is, such as "a view", if FormatOf refuses it. Otherwise it is empty.
+func Unmanageable(entry catalog.Table) string {
+	switch {
+	case entry.Foreign != "":
+		return "a " + entry.Foreign
+	case strings.Contains(strings.ToUpper(entry.Type), "VIEW"):
+		return "a view"
+	case loggedFormat(entry) == "":
+		return notPlainParquet(entry)
+	}
+	return ""
 }
 
 // loggedFormat is empty unless the entry is marked as Iceberg, Delta or Hudi.

@@ -115,6 +115,12 @@ type Snapshot struct {
 	// to be examined, as while a migration is changing them.
 	Basis     string
 	SkipFiles bool
+	// DriftOnly means that the Examiner describes only the files that have drifted.
+	DriftOnly bool
+	// SomeFiles gives data files of the table, and none only if it has none. A format that sets SkipFiles may set it.
+	SomeFiles func(context.Context) ([]*File, error)
+	// Partitions counts the registered ones, where they are what leads to the files.
+	Partitions int
 	// Interrupted names the changes of name or location that an earlier apply did not finish. Tables sets it.
 	Interrupted []string
 }
@@ -123,7 +129,13 @@ type Snapshot struct {
 type Estimate struct {
 	Files, Rewritten, BackedUp Amount
 	Partitions                 int // Those whose entries are written.
-	Notes                      []string
+	// Copied is what the commit writes beside the rewritten files and the backup.
+	Copied  Amount
+	Waits   Waits
+	Outages []Outage
+	// UsesSpark means that the apply waits for a Spark job.
+	UsesSpark bool
+	Notes     []string
 	// LeftBehind are the files whose rows leave the table, because a new location lacks them.
 	LeftBehind []string
 	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.

@@ -84,18 +84,26 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 	}
 	if d.needsCommit(c) {
 		d.noteWriters(c, f)
+		d.estimateCommit(f)
 	}
 	d.noteKeptValues(c, f)
 	return nil
+}
+
+// estimateCommit gives the wait in verify, which the checkpoint that Trino needs comes after.
+func (d *draft) estimateCommit(f *table.Estimate) {
+	if store.IsS3(d.log.Location) {
+		f.Waits = table.Waits{Count: 1, Each: d.spec.Policy.ReaderGrace}
+	}
+	if d.log.Checkpoint.TypedStats && retyped(d.before.root, d.after.root) {
+		f.Outages = append(f.Outages, table.Outage{Readers: table.TrinoReaders, Waits: f.Waits.Count})
+	}
 }
 
 // noteWriters says what the commit means for the table's other programs.
 func (d *draft) noteWriters(c *table.Changeset, f *table.Estimate) {
 	f.Notef("The change is one commit to the Delta log. Appends that commit before it are taken in; a write still under " +
 		"way then may fail, and must be run again.")
-	if grace := d.spec.Policy.ReaderGrace; store.IsS3(d.log.Location) && grace > 0 {
-		f.Notef("Apply then waits %s (reader_grace), and commits again if another writer has overwritten the commit.", grace)
-	}
 	if c.TouchesData() {
 		f.Notef("Streams and change data feeds see each replaced file as rows deleted and inserted.")
 	}

@@ -21,6 +21,12 @@ func changesValuesAt(r *table.Rewrite, t *evolution.Target, paths evolution.Path
 	})
 }
 
+// changesValues reports whether a reader that lists the files would get wrong rows while only some are replaced.
+func (d *draft) changesValues(c *table.Changeset) bool {
+	t := &d.plan.Target
+	return slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return changesValuesAt(r, t, t.Changed) })
+}
+
 // addsLast reports whether an added column would be wrong until some file that readers are using has been replaced.
 func (d *draft) addsLast(c *table.Changeset) bool {
 	t := &d.plan.Target

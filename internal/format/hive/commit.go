@@ -166,12 +166,10 @@ func (d *draft) migrate(ctx context.Context, c *table.Changeset) error {
 
 // recordStaged puts the changeset into the migration's journal and list, and stores neither.
 func (d *draft) recordStaged(c *table.Changeset) {
-	m, target := d.migration, &d.plan.Target
+	m := d.migration
 	m.staged.Switched, m.staged.Partitions = d.switched, d.affectedPartitions()
 	m.journal.AddLast = d.addsLast(c)
-	m.journal.MarkFolders = m.journal.changesRows() || slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool {
-		return changesValuesAt(r, target, target.Changed)
-	})
+	m.journal.MarkFolders = m.journal.changesRows() || d.changesValues(c)
 	m.staged.Entries = make([]stagedEntry, 0, len(c.Removed)+len(c.Rewrites))
 	for _, f := range c.Removed {
 		if f.Version != "" {

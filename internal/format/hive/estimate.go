@@ -19,6 +19,7 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 			f.Partitions++
 		}
 	}
+	d.estimateMigration(c, f)
 	d.noteRepairs(c, f)
 	d.noteUnread(c, f)
 	if len(d.switched) > 0 {

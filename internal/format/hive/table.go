@@ -47,6 +47,7 @@ func (t *hiveTable) read(ctx context.Context, entry catalog.Table) error {
 		return err
 	}
 	t.listing = tableListing{tableLocations: locations}
+	t.snapshot.Partitions = len(locations.partitions)
 	o.Pinned = pinnedColumns(entry)
 	if byPosition(entry) {
 		o.ReadOnlyReason = new(positionRefusal(entry.ID))

@@ -124,6 +124,27 @@ func (d *draft) cannotRewrite(why string) evolution.Refusal {
 		"columns that have no fill; make other changes with the table's own writer.", d.spec.Table, why)
 }
 
+// estimateCommit gives the job, what it writes once more, and the wait in checkOverlappingWrites.
+func (d *draft) estimateCommit(c *table.Changeset, f *table.Estimate) {
+	f.UsesSpark = f.UsesSpark || d.needsJob()
+	if !c.TouchesData() {
+		return
+	}
+	for _, r := range c.Rewrites {
+		if r.Recipe != nil {
+			f.Copied.Add(r.File.Size)
+		}
+	}
+	f.Waits = table.Waits{Count: 1, Each: d.spec.Policy.ReaderGrace}
+	var columns []string
+	for _, change := range d.plan.Of(evolution.Widen, evolution.Narrow, evolution.Renamed) {
+		columns = append(columns, change.Path[0])
+	}
+	if len(columns) > 0 {
+		f.Outages = append(f.Outages, table.Outage{Readers: table.CatalogTypeReaders, Columns: slices.Compact(columns)})
+	}
+}
+
 // Estimate implements table.Draft.
 func (d *draft) Estimate(ctx context.Context, c *table.Changeset, f *table.Estimate) (err error) {
 	if !inCatalog(d.entry) {
@@ -142,9 +163,7 @@ func (d *draft) Estimate(ctx context.Context, c *table.Changeset, f *table.Estim
 			f.Rewritten.Add(r.File.Size)
 		}
 	}
-	if grace := d.spec.Policy.ReaderGrace; c.TouchesData() && grace > 0 {
-		f.Notef("Apply then waits %s (reader_grace), and fails if another writer has written to the replaced files.", grace)
-	}
+	d.estimateCommit(c, f)
 	if c.TouchesData() && d.plan.Destructive() {
 		f.Notef("The values that go stay in the replaced files, for time travel, until Hudi's cleaner removes them.")
 	}

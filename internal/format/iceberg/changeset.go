@@ -105,6 +105,9 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 		f.Files.Count, _ = strconv.Atoi(current.Summary["total-data-files"])
 		f.Files.Bytes, _ = strconv.ParseInt(current.Summary["total-files-size"], 10, 64)
 	}
+	if d.next != nil && !d.unregistered {
+		f.Waits = table.Waits{Count: 1, Each: d.verifyWait()}
+	}
 	note := func(applies bool, format string, args ...any) {
 		if applies {
 			f.Notef(format, args...)

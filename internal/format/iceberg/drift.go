@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"slices"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -32,12 +33,31 @@ func (t *icebergTable) describeDrift(snapshot *table.Snapshot) {
 	o := &snapshot.Observed
 	e := t.driftExaminer(new(evolution.DriftTarget(t.spec.Spec, o.Columns)))
 	snapshot.SkipFiles = e.checksNothing() && len(e.schema.Identifiers) == 0
+	snapshot.DriftOnly, snapshot.SomeFiles = true, t.someFiles
 	snapshot.Basis = evolution.Digest([]any{e.schema.encode(), e.watched, e.successors, e.names.before})
 	for _, id := range e.movedNames {
 		unread := []edit{{Path: e.schema.byID[id].Path, Stored: &schema.Type{Kind: schema.Void}}}
 		o.Files = append(o.Files, evolution.Variant{Fields: variant(o.Columns, nil, unread),
 			Example: "any file that is added without field ids"})
 	}
+}
+
+// someFiles reads only the oldest manifest that has a data file. Writers put the newest first in the list.
+func (t *icebergTable) someFiles(ctx context.Context) ([]*table.File, error) {
+	list, err := t.live.manifests(ctx, t.base)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range slices.Backward(list) {
+		entries, err := t.live.entries(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(entries, isData); i >= 0 {
+			return []*table.File{newFile(pathOf(entries[i]))}, nil
+		}
+	}
+	return nil, nil
 }
 
 // Examine implements table.Examiner. It refuses a data file that has nulls in an identifier field. A writer that loaded

@@ -72,7 +72,7 @@ func (d *draft) swap(ctx context.Context, next *metadata) (err error) {
 // manager, so a writer that read the entry just before the swap can replace it just after. The error is then
 // table.ErrConflict. After any other error the table may name the new files, so they must stay.
 func (d *draft) verifySwap(ctx context.Context, next *metadata) error {
-	if wait := min(d.spec.Policy.ReaderGrace, maxVerifyWait); wait > 0 {
+	if wait := d.verifyWait(); wait > 0 {
 		if err := d.Sleep(ctx, wait); err != nil {
 			return unknownOutcome(err)
 		}
@@ -95,6 +95,8 @@ func (d *draft) verifySwap(ctx context.Context, next *metadata) error {
 	}
 	return unknownOutcome(fmt.Errorf("%s has moved on to %s, whose log is too short to show this commit", d.spec.ID, current.path))
 }
+
+func (d *draft) verifyWait() time.Duration { return min(d.spec.Policy.ReaderGrace, maxVerifyWait) }
 
 func unknownOutcome(cause error) error { return fmt.Errorf("%w (%w)", cause, errUnknown) }
 

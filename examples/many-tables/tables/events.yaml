@@ -1,0 +1,6 @@
+format: iceberg
+columns:
+  - name: at
+    type: timestamp
+  - name: page
+    type: string
