@@ -44,14 +44,16 @@ func TestAccExamplesValidate(t *testing.T) {
 		if !strings.Contains(text, "required_providers") {
 			text += tfcli.Requirements
 		}
-		for _, name := range must(fs.Glob(os.DirFS(root), folder+"/*.csv"))(t) {
-			s.write(name, source(t, name))
-		}
 		s.write(folder+"/main.tf", text)
 		if path.Base(folder) == "module" { // Its neighbours call it.
 			continue
 		}
 		modules += "module \"" + strings.ReplaceAll(folder, "/", "_") + "\" { source = \"./" + folder + "\" }\n"
+	}
+	for _, pattern := range []string{"examples/*/*.csv", "examples/*/tables/*.yaml"} {
+		for _, name := range must(fs.Glob(os.DirFS(root), pattern))(t) {
+			s.write(name, source(t, name))
+		}
 	}
 	s.write("main.tf", tfcli.Requirements+modules)
 	s.write("find.tfquery.hcl", source(t, "examples/list-resources/sneeze_table/list-resource.tfquery.hcl"))
