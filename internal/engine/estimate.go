@@ -35,6 +35,9 @@ func (e Engine) estimate(ctx context.Context, format table.Format, s table.Spec,
 	}
 	f.UsesSpark = e.Spark != nil && f.Rewritten.Bytes > e.Spark.AboveBytes
 	f.Notes = slices.Concat(op.restoring.notes(), e.ExecutionNote(f))
+	if entry == nil { // Any other plan has these notes from its refresh.
+		f.Notes = append(f.Notes, op.plan.Target.UnconvertedNotes(evolution.Observed{Files: variantsOf(c)})...)
+	}
 	refused = table.JoinRefusals(refused, op.draft.Estimate(ctx, c, &f))
 	if refused == nil {
 		refused = op.preflight(ctx, c)
@@ -42,6 +45,20 @@ func (e Engine) estimate(ctx context.Context, format table.Format, s table.Spec,
 	notes, err := op.checkValues(ctx, c.Rewrites)
 	f.Notes = slices.Concat(op.notes, f.Notes, notes)
 	return f, table.JoinRefusals(refused, err)
+}
+
+// variantsOf gives each kind of file that has been examined.
+func variantsOf(c *table.Changeset) (variants []evolution.Variant) {
+	seen := map[string]bool{}
+	for _, f := range c.Live {
+		if w := c.Works[f]; w != nil && !seen[w.Key] {
+			seen[w.Key] = true
+			v := w.Variant
+			v.Example = f.URL
+			variants = append(variants, v)
+		}
+	}
+	return variants
 }
 
 // concernsEntryAlone picks the lines that every creation implies, since it makes the entry and its partitions.

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	cacheVersion = 3
+	cacheVersion = 4
 	cachePeriods = 32
 )
 

@@ -82,6 +82,9 @@ func (e Engine) PlanUpdate(ctx context.Context, u Update) (Proposal, error) {
 		return e.propose(ctx, u.Spec, u.Spec.ID, &State{Observed: e.latest(u.Saved)})
 	}
 	b, err := e.chooseBasis(ctx, u)
+	if err == nil {
+		b.state, err = e.withDestination(ctx, at(u.Spec, b.from), b.state)
+	}
 	if err != nil {
 		return Proposal{}, err
 	}

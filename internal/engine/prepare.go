@@ -69,8 +69,17 @@ func (op *operation) load(ctx context.Context, format table.Format, entry *catal
 		return err
 	}
 	op.confirm = op.confirmation
-	op.table, err = format.Load(ctx, op.spec, *entry)
+	if op.plannedAtDestination() {
+		op.table, err = op.loadDestination(ctx, format, op.spec, *entry)
+	} else {
+		op.table, err = format.Load(ctx, op.spec, *entry)
+	}
 	return err
+}
+
+// plannedAtDestination reports whether the plan moves the table, and was made from the files at its new location.
+func (op *operation) plannedAtDestination() bool {
+	return op.planned.Updates(evolution.Location) && op.planned.FilesAt == op.spec.Location
 }
 
 // makeDraft confirms the plan against the table as it has been read, and has the format draft it.
@@ -94,7 +103,13 @@ func (op *operation) makeDraft(ctx context.Context) (err error) {
 func (op *operation) describe(ctx context.Context) (table.Snapshot, error) {
 	snapshot, err := op.table.Describe(ctx)
 	mayRepair := op.planned.TouchesFiles() || op.planned.Has(evolution.Resume)
-	if err == nil && (op.applying && mayRepair || op.planned.Target.Creating || op.planned.RestsOnFiles) {
+	_, repoints := op.format.(table.Repointer)
+	if op.plannedAtDestination() {
+		snapshot.Observed.FilesAt = op.spec.Location
+	}
+	// The plans for these two are made afresh from the table that is stored at the location.
+	replans := op.planned.Target.Creating || repoints && op.plannedAtDestination() && mayRepair
+	if err == nil && (op.applying && mayRepair || replans || op.planned.RestsOnFiles) {
 		err = op.findDrift(ctx, op.spec, op.table, &snapshot, op.cached)
 		op.cached = snapshot.FooterCache
 	}
@@ -132,14 +147,14 @@ func (op *operation) adoption(now evolution.Observed) (evolution.Plan, error) {
 	return plan, plan.Refusals.Err()
 }
 
-// repointing takes on the table at the new location, whose columns and files must stay as they are.
+// repointing takes on the table at the new location, whose columns must stay as they are. Its files may be repaired.
 func (op *operation) repointing(there evolution.Observed) (evolution.Plan, error) {
-	there.Files, there.FileProblems = nil, nil
 	plan := evolution.PlanUpdate(op.spec.Spec, there)
-	if plan.TouchesFiles() || plan.Before != op.planned.After() {
+	beyondRepairs := func(c evolution.Change) bool { return c.TouchesFiles() && c.Verb != evolution.Repair }
+	if slices.ContainsFunc(plan.Changes, beyondRepairs) || plan.Before != op.planned.After() {
 		return plan, op.cannotRepoint()
 	}
-	return plan, plan.Refusals.Err()
+	return op.planned.Confirm(op.spec.Spec, there)
 }
 
 func (op *operation) cannotRepoint() error {

@@ -231,14 +231,18 @@ func (e Engine) movePartitions(ctx context.Context, r *relocation, batch []catal
 		return p.Storage.Location != checked[catalog.Key(p.Values)].Storage.Location
 	})
 	for i := range now {
-		storage := &now[i].Storage
-		storage.Location, _ = r.counterpart(cleanOrAsIs(storage.Location))
-		if path, under := r.counterpart(cleanOrAsIs(storage.Serde.Parameters[sparkPath])); under {
-			storage.Serde.Parameters = maps.Clone(storage.Serde.Parameters)
-			storage.Serde.Parameters[sparkPath] = path
-		}
+		r.move(&now[i].Storage)
 	}
 	return e.Catalog.UpdatePartitions(ctx, r.entry.ID, now)
+}
+
+// move points a partition that follows at its counterpart.
+func (r *relocation) move(storage *catalog.Storage) {
+	storage.Location, _ = r.counterpart(cleanOrAsIs(storage.Location))
+	if path, under := r.counterpart(cleanOrAsIs(storage.Serde.Parameters[sparkPath])); under {
+		storage.Serde.Parameters = maps.Clone(storage.Serde.Parameters)
+		storage.Serde.Parameters[sparkPath] = path
+	}
 }
 
 // listings lists each of some roots once, when a folder in it is first asked for.

@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/engine/restore"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -145,10 +147,10 @@ func (op *operation) findDescendants(ctx context.Context, live []*table.File) ([
 			found = []*table.File{sameName}
 		}
 		switch {
-		case len(found) == 1 && found[0].Rows == f.Rows:
+		case len(found) == 1 && (found[0].Rows == f.Rows || op.hasRows(ctx, r.copies[f.URL], found[0].Rows)):
 			descendants[i] = found[0]
 		case len(found) == 0 && sameName != nil:
-			same, err := op.Store.Same(ctx, sameName.Object, r.copies[f.URL])
+			same, err := op.descendsByContent(ctx, sameName, f, r.copies[f.URL])
 			if err != nil {
 				return nil, err
 			}
@@ -165,4 +167,29 @@ func (op *operation) findDescendants(ctx context.Context, live []*table.File) ([
 		taken[descendants[i]] = true
 	}
 	return descendants, r.Overwritten(overwritten)
+}
+
+// hasRows counts a copy's rows again. The first release recorded the number that a footer claimed, which may be false.
+func (op *operation) hasRows(ctx context.Context, copied store.Object, rows int64) bool {
+	summary, err := op.Files.Summary(ctx, copied)
+	return err == nil && summary.Rows == rows
+}
+
+// descendsByContent is for a live file that has the name of a file of the backup and another origin, as every file has
+// once the table has moved to a copy. It reports whether the live one is that file, or was made of it since the move.
+func (op *operation) descendsByContent(ctx context.Context, live, original *table.File, copied store.Object) (bool, error) {
+	same, err := op.Store.Same(ctx, live.Object, copied)
+	if err != nil || same || live.URL == original.URL || live.OriginDigest == 0 {
+		return same, err
+	}
+	now, nowErr := op.Files.Open(ctx, live.Object)
+	then, thenErr := op.Files.Open(ctx, copied)
+	err = errors.Join(nowErr, thenErr)
+	if errors.Is(err, splice.ErrNotParquet) || errors.Is(err, splice.ErrEncrypted) {
+		return false, nil
+	}
+	if err != nil || now.Stamp == "" || live.OriginDigest != then.FooterDigest {
+		return false, err
+	}
+	return now.SharesChunks(then)
 }

@@ -35,6 +35,7 @@ const (
 	Partitions                      // Of a Repair: their entries in the catalog.
 	DroppedField                    // Of a Repair: a field that files still hold.
 	Entry                           // Of a Resume: the catalog's entry is behind the table's own metadata.
+	PartitionKey                    // Of a Renamed.
 )
 
 // Change is one line of the plan.
@@ -69,6 +70,15 @@ func (c Change) word() string {
 		return "retype"
 	}
 	return string(c.Verb)
+}
+
+// TouchesFiles reports whether the change can ask anything of the data files.
+func (c Change) TouchesFiles() bool {
+	switch c.Verb {
+	case Create, Add, Drop, Widen, Narrow, Renamed, Truncate, Restore:
+		return true
+	}
+	return c.Verb == Repair && len(c.Path) > 0
 }
 
 // Lines gives the line of each change.

@@ -12,6 +12,7 @@ type differ struct {
 	drops     PathSet
 	keys      PathSet // Spared by auto_shrink.
 	renames   []Rename
+	respelt   PathSet
 	changes   []Change
 	reordered bool
 }
@@ -49,6 +50,9 @@ func (d *differ) sources(p schema.Path, have schema.Fields) []int {
 	var found []int
 	if i := have.Index(p.Name()); i >= 0 {
 		found = append(found, i)
+		if d.respelt.Has(p) && have[i].Name != p.Name() {
+			d.changes = append(d.changes, Change{Verb: Renamed, Path: p, Old: p.Parent().Child(have[i].Name)})
+		}
 	}
 	for _, r := range d.renames {
 		if !r.To.Equal(p) {

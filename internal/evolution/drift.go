@@ -1,19 +1,25 @@
 package evolution
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"terraform.local/sneeze/internal/schema"
 )
 
 // drift plans the repairs of what a refresh found in partitions and files.
 func (p *Plan) drift(s Spec, o Observed) {
+	for _, name := range o.RepeatedKeys {
+		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "duplicate column " + schema.Path{name}.String()})
+	}
 	if o.StalePartitions {
 		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "partition columns"})
 	}
 	if o.NewFolders && s.Discovery == Always {
 		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "unregistered partitions"})
 	}
-	if s.Location != o.Location || o.ReadOnlyReason != nil {
+	if s.Location != cmp.Or(o.FilesAt, o.Location) || o.ReadOnlyReason != nil {
 		p.Target.Repair = false // What is known of the files is about other files.
 		return
 	}
@@ -21,8 +27,11 @@ func (p *Plan) drift(s Spec, o Observed) {
 		return
 	}
 	p.fileProblems(s, o)
+	if o.StreamingSink && !slices.ContainsFunc(p.Target.findings(o), sighting.Misleads) {
+		p.Target.Repair = false // No repair could be made, and engines need none.
+	}
 	var repairs []Change
-	for _, f := range p.findings(&p.Target, o) {
+	for _, f := range p.Target.findings(o) {
 		if f.Kind != Undeclared && !p.explains(f.Finding) {
 			repairs = append(repairs, p.repair(f.Finding))
 		}
@@ -31,14 +40,16 @@ func (p *Plan) drift(s Spec, o Observed) {
 	for _, c := range repairs {
 		p.add(c)
 	}
-	p.report(o)
+	p.report(s, o)
+	p.Notes = append(p.Notes, p.Target.UnconvertedNotes(o)...)
 }
 
 // fileProblems refuses the plan, since the files cannot be said to agree. A role that cannot read them has no warning
 // to give either.
 func (p *Plan) fileProblems(s Spec, o Observed) {
 	for _, r := range o.FileProblems {
-		if s.Policy.OnFileDrift == RepairDrift || r.Code == AccessDenied {
+		unfinished := o.StreamingSink && r.Code == UnreadableFile // A failed task's file, which the sink's log leaves out.
+		if s.Policy.OnFileDrift == RepairDrift && !unfinished || r.Code == AccessDenied {
 			p.Refusals = append(p.Refusals, r)
 		} else {
 			p.Notes = append(p.Notes, r.Message)
@@ -83,11 +94,11 @@ func (p *Plan) consent() {
 }
 
 // report notes what is seen in the files and left as it is.
-func (p *Plan) report(o Observed) {
+func (p *Plan) report(s Spec, o Observed) {
 	everything := p.Target
 	everything.Repair = true
 	var extra, drifted []string
-	for _, f := range p.findings(&everything, o) {
+	for _, f := range everything.findings(o) {
 		if f.Kind == Undeclared {
 			extra = append(extra, f.Path.String())
 		} else if !p.Target.Repair && !p.Target.Changed.Touches(f.Path) {
@@ -98,7 +109,11 @@ func (p *Plan) report(o Observed) {
 	if extra = slices.Compact(extra); len(extra) > 0 {
 		p.notef("In files but not in the catalog, and kept: %s. Declare one to query it, or name it in evolution.drop.", JoinFirst(extra, 10))
 	}
-	if len(drifted) > 0 {
+	switch {
+	case len(drifted) == 0:
+	case s.Policy.OnFileDrift == RepairDrift:
+		p.notef("Files have drifted, and stay so because a Spark streaming job's log lists them: %s.", JoinFirst(drifted, 10))
+	default:
 		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s. To have an apply mend them, set it "+
 			"to \"repair\".", JoinFirst(drifted, 10))
 	}
@@ -111,7 +126,7 @@ type sighting struct {
 
 // findings lists each finding of the observed files once. A glob that the refresh did not know of may match any file
 // or none, so both are tried.
-func (p *Plan) findings(t *Target, o Observed) []sighting {
+func (t *Target) findings(o Observed) []sighting {
 	unknown := slices.DeleteFunc(t.Globs(), func(g string) bool { return slices.Contains(o.Globs, g) })
 	t = t.withSpellings(o)
 	var all []sighting

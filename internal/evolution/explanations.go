@@ -55,7 +55,8 @@ var Explanations = map[Code]Explanation{
 		"Declare each name once, and a partition key in `partition_keys` only. A file has to be corrected by its writer.",
 	},
 	PartitionKeys: {
-		"The names or the order of the partition keys differ from the table's. In a Delta table, a key's type cannot change either.",
+		"The partition keys differ from the table's, or a key is renamed whose name its folders or its format fix. In a Delta " +
+			"table, a key's type cannot change either.",
 		"Declare the keys as the table has them. To partition differently, write the data to a new table.",
 	},
 	PartitionValue: {

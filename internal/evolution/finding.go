@@ -18,7 +18,8 @@ const (
 	HoldsOldName
 	NeedsNarrowing
 	HoldsDropped
-	SpeltOtherwise // In another case than Target.Spellings says.
+	SpeltOtherwise  // In another case than Target.Spellings says.
+	NeedsConverting // It has the declared type, in a form that Target.Microseconds or AnnotateStrings rules out.
 	CannotConvert
 	KeysMayMerge
 	HoldsBothNames
@@ -37,6 +38,17 @@ type Finding struct {
 // Lossy reports whether the rewrite may lose values, so that the file must be in a backup first.
 func (w Work) Lossy() bool {
 	return slices.ContainsFunc(w.Findings, func(f Finding) bool { return f.Kind == NeedsNarrowing || f.Kind == HoldsDropped })
+}
+
+// MayFail reports whether some value may not convert.
+func (w Work) MayFail() bool {
+	return slices.ContainsFunc(w.Findings, func(f Finding) bool { return f.Kind == NeedsNarrowing || f.Kind == NeedsConverting })
+}
+
+// Misleads is false of a finding that changes nothing in what Trino reads from the file.
+func (f Finding) Misleads() bool {
+	widensInteger := f.Kind == NeedsWidening && f.From.Integer() && !f.From.Unsigned && f.To.Integer()
+	return f.Kind != Undeclared && f.Kind != Lacks && f.Kind != SpeltOtherwise && !widensInteger
 }
 
 // Misreads reports whether the file gives wrong answers under one of the old and new columns, before or after its
@@ -108,6 +120,8 @@ func (f Finding) remedy() string {
 		return "widen " + arrow(f.From, f.To)
 	case HoldsOldName, SpeltOtherwise, HoldsBothNames, HoldsTwice, RenamedTwice:
 		return "rename " + arrow(f.Old, f.Path)
+	case NeedsConverting:
+		return "convert " + arrow(f.From, f.To)
 	case HoldsDropped:
 		return "drop"
 	}

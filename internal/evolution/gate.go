@@ -13,7 +13,7 @@ func (p *Plan) gate(s Spec, o Observed) {
 			"table is never converted: set format = %q, or write the data to a new table.", s.Table, o.Format, s.Format, o.Format)}
 		return
 	}
-	if o.ReadOnlyReason != nil && p.After() != p.Before {
+	if o.ReadOnlyReason != nil && p.After() != p.Before && !(o.MayAppend && p.onlyAppends(s, o)) {
 		p.Refusals = append(p.Refusals, *o.ReadOnlyReason)
 	}
 	if added := paths(p.Of(Add)); len(added) > 0 && !s.Policy.AutoExpand {
@@ -27,6 +27,12 @@ func (p *Plan) gate(s Spec, o Observed) {
 	p.gateKeys(s, o)
 	p.gateRenames()
 	p.gateDrops(s)
+}
+
+// onlyAppends reports whether the schema only gains last columns, which no file is to be given.
+func (p *Plan) onlyAppends(s Spec, o Observed) bool {
+	kept := p.Target.Columns[:min(len(o.Columns), len(p.Target.Columns))]
+	return s.Policy.Backfill == Never && !p.Has(Truncate, Restore) && schemaDigest(kept, p.Target.PartitionKeys) == p.Before
 }
 
 func (p *Plan) gateBackup(s Spec) {
@@ -76,7 +82,11 @@ func (p *Plan) checkKeysExist(s Spec) {
 func (p *Plan) gateRenames() {
 	for _, r := range p.Target.Renames {
 		pending := slices.ContainsFunc(p.Of(Drop, Retain), func(c Change) bool { return c.Path.Equal(r.From) })
-		if pending && r.Files == "" {
+		switch {
+		case pending && p.Target.PartitionKeys.Has(r.To):
+			p.Refusals.Add(PartitionKeys, "rename", "%s is a column and %s is a partition key, and one cannot become the other. "+
+				"Remove the rename block, or write the data to a new table.", r.From, r.To)
+		case pending && r.Files == "":
 			p.Refusals.Add(UnknownPath, "rename", "%s is renamed to %s, which is not in columns. Declare the new name, or "+
 				"remove the rename block.", r.From, r.To)
 		}

@@ -32,10 +32,18 @@ type Observed struct {
 	IndexedKeys map[string]string `json:"indexed_keys,omitempty"`
 	// ReadOnlyReason is why no column can change, if there is a reason.
 	ReadOnlyReason *Refusal `json:"frozen,omitempty"`
+	// MayAppend exempts from it the adding of last columns to the catalog alone.
+	MayAppend bool `json:"may_append,omitempty"`
+	// StreamingSink means that a Spark streaming job's log lists the files, so that none can be rewritten.
+	StreamingSink bool `json:"streaming_sink,omitempty"`
+	// RepeatedKeys are the partition keys that the catalog lists as columns too. Columns leaves them out.
+	RepeatedKeys []string `json:"repeated_keys,omitempty"`
 	// Blockers refuse every plan.
 	Blockers Refusals `json:"obstacles,omitempty"`
 
-	Files []Variant `json:"files,omitempty"`
+	// FilesAt is set if Files and FileProblems are those that the table will read at another location than its present one.
+	FilesAt string    `json:"files_at,omitempty"`
+	Files   []Variant `json:"files,omitempty"`
 	// AllFiles means that the files were examined, and that Files stands for every one that can be read.
 	AllFiles bool     `json:"all_files,omitempty"`
 	Globs    []string `json:"globs,omitempty"` // The rename globs that Files were matched against.

@@ -23,7 +23,7 @@ func (p *Plan) revertsEntryAlone(s Spec, o Observed, c Change) bool {
 		return false // Text that is too long is to become null, and the files' schemas do not show whether there is any.
 	}
 	target := DriftTarget(s, p.Target.Columns)
-	return !slices.ContainsFunc(p.findings(&target, o), func(f sighting) bool {
+	return !slices.ContainsFunc(target.findings(o), func(f sighting) bool {
 		return f.Path.Equal(c.Path) && (f.Kind == NeedsNarrowing || f.Kind >= CannotConvert)
 	})
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	Before string
 	// History is that Observed's too.
 	History History
+	// FilesAt is that Observed's too.
+	FilesAt string
 	// RestsOnFiles means that a change is harmless only because of what the files held, so Confirm must be shown them.
 	RestsOnFiles bool
 }
@@ -40,7 +42,7 @@ func PlanCreate(s Spec) Plan {
 
 // PlanUpdate plans the way from an observed table to its configuration.
 func PlanUpdate(s Spec, o Observed) Plan {
-	p := Plan{Refusals: slices.Concat(s.Validate(), o.Blockers), Before: o.Schema(), History: o.History}
+	p := Plan{Refusals: slices.Concat(s.Validate(), o.Blockers), Before: o.Schema(), History: o.History, FilesAt: o.FilesAt}
 	p.Target = newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	p.resume(o)
 	p.columns(s, o)
@@ -87,6 +89,9 @@ func (p *Plan) resume(o Observed) {
 
 func (p *Plan) columns(s Spec, o Observed) {
 	d := differ{policy: s.Policy, drops: SetOf(s.Policy.Drop...), keys: p.Target.Keys, renames: p.Target.Renames}
+	if keepsCase(o.Format) {
+		d.respelt = p.Target.Respelt
+	}
 	p.Target.Columns = d.fields(nil, o.Columns, s.Columns)
 	for _, c := range d.changes {
 		if p.revertsEntryAlone(s, o, c) {
@@ -104,9 +109,13 @@ func (p *Plan) columns(s Spec, o Observed) {
 }
 
 func (p *Plan) partitionKeys(s Spec, o Observed) {
-	if !slices.EqualFunc(s.PartitionKeys.Names(), o.PartitionKeys.Names(), schema.SameName) {
+	becomes := func(have, want string) bool {
+		old, _ := p.Target.OldName(o.PartitionKeys, schema.Path{want})
+		return old == have
+	}
+	if !slices.EqualFunc(o.PartitionKeys.Names(), s.PartitionKeys.Names(), becomes) {
 		p.Refusals.Add(PartitionKeys, "partition_keys", "The table is partitioned by %v and the configuration says %v. "+
-			"The names and order of partition keys are in the names of its folders, and cannot change. Restore them, or "+
+			"The number and order of partition keys cannot change, and a new name needs a rename block. Restore them, or "+
 			"write the data to a new table.", o.PartitionKeys.Names(), s.PartitionKeys.Names())
 		return
 	}
@@ -114,6 +123,7 @@ func (p *Plan) partitionKeys(s Spec, o Observed) {
 	for i, want := range s.PartitionKeys {
 		have := o.PartitionKeys[i]
 		p.Target.PartitionKeys[i].Comment = have.Comment
+		p.renameKey(have.Name, want.Name, o)
 		if have.Type.Equal(want.Type) {
 			continue
 		}
@@ -122,6 +132,23 @@ func (p *Plan) partitionKeys(s Spec, o Observed) {
 			p.Refusals.Add(PinnedColumn, "partition_keys", "Partition key %s is in partition index %q, so the catalog will "+
 				"not change its type. Delete the index first, and create it again afterwards.", want.Name, index)
 		}
+	}
+}
+
+// renameKey plans a partition key's new name, if it has one.
+func (p *Plan) renameKey(have, want string, o Observed) {
+	at := schema.Path{want}
+	if have == want || schema.SameName(have, want) && !(keepsCase(o.Format) && p.Target.Respelt.Has(at)) {
+		return
+	}
+	p.add(Change{Verb: Renamed, Subject: PartitionKey, Path: at, Old: schema.Path{have}})
+	if o.Columns.Has(at) {
+		p.Refusals.Add(AmbiguousName, "rename", "Partition key %s cannot be called %s, since the table has a column of that "+
+			"name. Rename or drop that column first, in an apply of its own.", have, want)
+	}
+	if indexes := slices.Sorted(maps.Values(o.IndexedKeys)); len(indexes) > 0 {
+		p.Refusals.Add(PinnedColumn, "partition_keys", "The table has the partition index %q, so the catalog will not rename "+
+			"any of its keys. Delete the index first, and create it again afterwards.", indexes[0])
 	}
 }
 
@@ -233,9 +260,11 @@ func (p Plan) Destructive() bool {
 func (p Plan) BacksUpAll() bool { return p.Has(Drop, Narrow, Truncate, Restore) }
 
 // TouchesFiles reports whether apply has to look at the files.
-func (p Plan) TouchesFiles() bool {
-	return p.Has(Create, Add, Drop, Widen, Narrow, Renamed, Truncate, Restore) ||
-		slices.ContainsFunc(p.Of(Repair), func(c Change) bool { return len(c.Path) > 0 })
+func (p Plan) TouchesFiles() bool { return slices.ContainsFunc(p.Changes, Change.TouchesFiles) }
+
+// RenamedKeys lists the renames of partition keys.
+func (p Plan) RenamedKeys() []Change {
+	return slices.DeleteFunc(p.Of(Renamed), func(c Change) bool { return c.Subject != PartitionKey })
 }
 
 // After is the Schema that the table will have.

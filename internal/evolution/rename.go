@@ -17,13 +17,37 @@ type Rename struct {
 	Files string      `json:"files,omitempty"` // A glob relative to the location; empty for every file.
 }
 
+// changesOnlyCase reports whether a rename is between two spellings of one name. Names match in any case, so such a
+// rename moves no values, and is kept apart from the others.
+func (r Rename) changesOnlyCase() bool {
+	return len(r.From) > 0 && r.Files == "" && r.From.Equal(r.To) && r.From.Name() != r.To.Name()
+}
+
+// respelt gives the declared paths whose case a rename block changes.
+func (s Spec) respelt() PathSet {
+	paths, wide := PathSet{}, tableWide(s.Renames)
+	for _, r := range s.Renames {
+		if !r.changesOnlyCase() {
+			continue
+		}
+		parent, _ := finalPath(r.To.Parent(), wide)
+		if f, ok := slices.Concat(s.Columns, s.PartitionKeys).Find(parent.Child(r.To.Name())); ok && f.Name == r.To.Name() {
+			paths.Add(parent.Child(f.Name))
+		}
+	}
+	return paths
+}
+
+// keepsCase reports whether a format's own schema keeps the case of names. The catalog does not.
+func keepsCase(format string) bool { return format != "parquet" }
+
 // resolveRenames spells both parents of every rename by their final names, and follows chains to their end, so that
 // the blocks of earlier changes can stay.
 func resolveRenames(given []Rename, refusals *Refusals) []Rename {
 	var resolved []Rename
 	wide := tableWide(given)
 	for _, r := range given {
-		if len(r.From) == 0 || len(r.To) == 0 {
+		if len(r.From) == 0 || len(r.To) == 0 || r.changesOnlyCase() {
 			continue
 		}
 		to, ok := finalPath(r.To, wide)
@@ -54,7 +78,9 @@ func resolveRenames(given []Rename, refusals *Refusals) []Rename {
 
 // tableWide picks the renames of every file, each from a path whose parent has its final name.
 func tableWide(given []Rename) []Rename {
-	wide := slices.DeleteFunc(slices.Clone(given), func(r Rename) bool { return r.Files != "" || len(r.From) == 0 || len(r.To) == 0 })
+	wide := slices.DeleteFunc(slices.Clone(given), func(r Rename) bool {
+		return r.Files != "" || len(r.From) == 0 || len(r.To) == 0 || r.changesOnlyCase()
+	})
 	slices.SortStableFunc(wide, func(a, b Rename) int { return len(a.From) - len(b.From) })
 	for i, r := range wide {
 		parent, _ := finalPath(r.From.Parent(), wide[:i])

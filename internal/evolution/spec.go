@@ -15,6 +15,12 @@ const (
 	Never  = "never"
 )
 
+// The values of Policy.TimestampUnit.
+const (
+	KeepUnit     = "keep"
+	Microseconds = "microseconds"
+)
+
 // OnCreate is a value of Spec.Discovery, beside Always and Never.
 const OnCreate = "on_create"
 
@@ -74,6 +80,8 @@ type Policy struct {
 	MaxRewriteBytes    int64
 	ReaderGrace        time.Duration
 	WorkLocation       string
+	TimestampUnit      string
+	AnnotateStrings    bool
 	// WritersPausedFor and GrantsCheckedFor are the user's word on things that sneeze cannot see.
 	WritersPausedFor Confirmed
 	GrantsCheckedFor Confirmed
@@ -92,7 +100,7 @@ func (c Confirmed) Covers(p schema.Path) bool {
 
 // DefaultPolicy is what an empty evolution block gives, but for ReaderGrace, which depends on the catalog.
 func DefaultPolicy() Policy {
-	return Policy{AutoExpand: true, Backfill: OnAdd, OnFileDrift: RepairDrift, MaxRewriteBytes: 100 << 30}
+	return Policy{AutoExpand: true, Backfill: OnAdd, OnFileDrift: RepairDrift, TimestampUnit: KeepUnit, MaxRewriteBytes: 100 << 30}
 }
 
 // Backup says where copies go.

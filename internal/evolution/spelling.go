@@ -66,6 +66,9 @@ func (t *Target) chooseSpellings(at schema.Path, want schema.Fields, found map[s
 
 // spelling gives the last name of a path as files are to spell it.
 func (t *Target) spelling(p schema.Path) string {
+	if t.Respelt.Has(p) {
+		return t.declared(p).Name()
+	}
 	if len(t.Spellings) == 0 {
 		return p.Name()
 	}

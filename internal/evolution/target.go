@@ -12,9 +12,11 @@ type Target struct {
 	Columns       schema.Fields `json:"columns"` // Declared and retained.
 	PartitionKeys schema.Fields `json:"partition_keys,omitempty"`
 	Renames       []Rename      `json:"renames,omitempty"`
-	Drops         PathSet       `json:"drops,omitempty"`
-	Retained      PathSet       `json:"retained,omitempty"`
-	Keys          PathSet       `json:"keys,omitempty"`
+	// Respelt are the paths that are to be spelt exactly as they are declared, in the files and wherever else case is kept.
+	Respelt  PathSet `json:"respelt,omitempty"`
+	Drops    PathSet `json:"drops,omitempty"`
+	Retained PathSet `json:"retained,omitempty"`
+	Keys     PathSet `json:"keys,omitempty"`
 
 	// Changed are the paths that change in the catalog. Unless Repair is set, files are mended there only.
 	Changed PathSet                `json:"changed,omitempty"`
@@ -27,6 +29,9 @@ type Target struct {
 	Backfill    string            `json:"backfill"`
 	Fills       map[string]string `json:"fills,omitempty"`
 	NullOnError PathSet           `json:"null_on_error,omitempty"`
+	// Microseconds and AnnotateStrings have files converted that hold the declared type in a form which some readers miss.
+	Microseconds    bool `json:"microseconds,omitempty"`
+	AnnotateStrings bool `json:"annotate_strings,omitempty"`
 	// Spellings is how files are to spell the last name of each path. Without ChooseSpellings, any case will do.
 	Spellings map[string]string `json:"spellings,omitempty"`
 
@@ -46,6 +51,8 @@ func newTarget(s Spec, renames []Rename) Target {
 		Retained: PathSet{}, Changed: PathSet{}, Added: PathSet{}, MayNarrow: PathSet{}, MayDrop: PathSet{},
 		Was: map[string]schema.Type{}, Fills: map[string]string{},
 	}
+	t.Respelt = s.respelt()
+	t.Microseconds, t.AnnotateStrings = s.Policy.TimestampUnit == Microseconds, s.Policy.AnnotateStrings
 	s.Fill.resolve(s.Columns, nil, t.Fills)
 	return t
 }

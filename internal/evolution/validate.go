@@ -50,8 +50,9 @@ func (s Spec) checkColumns(refusals *Refusals) {
 func (s Spec) checkDrops(refusals *Refusals) {
 	for _, p := range s.Policy.Drop {
 		switch {
-		case s.PartitionKeys.Has(p):
-			refusals.Add(KeyColumn, "evolution.drop", "%s is a partition key, and those are never dropped. Take it out of drop.", p)
+		case s.PartitionKeys.Has(p) && s.Format != "parquet":
+			refusals.Add(KeyColumn, "evolution.drop", "%s is a partition key, and a table of format %q says itself whether files "+
+				"hold those. Take it out of drop.", p, s.Format)
 		case s.Columns.Has(p):
 			refusals.Add(InvalidSetting, "evolution.drop", "%s is both declared in columns and named in drop. Take it "+
 				"out of one of them.", p)
@@ -75,11 +76,21 @@ func (s Spec) checkNulling(refusals *Refusals) {
 }
 
 func (s Spec) checkRenames(refusals *Refusals) {
+	for _, r := range s.Renames {
+		f, declared := slices.Concat(s.Columns, s.PartitionKeys).Find(r.To)
+		if r.changesOnlyCase() && declared && f.Name != r.To.Name() {
+			refusals.Add(RenameConflict, "rename", "%s is renamed to %s and is declared as %s. Declare it in the new case, or "+
+				"remove the rename block.", r.From, r.To, f.Name)
+		}
+	}
 	for _, r := range resolveRenames(s.Renames, refusals) {
 		switch {
-		case s.PartitionKeys.Has(r.From) || s.PartitionKeys.Has(r.To):
-			refusals.Add(PartitionKeys, "rename", "The rename of %s to %s names a partition key. Keys are part of the "+
-				"folders' names; write a new table to change them.", r.From, r.To)
+		case s.PartitionKeys.Has(r.From):
+			refusals.Add(PartitionKeys, "rename", "%s is renamed to %s and is still declared in partition_keys. Declare only "+
+				"the new name there, or remove the rename block.", r.From, r.To)
+		case s.PartitionKeys.Has(r.To) && r.Files != "":
+			refusals.Add(PartitionKeys, "rename", "%s is a partition key, which has one name in the whole table. Take files "+
+				"out of its rename block.", r.To)
 		case !isStructField(s.Columns, r.From):
 			refusals.Add(RenameConflict, "rename", "%s is part of an array or a map, and has no name to change. For a "+
 				"field inside one, write a path such as items.element.sku.", r.From)

@@ -180,8 +180,10 @@ func (w *worker) convert(step *schema.Step, p, was schema.Path, from, to schema.
 		}
 		return
 	}
+	stored := from
 	from, conversion := w.classify(p, was, from, to)
 	if conversion == schema.Same {
+		w.convertForm(step, p, stored, to, !mapKey && !w.Creating && w.NullOnError.Covers(p))
 		return
 	}
 	via := w.via(p, from, to)

@@ -17,6 +17,7 @@ type cache struct {
 type cached struct {
 	version, stamp string
 	rows           int64
+	digest         uint64
 	shape          *splice.Summary
 }
 
@@ -28,7 +29,7 @@ func (c *cache) get(o store.Object) (summary splice.Summary, ok bool) {
 		return summary, false
 	}
 	summary = *file.shape
-	summary.Rows, summary.Stamp = file.rows, file.stamp
+	summary.Rows, summary.Stamp, summary.FooterDigest = file.rows, file.stamp, file.digest
 	return summary, true
 }
 
@@ -41,7 +42,7 @@ func (c *cache) put(o store.Object, summary splice.Summary) {
 	if c.shapes[summary.Shape] == nil {
 		c.shapes[summary.Shape] = new(summary)
 	}
-	c.files[o.URL] = cached{o.Version, summary.Stamp, summary.Rows, c.shapes[summary.Shape]}
+	c.files[o.URL] = cached{o.Version, summary.Stamp, summary.Rows, summary.FooterDigest, c.shapes[summary.Shape]}
 }
 
 func (c *cache) move(from, to store.Object) {

@@ -57,6 +57,9 @@ func unescape(text string) string {
 	return text
 }
 
+// SparkStreaming is the Owner of a sink's log.
+const SparkStreaming = "spark streaming"
+
 // MetadataFolders are the subfolders in which Owner knows a system's metadata.
 var MetadataFolders = []string{"_delta_log", ".hoodie", "metadata", "_spark_metadata"}
 
@@ -75,7 +78,7 @@ func Owner(relative string) (string, bool) {
 		(strings.HasSuffix(rest, ".metadata.json") || strings.HasSuffix(rest, ".metadata.json.gz")):
 		return "iceberg", true
 	case first == "_spark_metadata":
-		return "spark streaming", true
+		return SparkStreaming, true
 	}
 	return "", false
 }

@@ -83,6 +83,8 @@ type evolutionModel struct {
 	ReaderGrace        types.String   `tfsdk:"reader_grace"`
 	WorkLocation       types.String   `tfsdk:"work_location"`
 	Truncate           types.String   `tfsdk:"truncate"`
+	TimestampUnit      types.String   `tfsdk:"timestamp_unit"`
+	AnnotateStrings    types.Bool     `tfsdk:"annotate_strings"`
 
 	WritersPausedFor []types.String `tfsdk:"writers_paused_for"`
 	GrantsCheckedFor []types.String `tfsdk:"grants_checked_for"`

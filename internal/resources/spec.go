@@ -107,6 +107,8 @@ func (m evolutionModel) policy(grace time.Duration) evolution.Policy {
 	p.Backfill = cmp.Or(m.Backfill.ValueString(), p.Backfill)
 	p.OnFileDrift = cmp.Or(m.OnFileDrift.ValueString(), p.OnFileDrift)
 	p.OnUndeclaredColumn = m.OnUndeclaredColumn.ValueString()
+	p.TimestampUnit = cmp.Or(m.TimestampUnit.ValueString(), p.TimestampUnit)
+	p.AnnotateStrings = m.AnnotateStrings.ValueBool()
 	p.MaxRewriteBytes = valueOr(m.MaxRewriteBytes.ValueInt64Pointer(), p.MaxRewriteBytes)
 	p.WorkLocation = cleanLocation(m.WorkLocation)
 	p.WritersPausedFor = pathsOf(m.WritersPausedFor)

@@ -17,8 +17,9 @@ import (
 
 func renameBlock() schema.Block {
 	return schema.ListNestedBlock{
-		MarkdownDescription: "Gives a column or a struct's field a new name, in the catalog and in the files. A rename is " +
-			"never guessed. The block can stay afterwards, and then repairs files that arrive with the old name.",
+		MarkdownDescription: "Gives a column, a struct's field or a partition key a new name, in the catalog and in " +
+			"the files. A rename is never guessed. The block can stay afterwards, and then repairs files that arrive " +
+			"with the old name.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"from": pathSyntax.required("The old path. It must no longer be in `columns`."),
 			"to":   pathSyntax.required("The new path, under the same parent."),
@@ -58,7 +59,8 @@ func evolutionBlock() schema.Block {
 			"auto_shrink": schema.BoolAttribute{Optional: true, MarkdownDescription: "If `true`, whatever the catalog has " +
 				"and `columns` lacks is dropped, which needs a `backup` block. The default is `false`."},
 			"drop": pathSyntax.list("Paths to drop, which needs a `backup` block. While a path is listed, a new file that " +
-				"holds it is drift. The values stay in the backup, and [in some formats' files](../guides/changes.md#drops)."),
+				"holds it is drift. A Parquet table's partition key leaves the files and stays a key. The values stay " +
+				"in the backup, and [in some formats' files](../guides/changes.md#drops)."),
 			"protect": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Patterns, " +
 				"such as `audit_*`, of paths that `auto_shrink` keeps. It always keeps `_meta_*` and `_hoodie_*`."},
 			"backfill": choice("Whether files that lack a column are rewritten to hold it: `on_add` when the column is "+
@@ -69,6 +71,10 @@ func evolutionBlock() schema.Block {
 				"not read by a refresh.", evolution.RepairDrift, evolution.WarnDrift, evolution.IgnoreDrift),
 			"on_undeclared_column": choice("Whether a column that the table has and `columns` lacks is only retained, or is "+
 				"also drift until it is declared, dropped or listed in `protect`.", evolution.RetainColumn, evolution.ReportColumn),
+			"timestamp_unit": choice("Whether files that store timestamps in nanoseconds, which Spark cannot read, are kept, or "+
+				"converted as drift. A value that is finer than a microsecond does not convert.", evolution.KeepUnit, evolution.Microseconds),
+			"annotate_strings": schema.BoolAttribute{Optional: true, MarkdownDescription: "If `true`, files that store a text " +
+				"column as plain bytes are converted as drift. A value that is not UTF-8 does not convert. The default is `false`."},
 			"max_rewrite_bytes": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.AtLeast(0)},
 				MarkdownDescription: "A change that would rewrite more bytes of files than this is refused. The default is " +

@@ -68,7 +68,8 @@ func (p pending) note() string {
 
 func (p pending) uncertainty() engine.Uncertainty {
 	return engine.Uncertainty{
-		Files:        p.any("location", "evolution.on_file_drift", "fill", "evolution.backfill"),
+		Files: p.any("location", "evolution.on_file_drift", "fill", "evolution.backfill",
+			"evolution.timestamp_unit", "evolution.annotate_strings"),
 		Schema:       p.any(schemaSettings...),
 		OnlyLocation: slices.Equal(p.without(nameSettings, textSettings), []string{"location"}),
 		Certain:      p.certain,

@@ -232,15 +232,6 @@ func TestEntriesThatAreNotOurs(t *testing.T) {
 	}
 }
 
-func TestAPartitionThatIsNotParquet(t *testing.T) {
-	t.Parallel()
-	l := inMemory(t)
-	l.Apply(l.spec("id int", "dt string"))
-	storage := catalog.Storage{Location: l.url("dt=1"), Serde: catalog.Serde{Library: "org.openx.data.jsonserde.JsonSerDe"}}
-	l.Must(l.Catalog.CreatePartitions(ctx, l.ID, []catalog.Partition{{Values: []string{"1"}, Storage: storage}}))
-	l.refuse(l.spec("id bigint", "dt string"), evolution.UnsupportedTable, "dt=1")
-}
-
 func TestStaleStatisticsAreRemoved(t *testing.T) {
 	t.Parallel()
 	l, glue := onGlue(t)

@@ -56,6 +56,10 @@ type Type struct {
 	Length    int    `json:"length,omitempty"`    // Varchar and Char, in characters.
 	Unsigned  bool   `json:"unsigned,omitempty"`  // An integer in a file, as wide as its Kind says.
 	Raw       string `json:"raw,omitempty"`       // Opaque: how to name it in a message or a catalog.
+	// Nanoseconds marks a Timestamp that a file stores as a count of them, and UTC such a one that is an instant. They
+	// describe the stored form, and are no part of the type's name or of Equal.
+	Nanoseconds bool `json:"nanoseconds,omitempty"`
+	UTC         bool `json:"utc,omitempty"`
 	// Fields are a struct's fields, an array's Element, or a map's Key and Value.
 	Fields Fields `json:"fields,omitempty"`
 }

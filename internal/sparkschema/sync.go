@@ -19,6 +19,11 @@ import (
 // renamed, which may be nil, is asked about each field that the old schema lacks, and gives its old name among the
 // same siblings.
 func Sync(json string, want schema.Fields, renamed func(newPath schema.Path) (oldName string, ok bool)) (string, error) {
+	return SyncCase(json, want, renamed, func(schema.Path) bool { return false })
+}
+
+// SyncCase is Sync, but the fields that respelt picks take the letter case that they have in want.
+func SyncCase(json string, want schema.Fields, renamed func(schema.Path) (string, bool), respelt func(schema.Path) bool) (string, error) {
 	var old object
 	var have schema.Fields
 	var err error
@@ -27,7 +32,7 @@ func Sync(json string, want schema.Fields, renamed func(newPath schema.Path) (ol
 			return "", err
 		}
 	}
-	synced, err := syncer{renamed}.nested(old, schema.StructOf(have...), schema.StructOf(want...), nil)
+	synced, err := syncer{renamed, respelt}.nested(old, schema.StructOf(have...), schema.StructOf(want...), nil)
 	if err != nil {
 		return "", err
 	}
@@ -65,6 +70,7 @@ func ScalarName(t schema.Type) (string, error) {
 
 type syncer struct {
 	renamed func(schema.Path) (string, bool)
+	respelt func(schema.Path) bool
 }
 
 // anyType makes the JSON for want out of old, which is nil or the JSON that was read as have.
@@ -123,7 +129,7 @@ func (s syncer) fields(old []any, have, want schema.Fields, parent schema.Path) 
 		f, had := object{"name": w.Name, "nullable": true, "metadata": object{}}, schema.Type{}
 		if i := s.source(have, at); i >= 0 {
 			f, had = maps.Clone(as[object](old[i])), have[i].Type
-			if !schema.SameName(have[i].Name, w.Name) {
+			if !schema.SameName(have[i].Name, w.Name) || s.respelt(at) {
 				f["name"] = w.Name
 			}
 		}

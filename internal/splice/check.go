@@ -84,6 +84,9 @@ func (f *File) doubtful(l *leaf) []*job {
 }
 
 func (f *File) mayFail(l *leaf) bool {
+	if l.from.Type.Nanoseconds && l.to.Kind == schema.Timestamp {
+		return true
+	}
 	return schema.Classify(*cmp.Or(l.via, &l.from.Type), l.to) > schema.Widening || f.calendar.ofCast(&l.from, l.to) != (convert.Calendars{})
 }
 

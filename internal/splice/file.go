@@ -19,6 +19,7 @@ type File struct {
 	r        io.ReaderAt
 	dataEnd  int64 // Where the footer starts.
 	footer   thrift.Struct
+	writer   writer
 	calendar calendar
 	groups   []rowGroup // Those that have rows.
 	spans    []span     // Of their chunks, in the file's order.
@@ -38,8 +39,12 @@ type chunk struct {
 	stored thrift.Value
 	span
 	entries int64 // Values, nulls included.
+	size    int64 // Before compression.
 	codec   page.Codec
 	trailer int64 // The length of a copy of its metadata that follows it.
+	// statistics are the stored ones, without what is known to be false. Corrected means that something was.
+	statistics thrift.Value
+	corrected  bool
 	// fileStart is where its own file starts in a joined one. Its offset index counts from there.
 	fileStart int64
 }
@@ -59,7 +64,9 @@ func (f *File) holds(s span) bool {
 // Open reads and checks a file's whole footer. The File goes on using r, from several goroutines.
 func Open(r io.ReaderAt, size int64) (*File, error) {
 	f := &File{r: r, Size: size}
+	var digest uint64
 	err := withFooter(r, size, minTail, func(raw []byte) (err error) {
+		digest = digestOf(raw)
 		f.dataEnd = size - trailerSize - int64(len(raw))
 		f.footer, err = parseFooter(bytes.Clone(raw))
 		return err
@@ -72,8 +79,8 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		return nil, err
 	}
 	f.Summary = f.summary(sha256.Sum256(elements.Raw))
-	f.Rows, f.Stamp = rowsOf(f.footer), stampOf(f.footer)
-	f.calendar = calendarOf(f.footer)
+	f.Rows, f.Stamp, f.FooterDigest = rowsOf(f.footer), stampOf(f.footer), digest
+	f.writer, f.calendar = writerOf(f.footer), calendarOf(f.footer)
 	f.noteCalendar(f.calendar)
 	f.provenance = provenanceOf(f.footer)
 	for _, step := range []func() error{f.readGroups, f.measureChunks, f.checkApart} {
@@ -99,8 +106,8 @@ func (f *File) readGroups() error {
 			f.groups = append(f.groups, group)
 		}
 	}
-	if f.Rows > 0 && len(f.groups) == 0 {
-		return unreadable("it claims %d rows, but no row group holds any", f.Rows)
+	if claimed := f.footer.Int64(fileRows, 0); claimed > 0 && len(f.groups) == 0 {
+		return unreadable("it claims %d rows, but no row group holds any", claimed)
 	}
 	return nil
 }
@@ -129,8 +136,9 @@ func (f *File) readChunk(stored thrift.Value, leaf *node, rows int64) (chunk, er
 	meta := fields.Child(chunkMeta)
 	c := chunk{
 		stored: stored, span: span{meta.Int64(metaDataPage, 0), meta.Int64(metaStored, 0)},
-		entries: meta.Int64(metaEntries, -1), codec: page.Codec(meta.Int32(metaCodec, -1)),
+		entries: meta.Int64(metaEntries, -1), size: meta.Int64(metaSize, 0), codec: page.Codec(meta.Int32(metaCodec, -1)),
 	}
+	c.statistics, c.corrected = f.writer.correct(meta.Get(metaStatistics, thrift.Record), leaf, c.entries)
 	if dictionary := meta.Int64(metaDictionaryPage, 0); dictionary > 0 && dictionary < c.start {
 		c.start = dictionary
 	}

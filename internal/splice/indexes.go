@@ -94,7 +94,7 @@ func (c *chunk) index(offset, length int16) span {
 }
 
 func (x *indexWriter) columnIndex(_ context.Context, p *placed) (err error) {
-	if p.old != nil {
+	if p.old != nil && !p.old.corrected { // The same code made the statistics of its pages.
 		p.columnIndex, err = x.carry(p.old.index(chunkColumnIndex, chunkColumnIndexLength))
 	}
 	return err

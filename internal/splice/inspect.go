@@ -22,6 +22,8 @@ type Summary struct {
 	Rows   int64
 	Stamp  string // What Rewrite was given, unless another writer has made the file since.
 	Shape  string // A short digest of the stored schema: files with one Shape have the same Fields, IDs and OldCalendar.
+	// FooterDigest is the same for copies of a file. Two files that differ only inside their pages can share it.
+	FooterDigest uint64
 	// OldCalendar means that Spark marked the file as being in its old calendar. Even a widening or a fill can then
 	// fail, so a recipe is worth a Check.
 	OldCalendar bool
@@ -64,7 +66,7 @@ func (in *Inspector) Inspect(r io.ReaderAt, size int64) (s Summary, err error) {
 		if s, err = in.shape(footer.Get(fileSchema, thrift.List)); err != nil {
 			return err
 		}
-		s.Rows, s.Stamp = rowsOf(footer), stampOf(footer)
+		s.Rows, s.Stamp, s.FooterDigest = rowsOf(footer), stampOf(footer), digestOf(raw)
 		s.noteCalendar(calendarOf(footer))
 		return nil
 	})
@@ -159,13 +161,15 @@ func parseFooter(raw []byte) (thrift.Struct, error) {
 	return footer, nil
 }
 
-// rowsOf allows for writers that left the file's own count at zero.
-func rowsOf(footer thrift.Struct) int64 {
-	rows := footer.Int64(fileRows, 0)
-	if rows == 0 {
-		for _, group := range footer.Get(fileRowGroups, thrift.List).Items() {
-			rows += min(max(group.Struct().Int64(groupRows, 0), 0), MaxRowGroupRows)
-		}
+// rowsOf goes by the row groups, as a scan does. Some writers get the file's own count wrong.
+func rowsOf(footer thrift.Struct) (rows int64) {
+	for _, group := range footer.Get(fileRowGroups, thrift.List).Items() {
+		rows += min(max(group.Struct().Int64(groupRows, 0), 0), MaxRowGroupRows)
 	}
 	return rows
+}
+
+func digestOf(footer []byte) uint64 {
+	sum := sha256.Sum256(footer)
+	return binary.BigEndian.Uint64(sum[:])
 }

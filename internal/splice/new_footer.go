@@ -19,6 +19,7 @@ func (w *rewriter) writeFooter(recipe schema.Recipe, stamp string) error {
 	}
 	footer := slices.Clone(w.file.footer)
 	footer.Set(fileSchema, w.elements)
+	footer.Set(fileRows, thrift.NewI64(w.file.Rows))
 	footer.Set(fileRowGroups, thrift.NewList(thrift.Record, groups))
 	pairs := withProvenance(footer, w.file.keyValues(recipe), w.file.provenanceAfter(recipe, w.result.Nulled))
 	footer.Set(fileKeyValues, listIfAny(stamped(footer, pairs, stamp)))
@@ -82,6 +83,8 @@ func (p *placed) movedMeta(l *leaf) thrift.Struct {
 	meta := p.old.meta()
 	meta.Set(metaPath, encodePath(l.node))
 	meta.Set(metaStored, thrift.NewI64(p.length))
+	meta.Set(metaSize, thrift.NewI64(p.old.size))
+	replace(&meta, metaStatistics, thrift.Record, p.old.statistics)
 	meta.Set(metaDataPage, thrift.NewI64(meta.Int64(metaDataPage, 0)-p.old.start+p.start))
 	for _, id := range []int16{metaDictionaryPage, metaIndexPage} {
 		if !p.shift(&meta, id) {

@@ -2,19 +2,14 @@ package splice
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"terraform.local/sneeze/internal/splice/page"
 )
 
 // measureChunks walks the pages of files by parquet-mr before 1.2.9, which left a dictionary's header out of the length.
 func (f *File) measureChunks() error {
-	writer, version, _ := strings.Cut(f.footer.Text(fileCreatedBy), " version ")
-	var major, minor, patch int
-	_, _ = fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch) // The earliest gave no version.
-	if writer != "parquet-mr" || slices.Compare([]int{major, minor, patch}, []int{1, 2, 9}) >= 0 {
+	if !f.writer.before("parquet-mr", 1, 2, 9) {
 		return nil
 	}
 	window := page.NewBuffer(minWindow)
@@ -32,17 +27,20 @@ func (f *File) measureChunks() error {
 
 func (c *chunk) measure(pages *page.Reader) error {
 	pages.MoveTo(c.start)
+	var saved int64 // By compression.
 	for left := c.entries; left > 0; {
 		h, err := pages.Header()
 		if err != nil {
 			return err
 		}
+		saved += int64(h.Size - h.Stored)
 		if h.IsData() {
 			left -= int64(h.Entries)
 		}
 		pages.MoveTo(pages.Offset() + int64(h.Stored))
 	}
 	c.length = pages.Offset() - c.start
+	c.size = c.length + saved
 	return nil
 }
 

@@ -81,18 +81,14 @@ func (c *chunk) nulls(n *node) int64 {
 	case n.column.Type.Kind == schema.Void:
 		return c.entries
 	}
-	return c.meta().Child(metaStatistics).Int64(statsNulls, -1)
+	return c.statistics.Struct().Int64(statsNulls, -1)
 }
 
-// onlyNulls does not believe a count of nulls that bounds contradict.
-func (c *chunk) onlyNulls(n *node) bool {
-	stats := c.meta().Child(metaStatistics)
-	return c.nulls(n) == c.entries && stats.Text(statsMax) == "" && stats.Text(statsSignedMax) == ""
-}
+func (c *chunk) onlyNulls(n *node) bool { return c.nulls(n) == c.entries }
 
 // bounds gives a chunk's least and greatest values, if they are in the order of its type.
 func (f *File) bounds(c *chunk, n *node) (low, high []byte, ok bool) {
-	stats := c.meta().Child(metaStatistics)
+	stats := c.statistics.Struct()
 	least, greatest := stats.Get(statsMin, thrift.Binary), stats.Get(statsMax, thrift.Binary)
 	if !least.Present() && signedOrder(n.column) {
 		least, greatest = stats.Get(statsSignedMin, thrift.Binary), stats.Get(statsSignedMax, thrift.Binary)

@@ -16,6 +16,7 @@ type annotation struct {
 	bits             int
 	unsigned         bool
 	unit             int16
+	utc              bool
 }
 
 const unknownAnnotation = -1
@@ -56,6 +57,7 @@ func logicalAnnotation(id int16, detail thrift.Struct) annotation {
 	case logicalInteger:
 		a.bits, a.unsigned = int(detail.Get(1, thrift.I8).Int()), detail.Get(2, thrift.False).Present()
 	case logicalTime, logicalTimestamp:
+		a.utc = detail.Get(1, thrift.True).Present()
 		if unit := detail.Child(2); len(unit) > 0 {
 			a.unit = unit[0].ID
 		}
@@ -109,6 +111,8 @@ func (a annotation) lakeType(p page.Physical) schema.Type {
 		return schema.Type{Kind: schema.String}
 	case a.id == logicalDate && p == page.Int32:
 		return schema.Type{Kind: schema.Date}
+	case a.id == logicalTimestamp && p == page.Int64 && a.unit == unitNanos:
+		return schema.Type{Kind: schema.Timestamp, Nanoseconds: true, UTC: a.utc}
 	case a.id == logicalTimestamp && p == page.Int64 && unitsPerSecond[a.unit] > 0:
 		return schema.Type{Kind: schema.Timestamp}
 	case a.id == logicalInteger && (p == page.Int64 && a.bits == 64 || p == page.Int32 && (a.bits == 8 || a.bits == 16 || a.bits == 32)):

@@ -2,8 +2,11 @@ package splice
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 
 	"terraform.local/sneeze/internal/schema"
@@ -27,8 +30,8 @@ func (l *layout) verify(old, written *File) error {
 	if !bytes.Equal(l.elements.Raw, written.footer.Get(fileSchema, thrift.List).Raw) {
 		return errors.New("it has another schema")
 	}
-	if written.Rows != old.Rows || len(written.groups) != len(old.groups) {
-		return fmt.Errorf("it has %d rows in %d row groups, not %d in %d", written.Rows, len(written.groups), old.Rows, len(old.groups))
+	if rows := written.footer.Int64(fileRows, 0); rows != old.Rows || len(written.groups) != len(old.groups) {
+		return fmt.Errorf("it has %d rows in %d row groups, not %d in %d", rows, len(written.groups), old.Rows, len(old.groups))
 	}
 	at := int64(len(magic))
 	for g, group := range written.groups {
@@ -61,6 +64,41 @@ func (l *leaf) gives(was *rowGroup, c *chunk) bool {
 	case cast:
 		return c.entries == old.entries
 	}
-	statistics := func(c *chunk) []byte { return c.meta().Get(metaStatistics, thrift.Record).Raw }
-	return c.length == old.length && c.entries == old.entries && c.codec == old.codec && bytes.Equal(statistics(c), statistics(old))
+	sameStatistics := bytes.Equal(c.meta().Get(metaStatistics, thrift.Record).Raw, old.statistics.Raw)
+	return c.length == old.length && c.entries == old.entries && c.codec == old.codec && sameStatistics
+}
+
+// SharesChunks reports whether every chunk that a rewrite seems to have copied from the original has its very bytes.
+// It reads those chunks in both files.
+func (f *File) SharesChunks(original *File) (bool, error) {
+	if !slices.EqualFunc(f.groups, original.groups, func(a, b rowGroup) bool { return a.rows == b.rows }) {
+		return false, nil
+	}
+	for _, n := range f.leaves {
+		was := slices.IndexFunc(original.leaves, func(o *node) bool {
+			return bytes.Equal(o.element.Raw, n.element.Raw) && slices.Equal(o.path(), n.path())
+		})
+		if was < 0 {
+			continue
+		}
+		for g, group := range f.groups {
+			now, then := &group.chunks[n.index], &original.groups[g].chunks[was]
+			if now.length != then.length || !bytes.Equal(now.statistics.Raw, then.statistics.Raw) {
+				continue
+			}
+			nowSum, nowErr := f.checksum(now.span)
+			thenSum, thenErr := original.checksum(then.span)
+			if err := errors.Join(nowErr, thenErr); err != nil || !bytes.Equal(nowSum, thenSum) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+func (f *File) checksum(s span) ([]byte, error) {
+	const window = 8 << 20
+	h := sha256.New()
+	_, err := io.CopyBuffer(h, io.NewSectionReader(f.r, s.start, s.length), make([]byte, min(s.length, window)))
+	return h.Sum(nil), err
 }

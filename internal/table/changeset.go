@@ -17,7 +17,9 @@ type File struct {
 	Relative string
 	// Origin names the first file that held its rows, and stays the same through every rewrite by sneeze.
 	Origin string
-	Rows   int64
+	// OriginDigest is the FooterDigest of that first file, or zero. Unlike Origin it is the same for a copy of the table.
+	OriginDigest uint64
+	Rows         int64
 	// PurgedBy is set if rows have been deleted that the file still holds. It names the command that takes them out.
 	PurgedBy string
 	// Join is set on a copy from which a restore takes columns.

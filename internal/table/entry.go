@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -28,6 +29,8 @@ func Describe(entry catalog.Table, format string) evolution.Observed {
 		Format: format, Location: entry.Storage.Location, Description: entry.Description,
 		Columns: Fields(entry.Storage.Columns), PartitionKeys: Fields(entry.PartitionKeys), Parameters: map[string]string{},
 	}
+	// Athena refuses a table that lists a key among its columns too. The key is the one that readers get.
+	o.Columns = slices.DeleteFunc(o.Columns, func(f schema.Field) bool { return o.PartitionKeys.Index(f.Name) >= 0 })
 	describeHistory(entry.ID.String(), entry.Parameters, &o)
 	if clean, err := store.Clean(o.Location); err == nil {
 		o.Location = clean

@@ -57,14 +57,12 @@ func (e *NameExaminer) Examine(ctx context.Context, f *File) (*Work, error) {
 		e.Translate(w, view, summary)
 	}
 	w.Key = evolution.Digest([]any{key, w.Variant})
-	w.MayFail = w.Recipe != nil && (summary.OldCalendar || slices.ContainsFunc(w.Findings, narrows))
+	w.MayFail = w.Recipe != nil && (summary.OldCalendar || w.Work.MayFail())
 	if !probe.Asked { // Otherwise the work rests on this file's own values.
 		e.known.Store(key, w)
 	}
 	return w, nil
 }
-
-func narrows(f evolution.Finding) bool { return f.Kind == evolution.NeedsNarrowing }
 
 // storedPath turns a path in a view into the file's own.
 func storedPath(view, stored schema.Fields, p schema.Path) (path schema.Path) {

@@ -136,6 +136,13 @@ type Repointer interface {
 	LoadAt(ctx context.Context, s Spec, entry catalog.Table) (Table, error)
 }
 
+// Mover is a format whose files are those in the folders that the catalog names, so that a new location means others.
+type Mover interface {
+	// LoadMoved is Load for a table that has these partitions. It describes the entry where it is, and lists the files
+	// that the table will read at s.Location.
+	LoadMoved(ctx context.Context, s Spec, entry catalog.Table, partitions []catalog.Partition) (Table, error)
+}
+
 // Unreadable is the error of a table that a refresh can describe by its entry alone.
 type Unreadable struct {
 	Snapshot Snapshot // Its observation has the cause, as an obstacle or as a problem with the files.

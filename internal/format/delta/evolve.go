@@ -34,7 +34,8 @@ func (d *definition) evolve(s table.Spec, p evolution.Plan) (*definition, error)
 }
 
 func changesSchema(p evolution.Plan) bool {
-	return p.Before != p.After() || slices.ContainsFunc(p.Of(evolution.Update), func(c evolution.Change) bool { return len(c.Path) > 0 })
+	return p.Before != p.After() || p.Has(evolution.Renamed) ||
+		slices.ContainsFunc(p.Of(evolution.Update), func(c evolution.Change) bool { return len(c.Path) > 0 })
 }
 
 func (d *definition) withSettings(s table.Spec, p evolution.Plan, refusals *evolution.Refusals) (*definition, error) {
@@ -61,9 +62,14 @@ func (d *definition) withSchema(s table.Spec, p evolution.Plan) (*definition, er
 	t := &p.Target
 	metadata, old := d.metadata, d.root.Type.Fields
 	var err error
-	metadata.Schema, err = sparkschema.Sync(metadata.Schema, arrange(old, t), func(at schema.Path) (string, bool) { return t.OldName(old, at) })
+	oldName := func(at schema.Path) (string, bool) { return t.OldName(old, at) }
+	metadata.Schema, err = sparkschema.SyncCase(metadata.Schema, arrange(old, t), oldName, t.Respelt.Has)
 	if err != nil {
 		return nil, err
+	}
+	metadata.PartitionColumns = slices.Clone(metadata.PartitionColumns)
+	for _, c := range p.RenamedKeys() {
+		metadata.PartitionColumns[d.keys.Index(c.Old.Name())] = c.Path.Name()
 	}
 	next, err := define(d.protocol, metadata)
 	if err != nil {
@@ -124,7 +130,11 @@ func arrange(old schema.Fields, t *evolution.Target) schema.Fields {
 	fields := slices.Clone(t.Columns)
 	passed, keys, at := 0, 0, 0
 	for _, f := range old {
-		if i := t.PartitionKeys.Index(f.Name); i >= 0 {
+		isKey := func(key schema.Field) bool {
+			name, _ := t.OldName(old, schema.Path{key.Name})
+			return name == f.Name
+		}
+		if i := slices.IndexFunc(t.PartitionKeys, isKey); i >= 0 {
 			fields = slices.Insert(fields, at+keys, t.PartitionKeys[i])
 			keys++
 		} else if slices.Contains(lives, f.Name) {
@@ -141,6 +151,10 @@ func (d *definition) checkChange(c evolution.Change, refusals *evolution.Refusal
 	case c.Verb == evolution.Update && len(c.Path) > 0 && !c.From.Equal(c.To):
 		refusals.Add(evolution.PartitionKeys, "partition_keys", "%q is refused: a Delta log holds each file's partition "+
 			"values in their type. Keep the key's type, or write the data to a new table.", c.String())
+	case c.Subject == evolution.PartitionKey && !d.mapped():
+		refusals.Add(evolution.PartitionKeys, "rename", "%q is refused: without column mapping, a Delta log holds each file's "+
+			"partition values under the key's name. Keep the name, or set the parameter %s = \"name\", which upgrades the "+
+			"protocol.", c.String(), mappingProperty)
 	case c.Verb == evolution.Create:
 		for _, key := range d.keys {
 			d.checkName(schema.Path{key.Name}, key.Type, refusals)

@@ -25,6 +25,7 @@ func (d *draft) Export(context.Context, *table.Changeset) (table.Export, error) 
 // PublishBackup implements table.Draft. The copies mirror the table's folders, so it writes nothing.
 func (d *draft) PublishBackup(_ context.Context, _ *table.Changeset, m *table.Manifest) (catalog.Table, []catalog.Partition, error) {
 	entry, partitions := m.Table.Clone(), slices.Clone(d.listing.partitions)
+	partitions = slices.DeleteFunc(partitions, func(p catalog.Partition) bool { return !isParquet(p) })
 	moveStorage(&entry.Storage, m.CopyOf)
 	moveTemplate(&entry, m.CopyOf)
 	for i := range partitions {

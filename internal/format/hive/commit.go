@@ -16,8 +16,7 @@ import (
 func (d *draft) Begin(ctx context.Context, c *table.Changeset, services table.Services) (table.Txn, error) {
 	d.services = services
 	d.attempts++
-	needed := d.plan.TouchesFiles() && (d.entry.exists() || len(d.open) > 0 || len(c.Rewrites) > 0)
-	if needed && d.migration == nil {
+	if d.needsMigration(c) && d.migration == nil {
 		if err := d.claim(ctx, c); err != nil {
 			return nil, err
 		}
@@ -28,6 +27,17 @@ func (d *draft) Begin(ctx context.Context, c *table.Changeset, services table.Se
 		m.setLocations(d.listing.tableLocations)
 	}
 	return d, nil
+}
+
+// needsMigration is also true of a change that finds no file to rewrite, if one that arrives meanwhile would need it.
+func (d *draft) needsMigration(c *table.Changeset) bool {
+	switch {
+	case c.TouchesData():
+		return true
+	case !d.entry.exists():
+		return len(d.open) > 0
+	}
+	return !d.changesCatalogAlone() && len(d.sinks) == 0
 }
 
 // claim takes over the open migration that was staging the same work, or else starts one. It backs out of any other.
@@ -129,7 +139,7 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
 		return err
 	}
 	if d.entry.exists() {
-		err = d.updateEntry(ctx)
+		err = d.updateEntry(ctx, c.Record)
 		d.keepLastListing(ctx)
 		return err
 	}
@@ -150,7 +160,7 @@ func (d *draft) migrate(ctx context.Context, c *table.Changeset) error {
 	d.listing.objects = nil // It grows with the table, and the next takes its place.
 	found, err := m.listTable(ctx)
 	if err == nil {
-		err = cmp.Or(d.checkPlanned(found.entry), found.checkOwner())
+		err = cmp.Or(d.checkPlanned(found.entry), found.checkOwner(), d.checkSinks(found.sinks(), c))
 	}
 	if err != nil {
 		return err

@@ -40,12 +40,13 @@ func setColumns(entry *catalog.Table, t *evolution.Target, was []string) error {
 	before := table.Fields(slices.Concat(old, entry.PartitionKeys))
 	entry.Storage.Columns = table.Columns(t, t.Columns, old)
 	for _, c := range old {
-		if t.Columns.Index(c.Name) < 0 && !hasName(was, c.Name) && !isPlaceholder(c.Name) {
+		if t.Columns.Index(c.Name) < 0 && t.PartitionKeys.Index(c.Name) < 0 && !hasName(was, c.Name) && !isPlaceholder(c.Name) {
 			entry.Storage.Columns = append(entry.Storage.Columns, c)
 		}
 	}
+	renameProjectedKeys(entry, t.PartitionKeys)
 	entry.PartitionKeys = table.Columns(t, t.PartitionKeys, entry.PartitionKeys)
-	if after := table.Fields(slices.Concat(entry.Storage.Columns, entry.PartitionKeys)); !after.Equal(before) {
+	if after := table.Fields(slices.Concat(entry.Storage.Columns, entry.PartitionKeys)); !after.Equal(before) || len(t.Respelt) > 0 {
 		return syncSpark(entry, t, after)
 	}
 	return nil
@@ -62,7 +63,7 @@ func syncSpark(entry *catalog.Table, t *evolution.Target, fields schema.Fields) 
 		old, err = sparkschema.Parse(text)
 	}
 	if err == nil {
-		text, err = sparkschema.Sync(text, fields, func(p schema.Path) (string, bool) { return t.OldName(old, p) })
+		text, err = sparkschema.SyncCase(text, fields, func(p schema.Path) (string, bool) { return t.OldName(old, p) }, t.Respelt.Has)
 	}
 	if err != nil {
 		return unsupported(entry.ID, "the schema that Spark keeps in its parameters cannot be updated: %v", err)
@@ -103,7 +104,8 @@ func byPosition(entry catalog.Table) bool {
 
 func positionRefusal(id catalog.ID) evolution.Refusal {
 	return evolution.Refuse(evolution.UnsupportedTable, "columns", "%s has %s = true, so Athena matches its columns by "+
-		"position, and sneeze matches them by name. Set it to false before changing columns.", id, positionParameter)
+		"position, and sneeze matches them by name. Only a new last column with backfill = \"never\" is safe. For any "+
+		"other change, set it to false first.", id, positionParameter)
 }
 
 // pinnedColumns says, by lower-case name, why a column cannot change.

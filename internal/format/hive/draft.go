@@ -16,7 +16,8 @@ import (
 // draft implements table.Draft and table.Txn.
 type draft struct {
 	*hiveTable
-	plan evolution.Plan
+	plan  evolution.Plan
+	sinks folderSet
 	// backupPartitions are those of the backup that the plan restores, at the table's present location.
 	backupPartitions []catalog.Partition
 
@@ -48,6 +49,7 @@ func (t *hiveTable) Draft(ctx context.Context, p evolution.Plan) (_ table.Draft,
 	if !t.entry.exists() {
 		t.open = openMigrations(t.spec, t.listing)
 	}
+	d.sinks = t.listing.sinks()
 	return d, t.listing.checkOwner()
 }
 
@@ -56,15 +58,33 @@ func (d *draft) relocates() bool {
 	return d.entry.exists() && d.snapshot.Observed.Location != d.spec.Location
 }
 
-// NeedsFiles implements table.Draft.
-func (d *draft) NeedsFiles() bool { return d.plan.TouchesFiles() }
+// changesCatalogAlone reports whether no change asks anything of a file that lacks the new columns.
+func (d *draft) changesCatalogAlone() bool {
+	return !slices.ContainsFunc(d.plan.Changes, func(c evolution.Change) bool {
+		unfilled := c.Verb == evolution.Add && d.spec.Policy.Backfill == evolution.Never
+		return c.TouchesFiles() && !unfilled && c.Subject != evolution.PartitionKey
+	})
+}
 
-// Examiner implements table.Draft. An archived file stops only a change that has to reach every file.
+// NeedsFiles implements table.Draft. A file may hold an added column already, in another type, unless names mean nothing.
+func (d *draft) NeedsFiles() bool {
+	if d.changesCatalogAlone() {
+		return d.plan.Has(evolution.Add) && !byPosition(d.listing.entry)
+	}
+	return true
+}
+
+// Examiner implements table.Draft. A file that is archived or unreadable stops only a change that has to reach every file.
 func (d *draft) Examiner(ctx context.Context) (table.Examiner, error) {
-	reachesAll := d.plan.BacksUpAll() || d.plan.Has(evolution.Widen, evolution.Renamed) ||
-		d.plan.Has(evolution.Add) && d.spec.Policy.Backfill != evolution.Never
-	skips := func(f *table.File) bool { return f.Archived && !reachesAll }
-	return newExaminer(d.env, &d.plan.Target, skips), d.chooseSpellings(ctx)
+	reachesAll := d.plan.BacksUpAll() || d.plan.Has(evolution.Widen) ||
+		d.plan.Has(evolution.Add) && d.spec.Policy.Backfill != evolution.Never ||
+		len(d.plan.Of(evolution.Renamed)) > len(d.plan.RenamedKeys())
+	e := newExaminer(d.env, &d.plan.Target, func(f *table.File) bool { return f.Archived && !reachesAll })
+	// A sink's log leaves out the unfinished files of failed tasks.
+	e.mayBeUnreadable = func(f *table.File) bool {
+		return d.changesCatalogAlone() || d.sinks.covers(f.URL) && !d.plan.BacksUpAll()
+	}
+	return e, d.chooseSpellings(ctx)
 }
 
 // chooseSpellings gives the target one spelling of each name, before any file's work is decided. It passes over a file
@@ -96,6 +116,7 @@ func (d *draft) chooseSpellings(ctx context.Context) error {
 // Complete implements table.Draft. Readers of a switched folder need all its files, so those that conform are copied.
 func (d *draft) Complete(_ context.Context, c *table.Changeset) error {
 	c.Folders = d.listing.rootsAnd()
+	d.spareSinks(c)
 	d.switched = d.switchedFolders(c)
 	for _, f := range c.Live {
 		if work := c.Works[f]; work != nil && work.Recipe == nil && d.switched.covers(f.URL) {
@@ -109,7 +130,7 @@ func (d *draft) Complete(_ context.Context, c *table.Changeset) error {
 	}
 	d.newPartitions = append(d.newPartitions, d.restoredPartitions(c)...)
 	return table.JoinRefusals(d.listing.checkKeys(d.plan.Target.PartitionKeys), unclear,
-		d.checkParameters(c), d.checkWorkLocation(), d.checkExclusions(c))
+		d.checkSinks(d.sinks, c), d.checkPositions(), d.checkKeyNames(), d.checkParameters(c), d.checkWorkLocation(), d.checkExclusions(c))
 }
 
 // switchedFolders are those in which readers would get wrong results while the files are replaced one by one.
@@ -135,7 +156,7 @@ func (d *draft) switchedFolders(c *table.Changeset) folderSet {
 // checkParameters refuses parameters, set by the same apply, under which its files would be misread.
 func (d *draft) checkParameters(c *table.Changeset) error {
 	p, old := d.plan, d.listing
-	if !p.TouchesFiles() {
+	if !p.TouchesFiles() || d.changesCatalogAlone() && len(c.Rewrites) == 0 {
 		return nil
 	}
 	entry := old.entry.Clone()

@@ -34,23 +34,23 @@ func (e *catalogEntry) edit(ctx context.Context, env *table.Env, change func(*ca
 }
 
 // updateEntry writes what no file depends on. After a crash in it, the next plan shows whatever is left.
-func (d *draft) updateEntry(ctx context.Context) error {
+func (d *draft) updateEntry(ctx context.Context, record table.Record) error {
 	p := d.plan
-	if !p.TouchesFiles() && p.Before != p.After() {
+	if d.migration == nil && p.Before != p.After() {
 		if err := d.tryPartitionRights(ctx, d.env.Catalog); err != nil {
 			return err
 		}
 	}
 	var columns []catalog.Column
 	err := d.entry.edit(ctx, d.env, func(entry *catalog.Table) error {
-		err := d.redefine(entry)
+		err := d.redefine(entry, record)
 		columns = entry.Storage.Columns
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if !p.TouchesFiles() && (p.Before != p.After() || p.Has(evolution.Repair)) {
+	if d.migration == nil && (p.Before != p.After() || p.Has(evolution.Repair)) {
 		if err := alignPartitions(ctx, d.env.Catalog, d.listing.tableLocations, columns, samePath); err != nil {
 			return fmt.Errorf("%w. The table has its new definition and some partitions may not: apply again", err)
 		}
@@ -65,24 +65,32 @@ func (d *draft) updateEntry(ctx context.Context) error {
 }
 
 // redefine gives an entry the configuration's settings, and the plan's columns unless a migration has set those.
-func (d *draft) redefine(entry *catalog.Table) error {
+func (d *draft) redefine(entry *catalog.Table, record table.Record) error {
 	if ref, busy := migrationOf(*entry); busy {
 		return tableBusy(d.spec, ref.ID)
 	}
 	unfence(entry)
-	if !d.plan.TouchesFiles() {
-		if err := d.checkSchema(*entry, d.plan.Before, d.plan.After()); err != nil {
+	if d.migration == nil {
+		if err := d.setSchema(entry); err != nil {
 			return err
 		}
-		if err := setColumns(entry, &d.plan.Target, table.Fields(entry.Storage.Columns).Names()); err != nil {
-			return err
-		}
+		record.WriteTo(entry.Parameters)
 	}
 	delete(entry.Parameters, table.MigrationParameter) // Another table's, copied with its entry.
 	delete(entry.Parameters, table.CreatingParameter)
 	relocate(entry, d.spec.Location)
 	table.Decorate(entry, d.spec)
 	return nil
+}
+
+func (d *draft) setSchema(entry *catalog.Table) error {
+	if err := d.checkSchema(*entry, d.plan.Before, d.plan.After()); err != nil {
+		return err
+	}
+	if byPosition(*entry) && d.plan.Before == d.plan.After() {
+		return nil // Removing a column that repeats a partition key would move the others.
+	}
+	return setColumns(entry, &d.plan.Target, table.Fields(entry.Storage.Columns).Names())
 }
 
 // checkPlanned refuses a table that is no longer the one that the plan was made for.

@@ -22,6 +22,7 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 	d.estimateMigration(c, f)
 	d.noteRepairs(c, f)
 	d.noteUnread(c, f)
+	d.noteForeign(f)
 	if len(d.switched) > 0 {
 		f.Notef("Readers are moved to staged files and back. Jobs that append may go on; pause any that overwrite or compact.")
 	}

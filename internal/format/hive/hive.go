@@ -35,6 +35,14 @@ func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (t
 	return t, t.read(ctx, entry)
 }
 
+// LoadMoved implements table.Mover.
+func (f *Format) LoadMoved(ctx context.Context, s table.Spec, entry catalog.Table, partitions []catalog.Partition) (table.Table, error) {
+	t := f.newTable(s)
+	return t, t.readWith(ctx, entry, func() (*tableLocations, error) {
+		return newLocations(withLocation(entry, s.Location), partitions, f.env.Now)
+	})
+}
+
 // New implements table.Format. Files that are there already are the new table's, and the creation conforms them.
 func (f *Format) New(_ context.Context, s table.Spec) (_ table.Table, stored bool, err error) {
 	t := f.newTable(s)

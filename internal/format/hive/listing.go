@@ -44,14 +44,12 @@ func (l tableListing) checkOwner() error {
 	for _, o := range l.objects {
 		owner, folder := layout.OwnerAbove(o.URL)
 		switch {
-		case owner == "" || cleared[folder]:
+		case owner == "" || owner == layout.SparkStreaming || cleared[folder]:
 		case folder != l.location && !slices.ContainsFunc(store.From(l.objects, folder+"/"), l.owns):
 			cleared[folder] = true
-		case owner == table.Delta || owner == table.Iceberg || owner == table.Hudi:
+		default:
 			return evolution.Refuse(evolution.FormatMismatch, "format", "%s holds a table of format %q (see %s), and changing "+
 				"its files as plain Parquet would corrupt it. Declare it with format = %q.", folder, owner, o.URL, owner).Err()
-		default:
-			return unsupported(l.entry.ID, "a %s job keeps a log of its files, with their sizes (see %s)", owner, o.URL)
 		}
 	}
 	return nil

@@ -21,7 +21,8 @@ type tableLocations struct {
 	entry      catalog.Table
 	partitions []catalog.Partition
 	location   string
-	folders    folderSet // Of the partitions.
+	folders    folderSet // Of the Parquet partitions.
+	foreign    folderSet // Of the others, whose files are never read or written.
 	projection *layout.Projection
 	roots      folderSet // The outermost of all these.
 	// subdivided means that readers are sent to a subfolder of some key=value folder. The other subfolders of such
@@ -84,12 +85,13 @@ func newLocations(entry catalog.Table, partitions []catalog.Partition, now func(
 	}
 	all := folderSet{l.location: true}
 	for _, p := range partitions {
+		if !isParquet(p) {
+			l.foreign.add(folderOf(p))
+			continue
+		}
 		folder, err := l.livePath(p.Storage.Location)
 		if err != nil {
 			return nil, unsupported(entry.ID, "the location of one of its partitions cannot be used: %v", err)
-		}
-		if _, refusals := table.FormatOf(catalog.Table{Storage: p.Storage}); len(refusals) > 0 {
-			return nil, unsupported(entry.ID, "its partition at %s is not registered as Parquet", folder)
 		}
 		l.folders[folder], all[folder] = true, true
 		_, below := l.keyFolder(folder)
@@ -193,6 +195,9 @@ func (l *tableLocations) outOfRange(o store.Object) bool {
 // or in range.
 func (l *tableLocations) holds(o store.Object) bool {
 	if _, id := workFolderOf(o.URL); id != "" || l.roots[o.URL] { // In S3, an object with a folder's name lies beside it.
+		return false
+	}
+	if l.isForeign(o.URL) {
 		return false
 	}
 	if folder, ok := l.folders.nearest(o.URL); ok && layout.Data(folder, o) {

@@ -19,12 +19,13 @@ import (
 // partitionBatch is how many partitions are read again and written together.
 const partitionBatch = 1000
 
-// staleAgainst returns a test of whether a partition's own columns differ from the table's. One with none has the table's.
+// staleAgainst returns a test of whether a partition's own columns differ from the table's. One with none has the table's,
+// and a positional one needs its own.
 func staleAgainst(columns []catalog.Column) func(catalog.Partition) bool {
 	return func(p catalog.Partition) bool {
 		return len(p.Storage.Columns) > 0 && !slices.EqualFunc(p.Storage.Columns, columns, func(a, b catalog.Column) bool {
 			return schema.SameName(a.Name, b.Name) && (a.Type == b.Type || schema.ParseStored(a.Type).Equal(schema.ParseStored(b.Type)))
-		})
+		}) && !isPositional(p)
 	}
 }
 

@@ -23,7 +23,7 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (table.Restor
 			return store.Dir(d.presentPath(m, store.Join(folder, "file")))
 		})
 	}
-	return table.Restorable{Files: files, Columns: table.Fields(m.Table.Storage.Columns), Contents: contentsOf,
+	return table.Restorable{Files: files, Columns: table.Describe(m.Table, table.Parquet).Columns, Contents: contentsOf,
 		Examiner: func(target *evolution.Target) table.Examiner {
 			target.Spellings = d.plan.Target.Spellings
 			return &table.NameExaminer{Files: d.env.Files, Target: target}
@@ -79,17 +79,37 @@ func contentsOf(_ context.Context, m *table.Manifest) (table.Contents, error) {
 	return m.Contents(spared, m.Table.Parameters[table.LastBackupParameter]), nil
 }
 
-// restoredPartitions are those of the files that come back from nothing.
+// restoredPartitions are those of the files that come back from nothing. The backup lacks any that was registered
+// after it was taken, so a key=value folder stands for its partition too.
 func (d *draft) restoredPartitions(c *table.Changeset) (partitions []catalog.Partition) {
+	var revived []store.Object
 	filled := folderSet{}
 	for _, r := range c.Rewrites {
-		for folder := store.Dir(liveObject(r).URL); r.Replaces == nil && !filled[folder]; folder = store.Dir(folder) {
+		if r.Replaces != nil {
+			continue
+		}
+		revived = append(revived, liveObject(r))
+		for folder := store.Dir(liveObject(r).URL); !filled[folder]; folder = store.Dir(folder) {
 			filled[folder] = true
 		}
 	}
+	covered, taken := folderSet{}, map[string]bool{}
+	add := func(p catalog.Partition) {
+		covered[folderOf(p)], taken[catalog.Key(p.Values)] = true, true
+		partitions = append(partitions, p)
+	}
 	for _, p := range d.backupPartitions {
-		if folder, err := store.Clean(p.Storage.Location); err == nil && filled[folder] {
-			partitions = append(partitions, p)
+		if filled[folderOf(p)] && isParquet(p) {
+			add(p)
+		}
+	}
+	for _, o := range revived {
+		values, folder := d.listing.valuesOf(o.URL)
+		if len(values) == 0 || projected(d.listing.entry) || covered.covers(o.URL) || d.listing.folders.covers(o.URL) {
+			continue
+		}
+		if !taken[catalog.Key(values)] && checkValues(values, d.plan.Target.PartitionKeys, folder) == nil {
+			add(d.listing.newPartition(values, folder))
 		}
 	}
 	return partitions

@@ -67,7 +67,19 @@ func (p stagingPaths) staged(url string) string {
 
 // stagedFile names the staged form of those very versions, so that a later attempt knows what it can reuse.
 func (p stagingPaths) stagedFile(live, source store.Object) string {
-	return p.staged(live.URL) + "." + evolution.Digest([]string{live.Version, source.URL, source.Version}) + ".staged"
+	return withFittingName(p.staged(live.URL) + "." + evolution.Digest([]string{live.Version, source.URL, source.Version}) + ".staged")
+}
+
+// withFittingName replaces the middle of a name that is too long for a disk by a digest. Both ends stay, since engines
+// read a bucket's number from one or the other.
+func withFittingName(url string) string {
+	const maxName, kept = 255, 110
+	name := store.Base(url)
+	if len(name) <= maxName {
+		return url
+	}
+	short := name[:kept] + "-" + evolution.Digest([]byte(name)) + "-" + name[len(name)-kept:]
+	return store.Join(store.Dir(url), strings.ToValidUTF8(short, ""))
 }
 
 func (p stagingPaths) lateFile(live store.Object) string {

@@ -3,6 +3,7 @@ package hive
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -17,20 +18,24 @@ type stamp struct {
 	origin    string // The identity of the first original, carried through every rewrite.
 	migration string
 	parent    string // The identity of the version that this one replaced.
+	// originDigest is that of the first original's footer. A stamp of version 1 has none.
+	originDigest uint64
 }
 
-const stampVersion = "1"
-
 func (s stamp) String() string {
-	return strings.Join([]string{stampVersion, s.origin, s.migration, s.parent}, " ")
+	return strings.Join([]string{"2", s.origin, s.migration, s.parent, strconv.FormatUint(s.originDigest, 16)}, " ")
 }
 
 // stampOf takes a file with no stamp for its own origin.
 func stampOf(o store.Object, summary splice.Summary) stamp {
-	if parts := strings.Split(summary.Stamp, " "); len(parts) == 4 && parts[0] == stampVersion {
+	switch parts := strings.Split(summary.Stamp, " "); {
+	case parts[0] == "1" && len(parts) == 4:
 		return stamp{origin: parts[1], migration: parts[2], parent: parts[3]}
+	case parts[0] == "2" && len(parts) == 5:
+		digest, _ := strconv.ParseUint(parts[4], 16, 64) // Zero stands for one that is not known.
+		return stamp{origin: parts[1], migration: parts[2], parent: parts[3], originDigest: digest}
 	}
-	return stamp{origin: identity(o.URL, o.Version)}
+	return stamp{origin: identity(o.URL, o.Version), originDigest: summary.FooterDigest}
 }
 
 func identity(url, version string) string { return evolution.Digest([]string{url, version}) }
@@ -38,7 +43,8 @@ func identity(url, version string) string { return evolution.Digest([]string{url
 // readOrigin sets a file's Origin, also if it cannot be read, and its Rows.
 func readOrigin(ctx context.Context, env *table.Env, f *table.File) error {
 	summary, err := env.Files.Summary(ctx, f.Object)
-	f.Origin, f.Rows = stampOf(f.Object, summary).origin, summary.Rows
+	s := stampOf(f.Object, summary)
+	f.Origin, f.OriginDigest, f.Rows = s.origin, s.originDigest, summary.Rows
 	return err
 }
 
@@ -57,7 +63,8 @@ func (m *migration) place(r *table.Rewrite, url string) {
 	}
 	from, live := cmp.Or(r.Replaces, r.File), liveObject(r)
 	r.To.Like = r.Like()
-	r.Stamp = stamp{origin: from.Origin, migration: m.ref.ID, parent: identity(live.URL, live.Version)}.String()
+	r.Stamp = stamp{origin: from.Origin, migration: m.ref.ID, parent: identity(live.URL, live.Version),
+		originDigest: from.OriginDigest}.String()
 }
 
 func targetsOf(rewrites []*table.Rewrite) []string {

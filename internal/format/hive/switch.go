@@ -133,7 +133,7 @@ func (m *migration) restoresPartitions() bool {
 
 // toStagedPath moves a switched folder to its staged one.
 func (m *migration) toStagedPath(url string) string {
-	if _, id := workFolderOf(url); id == "" && m.staged.Switched.covers(url) {
+	if _, id := workFolderOf(url); id == "" && m.staged.Switched.covers(url) && !m.locations.isForeign(url) {
 		return m.paths().staged(url)
 	}
 	return url

@@ -36,10 +36,14 @@ func (f *Format) newTable(s table.Spec) *hiveTable {
 
 // read takes in what the catalog says of the table. The snapshot shows it at its live paths and with no fence.
 func (t *hiveTable) read(ctx context.Context, entry catalog.Table) error {
+	return t.readWith(ctx, entry, func() (*tableLocations, error) { return locate(ctx, t.env, unfenced(entry)) })
+}
+
+func (t *hiveTable) readWith(ctx context.Context, entry catalog.Table, findLocations func() (*tableLocations, error)) error {
 	live := withLivePaths(entry)
 	t.snapshot = table.Snapshot{Entry: live, Observed: table.Describe(live, table.Parquet)}
 	o := &t.snapshot.Observed
-	locations, err := locate(ctx, t.env, unfenced(entry))
+	locations, err := findLocations()
 	if errors.As(err, &o.Blockers) {
 		return &table.Unreadable{Snapshot: t.snapshot, Cause: err}
 	}
@@ -49,8 +53,11 @@ func (t *hiveTable) read(ctx context.Context, entry catalog.Table) error {
 	t.listing = tableListing{tableLocations: locations}
 	t.snapshot.Partitions = len(locations.partitions)
 	o.Pinned = pinnedColumns(entry)
+	repeated := slices.DeleteFunc(table.Fields(live.Storage.Columns).Names(), func(name string) bool { return o.Columns.Index(name) >= 0 })
 	if byPosition(entry) {
-		o.ReadOnlyReason = new(positionRefusal(entry.ID))
+		o.ReadOnlyReason, o.MayAppend = new(positionRefusal(entry.ID)), len(repeated) == 0
+	} else {
+		o.RepeatedKeys = repeated
 	}
 	stale := o.ReadOnlyReason == nil && slices.ContainsFunc(locations.partitions, staleAgainst(live.Storage.Columns))
 	o.StalePartitions = stale || isFenced(entry) // So that a fence which has outlived its migration is repaired.
@@ -84,6 +91,7 @@ func (t *hiveTable) describeStorage(ctx context.Context, snapshot *table.Snapsho
 	if err := t.listing.checkOwner(); err != nil {
 		return err
 	}
+	snapshot.Observed.StreamingSink = len(t.listing.sinks()) > 0
 	discovered, unclear := t.listing.discover(t.listing.readableFiles())
 	snapshot.Observed.NewFolders = len(discovered) > 0 || unclear != nil
 	return nil
@@ -173,6 +181,8 @@ func (t *hiveTable) Refresh(ctx context.Context) (_ table.Staleness, err error) 
 type examiner struct {
 	names *table.NameExaminer
 	skips func(*table.File) bool
+	// mayBeUnreadable, if set, picks the files that are skipped if they cannot be read.
+	mayBeUnreadable func(*table.File) bool
 }
 
 func newExaminer(env *table.Env, target *evolution.Target, skips func(*table.File) bool) examiner {
@@ -186,7 +196,7 @@ func (e examiner) Examine(ctx context.Context, f *table.File) (*table.Work, erro
 		return nil, nil
 	}
 	work, err := e.names.Examine(ctx, f)
-	if store.Moved(err) {
+	if store.Moved(err) || isUnreadable(err) && e.mayBeUnreadable != nil && e.mayBeUnreadable(f) {
 		return nil, nil
 	}
 	return work, err

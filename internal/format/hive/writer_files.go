@@ -114,7 +114,7 @@ func (m *migration) listWriterFiles(ctx context.Context, found tableListing) err
 // otherName is for a writer's file whose live path is taken.
 func (e stagedEntry) otherName() string {
 	extension := path.Ext(e.Live)
-	return strings.TrimSuffix(e.Live, extension) + "-" + identity(e.Staged, e.StagedVersion) + extension
+	return withFittingName(strings.TrimSuffix(e.Live, extension) + "-" + identity(e.Staged, e.StagedVersion) + extension)
 }
 
 // findCopy stands in for a lost staged list: it gives a writer's file the version of its live copy, if it has one.
@@ -162,7 +162,7 @@ func (m *migration) asideURL(url, version string) string {
 	if _, id := workFolderOf(url); id != "" {
 		relative = ""
 	}
-	return store.Join(root, layout.AsideFolder, m.ref.ID, strings.ReplaceAll(relative, "=", "-"), name)
+	return withFittingName(store.Join(root, layout.AsideFolder, m.ref.ID, strings.ReplaceAll(relative, "=", "-"), name))
 }
 
 // setAside deletes a file once it has a copy. After an error both may be there, and calling again is safe.

@@ -29,6 +29,10 @@ func (t *hudiTable) Draft(_ context.Context, p evolution.Plan) (table.Draft, err
 	if err := checkDeclared(t.spec, table.Fields(t.entry.PartitionKeys)); err != nil {
 		return nil, err
 	}
+	if renamed := p.RenamedKeys(); len(renamed) > 0 {
+		return nil, evolution.Refuse(evolution.PartitionKeys, "rename", "%q is refused: Hudi fixes the names of a table's "+
+			"partition fields at its first write. Keep the name, or write the data to a new table.", renamed[0].String()).Err()
+	}
 	d := &draft{hudiTable: t, plan: p}
 	if p.TouchesFiles() || p.After() != p.Before {
 		if why := t.listing.readOnlyReason(); why != nil {

@@ -25,7 +25,8 @@ func (t *icebergTable) driftExaminer(target *evolution.Target) driftExaminer {
 	if len(names.moved(m.schema.Fields)) == 0 {
 		names.after = mapping
 	}
-	return driftExaminer{t.newExaminer(m, m.matcher(), names, target)}
+	// The planner decides what becomes of a field that is stored in another form, so it must hear of every one.
+	return driftExaminer{t.newExaminer(m, m.matcher(), names, target.ConvertingForms())}
 }
 
 // describeDrift has a refresh read no manifest if no file can have drifted, and reports a name mapping that lags.

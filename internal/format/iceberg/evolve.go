@@ -63,7 +63,7 @@ func (e *evolver) fields(parent schema.Path, have fields, want schema.Fields) fi
 			continue
 		}
 		out[i] = e.retype(p, have[j], w.Type, false)
-		if !schema.SameName(out[i].Name, w.Name) {
+		if !schema.SameName(out[i].Name, w.Name) || e.target.Respelt.Has(p) {
 			out[i].Name = w.Name
 		}
 	}

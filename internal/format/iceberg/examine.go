@@ -228,7 +228,7 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 		file, err = open()
 		return err == nil && file.OnlyNulls(storedPath(matches, p))
 	}})
-	v := &filePlan{Work: work, fresh: map[int]bool{}, mayFail: work.Lossy() || summary.OldCalendar}
+	v := &filePlan{Work: work, fresh: map[int]bool{}, mayFail: work.MayFail() || summary.OldCalendar}
 	if f.ContentType() == ice.EntryContentData {
 		v.nulls = e.nulls
 	}

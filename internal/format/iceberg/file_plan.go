@@ -69,9 +69,10 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	if m.parts != nil && len(m.parts)+len(step.Fields) == 0 {
 		step.Fields = v.nullPart(p, m.to)
 	}
-	if !m.stale {
+	if !m.stale && work.Cast == nil {
 		return step
 	}
+	step.UTC = m.to.Type == "timestamptz"
 	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && to.Kind == schema.String {
 		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
 	} else if step.Cast == nil && m.stored.Kind == schema.Opaque && m.stored.Raw != m.to.Type {
@@ -79,7 +80,7 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 			"out of columns.", p, m.stored)
 	}
 	stored := schema.Type{Kind: schema.Void} // Which is how it reads, if only its id is wrong.
-	if work.Cast != nil {
+	if work.Cast != nil && !(m.stale && m.inOtherForm()) {
 		stored = work.Cast.From
 	}
 	v.edits, v.fresh[m.to.ID] = append(v.edits, edit{p, &stored}), true

@@ -67,13 +67,21 @@ func view(matches []match) schema.Fields {
 	out := make(schema.Fields, len(matches))
 	for i, m := range matches {
 		out[i] = schema.Field{Name: m.to.Name, Type: m.stored}
-		if m.parts != nil {
+		switch {
+		case m.parts != nil:
 			out[i].Type.Fields = view(m.parts)
-		} else if !m.stale || m.stored.Kind == schema.Opaque && m.stored.Raw == m.to.Type {
+		case m.inOtherForm():
+		case !m.stale || m.stored.Kind == schema.Opaque && m.stored.Raw == m.to.Type:
 			out[i].Type = m.to.hiveType()
 		}
 	}
 	return out
+}
+
+// inOtherForm reports whether the file has nanoseconds where the table has microseconds, or plain bytes for its text.
+func (m match) inOtherForm() bool {
+	return m.stored.Nanoseconds && (m.to.Type == "timestamp" || m.to.Type == "timestamptz") ||
+		m.stored.Kind == schema.Binary && m.to.Type == "string"
 }
 
 // storedPath turns a path by the table's names into one by the file's.

@@ -20,6 +20,10 @@ COLUMNS = {
     "null times": pa.array([None, None, None], pa.time64("us")),
     "float16": pa.array([1.5, None, -(2.0**-24)], pa.float32()).cast(pa.float16()),
     "json": pa.array(['{"a":1}', None, "[]"], pa.json_()),
+    "nanosecond timestamps": pa.array([1_709_528_767_123_456_000, None, -500_000_000], pa.timestamp("ns")),
+    "finer timestamps": pa.array([1_709_528_767_123_456_000, 1, -500_000_000], pa.timestamp("ns", "UTC")),
+    "text as bytes": pa.array(["é".encode(), None, b"b"]),
+    "bytes that are no text": pa.array(["é".encode(), b"\xff", b"b"]),
 }
 
 pq.write_table(pa.table({"id": pa.array([1, 2, 3], pa.int64()), "v": COLUMNS[sys.argv[2]]}), sys.argv[1])

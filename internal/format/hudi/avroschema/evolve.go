@@ -41,7 +41,7 @@ func (d *differ) edit(old *schema.Type, want schema.Type, at schema.Path) avroed
 	switch {
 	case old == nil || old.Kind != want.Kind || !want.Nested() && !old.Equal(want):
 		e.Replacement = d.newType(want, at)
-	case old.Equal(want) && !d.target.NullOnError.Touches(at):
+	case old.Equal(want) && !d.target.NullOnError.Touches(at) && !d.respellsInside(at):
 		return e
 	default:
 		had = old.Fields
@@ -64,6 +64,10 @@ func (d *differ) edit(old *schema.Type, want schema.Type, at schema.Path) avroed
 	return e
 }
 
+func (d *differ) respellsInside(at schema.Path) bool {
+	return len(at) == 0 && len(d.target.Respelt) > 0 || d.target.Respelt.Touches(at)
+}
+
 func (d *differ) field(had schema.Fields, want schema.Field, at schema.Path) avroedit.Edit {
 	oldName, _ := d.target.OldName(d.fields, at)
 	source := slices.IndexFunc(had, func(f schema.Field) bool { return f.Name == oldName })
@@ -72,7 +76,7 @@ func (d *differ) field(had schema.Fields, want schema.Field, at schema.Path) avr
 	if source >= 0 {
 		e.Source = source
 	}
-	if source >= 0 && schema.SameName(oldName, want.Name) {
+	if source >= 0 && schema.SameName(oldName, want.Name) && !d.target.Respelt.Has(at) {
 		e.Name = oldName
 	} else if !avroedit.ValidName(want.Name) {
 		d.refusals.Add(evolution.InvalidSetting, "columns", "%s cannot be named so in a Hudi table. Use letters, digits "+
