@@ -26,6 +26,7 @@ type benchmark struct {
 
 var benchmarks = []benchmark{
 	{"splice", "add, drop, rename and widen, beside cp, polars, DuckDB and pyarrow", runSplice},
+	{"compute", "a column derived from one other, beside cp, polars and DuckDB", runCompute},
 	{"memory", "peak memory for a table, for ten times as much, and for one large file", runMemory},
 	{"apply", "a whole terraform apply on a local disk, beside the same peers", runApply},
 	{"traffic", "the bytes that pass through the runner on S3", runTraffic},

@@ -16,6 +16,8 @@ SELECT = {
     "drop": "* exclude (email)",
     "rename": "* rename (city as town)",
     "widen": "* replace (amount::decimal(28, 6) as amount)",
+    "domain": "*, lower(split_part(email, '@', 2)) as domain",
+    "money": "*, price::decimal(12, 2) as money",
 }
 
 Rewrite = Callable[[Path, Path], None]
@@ -120,6 +122,10 @@ def with_polars(change: str) -> Rewrite:
         "drop": lambda rows: rows.drop("email"),
         "rename": lambda rows: rows.rename({"city": "town"}),
         "widen": lambda rows: rows.cast({"amount": pl.Decimal(28, 6)}),
+        "domain": lambda rows: rows.with_columns(
+            domain=pl.col("email").str.split_exact("@", 1).struct.field("field_1").str.to_lowercase()
+        ),
+        "money": lambda rows: rows.with_columns(money=pl.col("price").round(2).cast(pl.Decimal(12, 2))),
     }[change]
     return lambda source, target: edit(pl.scan_parquet(source)).sink_parquet(target, compression="snappy")
 

@@ -37,6 +37,8 @@ func recipeFor(change string, fields schema.Fields) schema.Recipe {
 	switch change {
 	case add:
 		return append(recipe, schema.Step{Name: "priority", Source: schema.New, Type: schema.Type{Kind: schema.Int}, Fill: new("1")})
+	case domain, money:
+		return append(recipe, deriveStep(change, fields))
 	case drop:
 		i := fields.Index("email")
 		return slices.Delete(recipe, i, i+1)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -28,6 +29,14 @@ func checkLakeFormation(s table.Spec, entry catalog.Table, p evolution.Plan) err
 			refusals.Add(evolution.LakeFormation, "evolution.grants_checked_for", "%s is registered with Lake Formation, where a "+
 				"grant or a data filter that excludes %s would not exclude it once it is called %s. Make sure that none does, or "+
 				"turn those into lists of included columns, and add %q to evolution.grants_checked_for.", s.Table, c.Old, c.Path, c.Path.String())
+		}
+	}
+	for _, c := range p.Target.Computations {
+		i := slices.IndexFunc(c.Sources, func(source evolution.Source) bool { return !source.Key && !source.Now.Within(c.Path) })
+		if i >= 0 && (c.Pending || p.Repairs(c.Path)) && !s.Policy.GrantsCheckedFor.Covers(c.Path) {
+			refusals.Add(evolution.LakeFormation, "evolution.grants_checked_for", "%s is registered with Lake Formation, where a "+
+				"grant or a data filter that excludes %s would not exclude %s, which is computed from it. Make sure that whoever "+
+				"may read it may see those values, and add %q to evolution.grants_checked_for.", s.Table, c.Sources[i].Path, c.Path, c.Path.String())
 		}
 	}
 	if p.Destructive() && s.Backup != nil && s.Backup.Table != "" {

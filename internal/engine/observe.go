@@ -54,7 +54,7 @@ func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, s
 		return err
 	}
 	o := &snapshot.Observed
-	target := evolution.DriftTarget(s.Spec, o.Columns)
+	target := evolution.DriftTarget(s.Spec, *o)
 	target.PartitionKeys = o.PartitionKeys
 	o.Globs, o.AllFiles = target.Globs(), !snapshot.DriftOnly
 	snapshot.SomeFiles = func(context.Context) ([]*table.File, error) { return files, nil }

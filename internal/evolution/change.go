@@ -36,6 +36,9 @@ const (
 	DroppedField                    // Of a Repair: a field that files still hold.
 	Entry                           // Of a Resume: the catalog's entry is behind the table's own metadata.
 	PartitionKey                    // Of a Renamed.
+	// Computed is of an Add, a Narrow or a Repair whose values an expression gives. The first two read "compute", and are
+	// otherwise gated, backed up and committed like any addition or narrowing.
+	Computed
 )
 
 // Change is one line of the plan.
@@ -66,6 +69,9 @@ func (c Change) String() string {
 // word starts the line. A Widen is any new type that loses nothing, and one that is not wider is called a retype: it goes
 // ahead only where the files hold that type already, or nothing but nulls.
 func (c Change) word() string {
+	if c.Subject == Computed && c.Verb != Repair {
+		return "compute"
+	}
 	if c.Verb == Widen && schema.Classify(c.From, c.To) > schema.Widening {
 		return "retype"
 	}
@@ -94,5 +100,6 @@ func arrow(from, to fmt.Stringer) string { return fmt.Sprintf("%s -> %s", from, 
 
 // Same reports whether two changes are one line of a plan.
 func (c Change) Same(o Change) bool {
-	return o.Verb == c.Verb && o.Detail == c.Detail && o.Path.Equal(c.Path) && o.Old.Equal(c.Old)
+	return o.Verb == c.Verb && (o.Subject == Computed) == (c.Subject == Computed) && o.Detail == c.Detail &&
+		o.Path.Equal(c.Path) && o.Old.Equal(c.Old)
 }

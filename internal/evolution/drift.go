@@ -63,11 +63,17 @@ func (p *Plan) repair(f Finding) Change {
 	if f.Kind == HoldsDropped {
 		c.Subject = DroppedField
 	}
+	if f.Computed {
+		c.Subject = Computed
+	}
 	return c
 }
 
 // explains reports whether a line about the catalog already says that files like this one are rewritten.
 func (p *Plan) explains(f Finding) bool {
+	if f.Computed && (f.Kind == NeedsNarrowing || p.Target.Recomputes(f.Path)) {
+		return p.Target.Recomputes(f.Path)
+	}
 	switch f.Kind {
 	case Lacks, LacksKey:
 		return p.Target.Added.Touches(f.Path)

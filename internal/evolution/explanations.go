@@ -44,6 +44,17 @@ var Explanations = map[Code]Explanation{
 		"Choose a type that holds it, or correct the file. To make such values null, list the path in " +
 			"`null_on_cast_error`; the backup keeps them.",
 	},
+	InvalidExpression: {
+		"The `using` of a `compute` block has a syntax error, reads a column that the table lacks, mixes types, or uses " +
+			"something that is not supported. The message gives the place.",
+		"Correct the expression. The guide to computed values lists the operators, casts and functions.",
+	},
+	ComputeFailed: {
+		"An expression fails on a stored row, or Trino's value for that row is not certain, or a file does not hold what " +
+			"the expression reads. The message gives the file, the first such row and the count, and never a value.",
+		"Handle those rows with `CASE`, or correct the file. Where Trino would fail too, `try(...)` or " +
+			"`null_on_cast_error` makes the result null.",
+	},
 	RenameConflict: {
 		"A rename is ambiguous: its old name is still declared, a file holds values under both names, two blocks disagree " +
 			"or form a circle, or it would move a field to another parent.",
@@ -128,7 +139,8 @@ var Explanations = map[Code]Explanation{
 	LakeFormation: {
 		"The table is registered with Lake Formation, and the change could show a column to principals that it is hidden " +
 			"from, erase properties that the role cannot see, or send readers outside the registered location.",
-		"Follow the message. For a rename, make sure that no grant or data filter excludes the column by name, and list " +
+		"Follow the message. For a rename or a computed column, make sure that no grant or data filter excludes the old " +
+			"column or the source by name, and list " +
 			"the new path in `evolution.grants_checked_for`.",
 	},
 	StalePlan: {

@@ -26,8 +26,10 @@ func (p *Plan) noteFieldNames(s Spec) {
 			visit(append(slices.Clip(at), f.Name), f.Type)
 		}
 	}
-	for _, c := range p.Of(Add) {
-		visit(c.Path, c.To)
+	for _, c := range p.Of(Add, Narrow) {
+		if c.Verb == Add || c.Subject == Computed {
+			visit(c.Path, c.To)
+		}
 	}
 	for _, c := range p.Of(Renamed) {
 		visit(c.Path, schema.Type{})

@@ -26,6 +26,7 @@ const (
 	HoldsTwice
 	LacksKey
 	RenamedTwice
+	CannotCompute
 )
 
 // Finding is one difference, at one path.
@@ -33,6 +34,9 @@ type Finding struct {
 	Kind      FindingKind
 	Path, Old schema.Path
 	From, To  schema.Type
+	// Computed means that an expression gives the values of a field that Lacks, or that NeedsNarrowing.
+	Computed bool   `json:",omitempty"`
+	Why      string `json:",omitempty"` // Of CannotCompute: the cause and the way out.
 }
 
 // Lossy reports whether the rewrite may lose values, so that the file must be in a backup first.
@@ -40,9 +44,11 @@ func (w Work) Lossy() bool {
 	return slices.ContainsFunc(w.Findings, func(f Finding) bool { return f.Kind == NeedsNarrowing || f.Kind == HoldsDropped })
 }
 
-// MayFail reports whether some value may not convert.
+// MayFail reports whether some value may not convert, or an expression may fail.
 func (w Work) MayFail() bool {
-	return slices.ContainsFunc(w.Findings, func(f Finding) bool { return f.Kind == NeedsNarrowing || f.Kind == NeedsConverting })
+	return slices.ContainsFunc(w.Findings, func(f Finding) bool {
+		return f.Kind == NeedsNarrowing || f.Kind == NeedsConverting || f.Computed
+	})
 }
 
 // Misleads is false of a finding that changes nothing in what Trino reads from the file.
@@ -55,6 +61,9 @@ func (f Finding) Misleads() bool {
 // rewrite. Readers must then be moved to new files and new columns in one step.
 func (t *Target) Misreads(w Work) bool {
 	return !t.Creating && slices.ContainsFunc(w.Findings, func(f Finding) bool {
+		if f.Computed && f.Kind == Lacks {
+			return t.Recomputes(f.Path)
+		}
 		if f.Kind == HoldsOldName && t.Added.Covers(f.Path) {
 			return t.Columns.Has(f.Old) // The values leave a column that stays in the catalog.
 		}
@@ -65,6 +74,8 @@ func (t *Target) Misreads(w Work) bool {
 // Refusal says why the files with this finding cannot be rewritten, if they cannot. Where names them.
 func (t *Target) Refusal(f Finding, where string) (Refusal, bool) {
 	switch {
+	case f.Kind == CannotCompute:
+		return Refuse(ComputeFailed, computeSetting, "%s cannot be computed in %s: %s.", f.Path, where, f.Why), true
 	case f.Kind == CannotConvert:
 		return Refuse(IncompatibleType, "columns", "%s is stored as %s in %s, and that has no conversion to %s. Declare "+
 			"a type that it converts to, or drop it and add a new column.", f.Path, f.From, where, f.To), true
@@ -107,12 +118,20 @@ func holding(stored, declared schema.Type) schema.Type {
 	return schema.Declarable(stored.ReadAs())
 }
 
-func (f Finding) tooLong() bool { return f.Kind == NeedsNarrowing && f.From.Text() && f.To.Text() }
+func (f Finding) tooLong() bool {
+	return f.Kind == NeedsNarrowing && !f.Computed && f.From.Text() && f.To.Text()
+}
 
 func (f Finding) action() string { return fmt.Sprintf("%s (%s)", f.remedy(), f.Path) }
 
 // remedy is what a repair line says after the path.
 func (f Finding) remedy() string {
+	switch {
+	case f.Computed && f.Kind == NeedsNarrowing:
+		return "compute " + arrow(f.From, f.To)
+	case f.Computed:
+		return "compute"
+	}
 	switch f.Kind {
 	case Lacks, LacksKey:
 		return "add"
@@ -133,6 +152,8 @@ func (f Finding) String() string {
 	switch f.Kind {
 	case Undeclared:
 		return fmt.Sprintf("%s (%s) is not in the catalog", f.Path, f.From)
+	case CannotCompute:
+		return fmt.Sprintf("%s cannot be computed", f.Path)
 	case Lacks, LacksKey:
 		return fmt.Sprintf("%s is missing", f.Path)
 	case HoldsOldName, HoldsBothNames, RenamedTwice:

@@ -28,7 +28,7 @@ type History struct {
 	Tokens []string `json:"tokens,omitempty"`
 }
 
-// Event is one apply that renamed something, made text of numbers, or took a backup.
+// Event is one apply that renamed or computed something, made text of numbers, or took a backup.
 type Event struct {
 	ID   string    `json:"id"` // Also that of its backup, if it has one.
 	Time time.Time `json:"time"`
@@ -40,6 +40,10 @@ type Event struct {
 	Dropped  []schema.Path `json:"dropped,omitempty"`
 	Narrowed []schema.Path `json:"narrowed,omitempty"`
 	Spelt    []SpeltField  `json:"spelt,omitempty"`
+
+	Computed []ComputedField `json:"computed,omitempty"`
+	// Reverted are the paths whose computations since the backup a restore took back.
+	Reverted []schema.Path `json:"reverted,omitempty"`
 
 	// Tokens is set by a truncate: the digests of its token, and of the one that it replaced in the configuration.
 	Tokens []string `json:"tokens,omitempty"`
@@ -80,7 +84,7 @@ func ParseHistory(text string) (History, error) {
 }
 
 func (e Event) malformed() bool {
-	paths := slices.Concat(e.Dropped, e.Narrowed)
+	paths := slices.Concat(e.Dropped, e.Narrowed, e.Reverted)
 	for _, r := range e.Renames {
 		paths = append(paths, r.From, r.To)
 	}
@@ -90,7 +94,8 @@ func (e Event) malformed() bool {
 	for _, s := range e.Spelt {
 		paths = append(paths, s.Path)
 	}
-	return slices.ContainsFunc(paths, func(p schema.Path) bool { return len(p) == 0 })
+	return slices.ContainsFunc(paths, func(p schema.Path) bool { return len(p) == 0 }) ||
+		slices.ContainsFunc(e.Computed, ComputedField.malformed)
 }
 
 func (h History) String() string {
@@ -160,7 +165,9 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 				e.Tokens = append(e.Tokens, Digest(s.Truncate.Previous))
 			}
 		case c.Verb == Restore:
-			e.Restores = s.RestoreID()
+			e.Restores, e.Reverted = s.RestoreID(), p.Reverted
+		case c.Subject == Computed && c.Verb != Repair:
+			e.Computed = append(e.Computed, p.Target.Computation(c.Path).ComputedField)
 		case c.Verb == Drop, c.Subject == DroppedField:
 			e.Dropped = append(e.Dropped, c.Path)
 		case c.Verb == Narrow:
@@ -168,12 +175,12 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 		case c.Verb == Renamed:
 			e.Renames = append(e.Renames, p.Target.renamesOf(c)...)
 		}
-		if (c.Verb == Widen || c.Verb == Narrow) && c.From.Number() && c.To.Text() {
+		if (c.Verb == Widen || c.Verb == Narrow) && c.Subject != Computed && c.From.Number() && c.To.Text() {
 			e.Spelt = append(e.Spelt, SpeltField{Path: c.Path, From: c.From})
 		}
 		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume
 	}
-	return e, e.BackedUp || len(e.Renames)+len(e.Spelt) > 0
+	return e, e.BackedUp || len(e.Renames)+len(e.Spelt)+len(e.Computed) > 0
 }
 
 // renamesOf picks the blocks that a line of the plan stands for.

@@ -72,6 +72,8 @@ func (p *Plan) Lineage(s Spec, b Backed) (*Lineage, Refusals) {
 	}
 	refusals := l.aim(present(root.fields()), revived)
 	l.Merged.SpeltFrom, l.Revived.SpeltFrom = speltFrom, speltFrom
+	l.Merged.Computations = p.restoredComputations(s)
+	l.Revived.Computations = l.Merged.Computations
 	return l, refusals
 }
 
@@ -160,6 +162,9 @@ func (l *Lineage) aim(then schema.Fields, revived PathSet) (refusals Refusals) {
 	d.fields(nil, then, t.Columns)
 	since := Plan{Changes: d.changes}
 	t.Was = maps.Clone(t.Was)
+	for _, p := range l.pending.Reverted { // The backup's values were never of the computed type.
+		delete(t.Was, keyOf(p))
+	}
 	for _, retyped := range since.Of(Widen, Narrow) {
 		if _, planned := t.Was[keyOf(retyped.Path)]; !planned || retyped.Verb == Narrow {
 			t.Was[keyOf(retyped.Path)] = retyped.From

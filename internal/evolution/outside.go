@@ -16,13 +16,18 @@ func (s Spec) undoesOutsideEdit(c Change) bool {
 // revertsEntryAlone reports whether a narrowing only undoes someone else's edit, which no file has followed, so that it
 // loses nothing. The plan then gives no consent to narrow, and apply refuses any file that needs it.
 func (p *Plan) revertsEntryAlone(s Spec, o Observed, c Change) bool {
-	if c.Verb != Narrow || !s.undoesOutsideEdit(c) || !o.AllFiles || len(o.FileProblems) > 0 || s.Location != o.Location {
+	if c.Verb != Narrow || c.Subject == Computed || !s.undoesOutsideEdit(c) {
+		return false
+	}
+	if !o.AllFiles || len(o.FileProblems) > 0 || s.Location != o.Location {
 		return false
 	}
 	if c.From.Text() && c.To.Text() && p.Target.NullOnError.Covers(c.Path) {
 		return false // Text that is too long is to become null, and the files' schemas do not show whether there is any.
 	}
-	target := DriftTarget(s, p.Target.Columns)
+	after := o
+	after.Columns = p.Target.Columns
+	target := DriftTarget(s, after)
 	return !slices.ContainsFunc(target.findings(o), func(f sighting) bool {
 		return f.Path.Equal(c.Path) && (f.Kind == NeedsNarrowing || f.Kind >= CannotConvert)
 	})

@@ -20,13 +20,16 @@ type Plan struct {
 	History History
 	// FilesAt is that Observed's too.
 	FilesAt string
+	// Reverted are the computed paths to which a restore gives back their earlier values.
+	Reverted []schema.Path
 	// RestsOnFiles means that a change is harmless only because of what the files held, so Confirm must be shown them.
 	RestsOnFiles bool
 }
 
 // PlanCreate plans a table that the catalog lacks. Every column counts as added, and nothing is ever lost.
 func PlanCreate(s Spec) Plan {
-	p := Plan{Refusals: s.Validate(), Target: DriftTarget(s, s.Columns), Changes: []Change{{Verb: Create, Detail: s.Table}}}
+	p := Plan{Refusals: s.Validate(), Changes: []Change{{Verb: Create, Detail: s.Table}}}
+	p.Target, p.Notes = driftTarget(s, Observed{Columns: s.Columns, PartitionKeys: s.PartitionKeys})
 	p.Target.Creating, p.Target.Drops = true, PathSet{}
 	for _, c := range s.Columns {
 		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
@@ -47,6 +50,7 @@ func PlanUpdate(s Spec, o Observed) Plan {
 	p.resume(o)
 	p.columns(s, o)
 	p.triggers(s, o)
+	p.reverts(s)
 	p.partitionKeys(s, o)
 	p.definition(s, o)
 	p.formatSettings(s, o)
@@ -93,7 +97,7 @@ func (p *Plan) columns(s Spec, o Observed) {
 		d.respelt = p.Target.Respelt
 	}
 	p.Target.Columns = d.fields(nil, o.Columns, s.Columns)
-	for _, c := range d.changes {
+	for _, c := range p.computes(s, o, d.changes) {
 		if p.revertsEntryAlone(s, o, c) {
 			p.addRevert(c)
 		} else {
@@ -194,7 +198,8 @@ func (p *Plan) hint(s Spec) {
 	}
 	for _, old := range p.Of(Retain) {
 		for _, added := range p.Of(Add) {
-			if old.Path.Parent().Equal(added.Path.Parent()) && schema.Classify(old.To, added.To) <= schema.Widening {
+			if added.Subject != Computed && old.Path.Parent().Equal(added.Path.Parent()) &&
+				schema.Classify(old.To, added.To) <= schema.Widening {
 				p.notef("%s is added empty while %s is retained. If it is the same column under a new name, add "+
 					"rename { from = %q, to = %q }; a rename is never guessed.", added.Path, old.Path, old.Path.String(), added.Path.String())
 				return
@@ -218,6 +223,11 @@ func (p Plan) Has(verbs ...Verb) bool { return len(p.Of(verbs...)) > 0 }
 // Updates reports whether the plan has an Update of something.
 func (p Plan) Updates(subject Subject) bool {
 	return slices.ContainsFunc(p.Of(Update), func(c Change) bool { return c.Subject == subject })
+}
+
+// Repairs reports whether the plan has a Repair of a path.
+func (p Plan) Repairs(path schema.Path) bool {
+	return slices.ContainsFunc(p.Of(Repair), func(c Change) bool { return c.Path.Equal(path) })
 }
 
 // Own lists the changes without those that an earlier apply began.

@@ -19,6 +19,8 @@ const (
 	PinnedColumn      Code = "pinned_column"
 	IncompatibleType  Code = "incompatible_type"
 	ValueDoesNotFit   Code = "value_does_not_convert"
+	InvalidExpression Code = "invalid_expression"
+	ComputeFailed     Code = "compute_failed"
 	RenameConflict    Code = "rename_conflict"
 	AmbiguousName     Code = "ambiguous_name"
 	PartitionKeys     Code = "partition_keys_changed"

@@ -54,10 +54,11 @@ type Spec struct {
 	Comments    map[string]string  // By the lower-case name of a column or partition key.
 	Parameters  map[string]*string // A nil value removes the key.
 
-	Renames []Rename
-	Fill    Fill
-	Policy  Policy
-	Backup  *Backup
+	Renames  []Rename
+	Computes []Compute
+	Fill     Fill
+	Policy   Policy
+	Backup   *Backup
 
 	Truncate, Restore Trigger
 	// ReportedEvent is History.Latest as of the last apply that Terraform saw succeed. It is nil if that is not known.

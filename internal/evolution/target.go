@@ -32,6 +32,9 @@ type Target struct {
 	// Microseconds and AnnotateStrings have files converted that hold the declared type in a form which some readers miss.
 	Microseconds    bool `json:"microseconds,omitempty"`
 	AnnotateStrings bool `json:"annotate_strings,omitempty"`
+
+	Computations []Computation `json:"computations,omitempty"`
+
 	// Spellings is how files are to spell the last name of each path. Without ChooseSpellings, any case will do.
 	Spellings map[string]string `json:"spellings,omitempty"`
 
@@ -58,10 +61,16 @@ func newTarget(s Spec, renames []Rename) Target {
 }
 
 // DriftTarget is the target of a table whose catalog does not change: whatever work a file needs under it is drift.
-func DriftTarget(s Spec, columns schema.Fields) Target {
-	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
-	t.Columns, t.Repair, t.FindsDrift = columns, true, true
+func DriftTarget(s Spec, o Observed) Target {
+	t, _ := driftTarget(s, o)
 	return t
+}
+
+func driftTarget(s Spec, o Observed) (_ Target, notes []string) {
+	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
+	t.Columns, t.Repair, t.FindsDrift = o.Columns, true, true
+	notes = t.mendLateFiles(s, newBinder(&t, o))
+	return t, notes
 }
 
 // record notes what a change of the catalog asks of the files.
@@ -107,6 +116,11 @@ func (t *Target) Check() error {
 	for _, r := range t.Renames {
 		if len(r.From) == 0 || len(r.From) != len(r.To) {
 			return errors.New("it has a malformed rename")
+		}
+	}
+	for _, c := range t.Computations {
+		if c.malformed() || c.Was != nil && len(c.Was) != len(c.Path) {
+			return errors.New("it has a malformed computation")
 		}
 	}
 	return nil

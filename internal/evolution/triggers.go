@@ -54,6 +54,13 @@ func (p *Plan) gateReverts(s Spec, o Observed) {
 		return
 	}
 	for _, e := range unreported(s, o) {
+		for _, c := range p.Of(Widen, Narrow) {
+			if slices.ContainsFunc(e.Computed, func(f ComputedField) bool { return f.From != nil && f.Path.Equal(c.Path) }) {
+				p.Refusals.Add(RestoreRequired, "restore_from", "An earlier apply did not report success, but it computed %s, and "+
+					"%q would not bring back the earlier values. To get them, keep the backup block and set restore_from = %q. To "+
+					"do without them, apply that earlier configuration again first.", c.Path, c.String(), e.ID)
+			}
+		}
 		for _, c := range p.Of(Add, Widen) {
 			lost := e.Dropped
 			if c.Verb == Widen {

@@ -15,6 +15,7 @@ func (s Spec) Validate() Refusals {
 	s.checkDrops(&refusals)
 	s.checkNulling(&refusals)
 	s.checkRenames(&refusals)
+	s.checkComputes(&refusals)
 	s.Fill.check(s.Columns, &refusals)
 	if s.Policy.Backfill == Never && !s.Fill.empty() {
 		refusals.Add(InvalidSetting, "fill", "A fill is written into files, and backfill = \"never\" leaves them "+

@@ -15,6 +15,16 @@ type File struct {
 	// TooLong is asked, by the file's own names, whether any text is too long for a varchar or a char. If it is nil,
 	// only a field whose type is the varchar of its longest value can be, which is how a Variant records a yes.
 	TooLong func(p schema.Path, limit schema.Type) bool
+
+	// The rest matters only to computations. Row has the file's fields in their stored order and types, by the names that
+	// the table has before the plan, dropped ones included. If it is nil, Fields does.
+	Row schema.Fields
+	// ComputedBy, if it is set, names the expression that last replaced the values at a position of Row.
+	ComputedBy func(position []int) string
+	// Stale, if it is set, says whether the file holds a field under an id that it had before a retype.
+	Stale func(schema.Path) bool
+	// DeletesRows means that the file's rows are not the table's, but say which to delete.
+	DeletesRows bool
 }
 
 // Work is what one file needs.
@@ -66,11 +76,13 @@ func (w *worker) fields(at, was schema.Path, have, want schema.Fields, kind sche
 		}
 		if i >= 0 {
 			w.respell(&step, p, old.Name)
-			w.convert(&step, p, was.Child(old.Name), old.Type, want[i].Type, kind == schema.Map && i == 0)
+			if !w.recompute(&step, p, want[i].Type) {
+				w.convert(&step, p, was.Child(old.Name), old.Type, want[i].Type, kind == schema.Map && i == 0)
+			}
 		} else {
 			w.undeclared(&step, p, was.Child(old.Name), old.Type)
 		}
-		changed = changed || step.Name != old.Name || step.Cast != nil || step.Fields != nil
+		changed = changed || step.Name != old.Name || step.Cast != nil || step.Compute != nil || step.Fields != nil
 		recipe = append(recipe, step)
 	}
 	kept := len(recipe)
@@ -278,13 +290,13 @@ func (w *worker) backfill(at schema.Path, recipe schema.Recipe, want schema.Fiel
 		field = w.spelt(at, field)
 		step := schema.Step{Name: field.Name, Source: schema.New, Type: field.Type}
 		switch {
-		case w.backfills(p):
+		case w.backfills(p) || w.derives(p):
 			step = w.newField(p, field)
 			kind := Lacks
 			if w.nullsKey(p, step) {
 				kind = LacksKey
 			}
-			w.found(Finding{Kind: kind, Path: p, To: field.Type})
+			w.found(Finding{Kind: kind, Computed: w.derives(p), Path: p, To: field.Type})
 		case !emptied || field.Type.Kind == schema.Opaque:
 			continue
 		}
@@ -297,7 +309,7 @@ func (w *worker) backfill(at schema.Path, recipe schema.Recipe, want schema.Fiel
 // nullsKey reports whether a new field leaves a key null, be that the field itself or one inside it.
 func (w *worker) nullsKey(p schema.Path, step schema.Step) bool {
 	if step.Fields == nil {
-		return step.Fill == nil && w.Keys.Touches(p)
+		return step.Fill == nil && step.Compute == nil && w.Keys.Touches(p)
 	}
 	return !w.Keys.Covers(p) && slices.ContainsFunc(step.Fields, func(s schema.Step) bool { return w.nullsKey(p.Child(s.Name), s) })
 }
@@ -306,9 +318,13 @@ func (w *worker) backfills(p schema.Path) bool {
 	return w.Backfill != Never && w.Added.Touches(p) || w.Backfill == Always && w.Repair && !w.Retained.Covers(p)
 }
 
-// newField makes a missing struct present if any leaf of it has a fill.
+// newField makes a missing struct present if any leaf of it has a fill, or is computed.
 func (w *worker) newField(p schema.Path, field schema.Field) schema.Step {
 	step := schema.Step{Name: field.Name, Source: schema.New, Type: field.Type}
+	if c := w.Computation(p); c != nil && w.derives(p) {
+		step.Compute = w.compute(c, field.Type)
+		return step
+	}
 	if value, ok := w.Fills[keyOf(p)]; ok && !field.Type.Nested() {
 		step.Fill = &value
 	}
@@ -319,7 +335,7 @@ func (w *worker) newField(p schema.Path, field schema.Field) schema.Step {
 	for _, f := range field.Type.Fields {
 		inner = append(inner, w.newField(p.Child(f.Name), f))
 	}
-	if slices.ContainsFunc(inner, func(s schema.Step) bool { return s.Fill != nil || s.Fields != nil }) {
+	if slices.ContainsFunc(inner, func(s schema.Step) bool { return s.Fill != nil || s.Compute != nil || s.Fields != nil }) {
 		step.Fields = inner
 	}
 	return step

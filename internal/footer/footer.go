@@ -92,6 +92,13 @@ func (r *Reader) verify(ctx context.Context, file *splice.File, recipe schema.Re
 func Refusal(url string, err error) (evolution.Refusal, bool) {
 	var value *splice.ValueError
 	switch {
+	case errors.As(err, &value) && value.Computed:
+		wayOut := "Handle those rows with CASE, or correct the data"
+		if value.Catchable {
+			wayOut += "; to make them null, use try(...), or name the path in evolution.null_on_cast_error"
+		}
+		return evolution.Refuse(evolution.ComputeFailed, "compute", "The expression for %s fails in %s, first at row %d, where %s "+
+			"(rows that fail: %d). %s.", value.Path, url, value.Row, value.Reason, value.Count, wayOut), true
 	case errors.As(err, &value):
 		return evolution.Refuse(evolution.ValueDoesNotFit, "columns", "%s does not convert from %s to %s in %s: %s, first at "+
 			"row %d (values that do not convert: %d). Correct the data, choose a type that holds it, or name the path in "+

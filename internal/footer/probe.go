@@ -18,6 +18,8 @@ type Probe struct {
 	// StoredPath turns a path in the fields that planning sees into the file's own. Nil means that they are the same.
 	StoredPath func(schema.Path) schema.Path
 
+	// ComputedBy is that of the file's splice.Summary.
+	ComputedBy func(position []int) string
 	// Asked reports that the work rests on this file's own values, and so does not hold for others of its shape.
 	Asked bool
 	err   error
@@ -50,7 +52,9 @@ func (r *Reader) Work(ctx context.Context, o Source, t *evolution.Target, fields
 		}
 		return longest > 0
 	}
-	work := t.Work(evolution.File{Fields: fields, Globs: p.Variant.Globs, OnlyNulls: onlyNulls, TooLong: tooLong})
+	work := t.Work(evolution.File{
+		Fields: fields, Globs: p.Variant.Globs, OnlyNulls: onlyNulls, TooLong: tooLong, ComputedBy: p.ComputedBy,
+	})
 	return work, p.err
 }
 

@@ -26,6 +26,7 @@ type tableModel struct {
 	RestoreFrom   types.String            `tfsdk:"restore_from"`
 
 	Renames   []renameModel   `tfsdk:"rename"`
+	Computes  []computeModel  `tfsdk:"compute"`
 	Fill      *fillModel      `tfsdk:"fill"`
 	Evolution *evolutionModel `tfsdk:"evolution"`
 	Backup    *backupModel    `tfsdk:"backup"`
@@ -61,6 +62,11 @@ type renameModel struct {
 	From  types.String `tfsdk:"from"`
 	To    types.String `tfsdk:"to"`
 	Files types.String `tfsdk:"files"`
+}
+
+type computeModel struct {
+	Path  types.String `tfsdk:"path"`
+	Using types.String `tfsdk:"using"`
 }
 
 type fillModel struct {

@@ -43,6 +43,11 @@ func (m tableModel) spec(session *Session) table.Spec {
 			From: pathOf(r.From.ValueString()), To: pathOf(r.To.ValueString()), Files: r.Files.ValueString(),
 		})
 	}
+	for _, c := range m.Computes {
+		if path := pathOf(c.Path.ValueString()); path != nil && !c.Using.IsNull() {
+			s.Computes = append(s.Computes, evolution.Compute{Path: path, Using: c.Using.ValueString()})
+		}
+	}
 	if m.Backup != nil {
 		s.Backup = &evolution.Backup{
 			Location: cleanLocation(m.Backup.Location), Table: m.Backup.Table.ValueString(),

@@ -136,6 +136,8 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 		return "it finishes a change that can"
 	case c.Verb == evolution.Drop || c.Subject == evolution.DroppedField:
 		return "all its values"
+	case c.Subject == evolution.Computed:
+		return "its values are replaced by the expression's"
 	case nulled.Covers(c.Path):
 		return "values that do not convert become null"
 	}

@@ -100,7 +100,7 @@ func moveFromAWS(ctx context.Context, req resource.MoveStateRequest, resp *resou
 func identified(id catalog.ID) tableModel {
 	text := types.StringType
 	return tableModel{
-		identityModel: identityOf(id), Renames: []renameModel{},
+		identityModel: identityOf(id), Renames: []renameModel{}, Computes: []computeModel{},
 		Timeouts: timeouts.Value{Object: types.ObjectNull(map[string]attr.Type{"create": text, "read": text, "update": text, "delete": text})},
 		results: results{
 			ID: types.StringValue(id.String()), Changes: textList(nil), Destructive: types.BoolValue(false), Retained: textList(nil),

@@ -29,6 +29,18 @@ func renameBlock() schema.Block {
 	}
 }
 
+func computeBlock() schema.Block {
+	return schema.ListNestedBlock{
+		MarkdownDescription: "[Computes](../guides/computed-values.md) a column or a struct's field when it is added, or when " +
+			"its type changes. The block can stay afterwards, and then repairs files that lack the column or hold the old type.",
+		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+			"path": pathSyntax.required("The column or field, which must be in `columns`."),
+			"using": schema.StringAttribute{Required: true, MarkdownDescription: "An expression in Athena's SQL, such as " +
+				"`lower(split_part(email, '@', 2))`. It reads the row as it was before the apply."},
+		}},
+	}
+}
+
 func fillBlock() schema.Block {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "What is written where a file lacks a column. A stored null is never replaced. The first of " +
@@ -86,8 +98,8 @@ func evolutionBlock() schema.Block {
 				"In a folder outside the table, a Parquet table's staged files are under `sneeze-staging`, which no engine takes for hidden."),
 			"writers_paused_for": pathSyntax.list("Paths for whose change you have stopped all writers, or `*` for every " +
 				"change. Iceberg retypes other than promotions need it, as do Delta tables with the DynamoDB log store."),
-			"grants_checked_for": pathSyntax.list("New paths of renamed columns whose Lake Formation grants and filters " +
-				"you have checked. A rename in a registered table needs it."),
+			"grants_checked_for": pathSyntax.list("New paths of renamed or computed columns whose Lake Formation grants " +
+				"and filters you have checked. In a registered table, a rename needs it, as does a column computed from another."),
 			"shared_with": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Other " +
 				"tables, as `database.name`, that read the same files and are meant to see this table's changes."},
 			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Set it to any text that the table " +

@@ -30,7 +30,8 @@ var (
 	}
 	// schemaSettings decide which columns are added, changed and dropped.
 	schemaSettings = []string{
-		"format", "columns", "partition_keys", "rename", "key_columns", "evolution.drop", "evolution.auto_shrink", "evolution.protect",
+		"format", "columns", "partition_keys", "rename", "compute", "key_columns",
+		"evolution.drop", "evolution.auto_shrink", "evolution.protect",
 	}
 )
 

@@ -31,7 +31,8 @@ func (*tableResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp
 			"Backticks quote a name that holds a dot. Names match without regard to case.",
 		Attributes: attributes,
 		Blocks: map[string]schema.Block{
-			"rename": renameBlock(), "fill": fillBlock(), "evolution": evolutionBlock(), "backup": backupBlock(),
+			"rename": renameBlock(), "compute": computeBlock(),
+			"fill": fillBlock(), "evolution": evolutionBlock(), "backup": backupBlock(),
 			"timeouts": timeoutsBlock(ctx),
 		},
 	}

@@ -6,7 +6,8 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 )
 
-var changes = slices.Concat(additions, removals, retypes, nestedRetypes, renames, together, otherSettings)
+var changes = slices.Concat(additions, removals, retypes, nestedRetypes, renames, together, otherSettings,
+	computedRetypes, computedOthers, computedRefusals)
 
 const (
 	order = "id int, items array<struct<sku:string,tags:map<string,struct<n:int,note:string>>>>"

@@ -50,13 +50,14 @@ var (
 
 // Iceberg has no tinyint and no varchar, and cannot make one field of two.
 var icebergDiffers = map[string]func(*change){
-	"auto_shrink spares what is protected": keepingCase,
-	"widen numbers":                        respelling("tinyint", "int"),
-	"null what does not convert":           respelling("tinyint", "int", "128", "2147483648"),
-	"a longer varchar":                     refusingVarchar,
-	"a shorter varchar counts characters":  refusingVarchar,
-	"a varchar that is too short":          refusingVarchar,
-	"rename onto a column of nulls":        refusing(evolution.RenameConflict, "one field of two"),
+	"auto_shrink spares what is protected":           keepingCase,
+	"widen numbers":                                  respelling("tinyint", "int"),
+	"null what does not convert":                     respelling("tinyint", "int", "128", "2147483648"),
+	"a longer varchar":                               refusingVarchar,
+	"a shorter varchar counts characters":            refusingVarchar,
+	"a varchar that is too short":                    refusingVarchar,
+	"compute a hash that is stored like the address": refusingVarchar,
+	"rename onto a column of nulls":                  refusing(evolution.RenameConflict, "one field of two"),
 }
 
 var plainDeltaDiffers = map[string]func(*change){

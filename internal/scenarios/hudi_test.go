@@ -21,7 +21,7 @@ import (
 
 // hudiFormat has no partitions, and a fake in place of Hudi's writer. Package hudi has tests with both.
 var hudiFormat = format{name: "Hudi in memory", open: inMemory, seed: seedHudi, read: readHudi, process: hudiProcess,
-	inspect: inspectHudi, differs: hudiDiffers, refusesRestore: hudiRefusesRestore,
+	inspect: inspectHudi, differs: refusingComputes(hudiDiffers), refusesRestore: hudiRefusesRestore,
 	configure: func(_ lake, s *table.Spec) { s.Format = table.Hudi }}
 
 // Avro has no tinyint and no varchar, its maps have strings as keys, and its names are plain.

@@ -47,6 +47,7 @@ func TestLakeFormationsGrantsAreNotGotRound(t *testing.T) {
 		const renamed = "id int, email string"
 		l.refuseAny(spec(renamed, rename("mail", "email")), evolution.LakeFormation, "grants_checked_for", `"email"`)
 		l.refuseAny(spec(renamed, rename("mail", "email"), grantsCheckedFor("mail")), evolution.LakeFormation)
+		l.refuseAny(spec("id int, mail string, copy string", compute("copy", "mail")), evolution.LakeFormation, "computed from", `"copy"`)
 		l.refuseAny(spec("id int", drop("mail"), backupTable("before"), grantsCheckedFor("*")), evolution.LakeFormation, "sales.before")
 
 		l.applyAny(spec(renamed, rename("mail", "email"), grantsCheckedFor("email")))

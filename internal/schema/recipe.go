@@ -22,6 +22,9 @@ type Step struct {
 	Fill *string
 	// Cast converts an old scalar. Without it, and without Fields, the old field is copied whole.
 	Cast *Cast
+	// Compute gives the values of a New field. Fields then only gives ids to its parts, and has all of them or none.
+	Compute *Compute `json:",omitempty"`
+
 	// Fields edits the inside of an old nested field. A New struct with Fields is present rather than null, and each
 	// of its Steps is New too.
 	Fields Recipe

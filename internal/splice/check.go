@@ -9,8 +9,8 @@ import (
 	"terraform.local/sneeze/internal/schema"
 )
 
-// Check runs the casts that can fail without writing, and fails as Rewrite would. It believes statistics that show a
-// chunk to convert, and reads the values of the others.
+// Check runs the expressions, and the casts that can fail, without writing. It fails as Rewrite would. It believes
+// statistics that show a chunk to convert, and reads the values of the others.
 func (f *File) Check(ctx context.Context, recipe schema.Recipe) (Result, error) {
 	l, err := f.layOut(recipe)
 	if err != nil {
@@ -25,10 +25,15 @@ func (f *File) Check(ctx context.Context, recipe schema.Recipe) (Result, error) 
 			return Result{}, err
 		}
 	}
+	for _, c := range l.computations {
+		if err := f.scanComputed(ctx, c, &result); err != nil {
+			return Result{}, err
+		}
+	}
 	return result, nil
 }
 
-// CastBytes is how many stored bytes Check would read.
+// CastBytes is how many stored bytes Check would read. A row that an expression is evaluated on counts as at least one.
 func (f *File) CastBytes(recipe schema.Recipe) (total int64) {
 	l, err := f.layOut(recipe)
 	if err != nil {
@@ -37,6 +42,15 @@ func (f *File) CastBytes(recipe schema.Recipe) (total int64) {
 	for _, leaf := range slices.Concat(l.vacated, l.leaves) {
 		for _, j := range f.doubtful(leaf) {
 			total += j.chunk().length
+		}
+	}
+	for _, c := range l.computations {
+		for g := range f.groups {
+			var stored int64
+			for _, n := range c.reads(&f.groups[g]) {
+				stored += f.groups[g].chunks[n.index].length
+			}
+			total += max(stored, f.groups[g].rows)
 		}
 	}
 	return total

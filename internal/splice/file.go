@@ -83,6 +83,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	f.writer, f.calendar = writerOf(f.footer), calendarOf(f.footer)
 	f.noteCalendar(f.calendar)
 	f.provenance = provenanceOf(f.footer)
+	f.noteComputed(f.provenance)
 	for _, step := range []func() error{f.readGroups, f.measureChunks, f.checkApart} {
 		if err := step(); err != nil {
 			return nil, err

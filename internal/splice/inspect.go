@@ -27,6 +27,8 @@ type Summary struct {
 	// OldCalendar means that Spark marked the file as being in its old calendar. Even a widening or a fill can then
 	// fail, so a recipe is worth a Check.
 	OldCalendar bool
+
+	computed map[string]string // See ComputedBy.
 }
 
 // FieldID holds the ids by which Iceberg and Delta match a field and its parts.
@@ -68,6 +70,7 @@ func (in *Inspector) Inspect(r io.ReaderAt, size int64) (s Summary, err error) {
 		}
 		s.Rows, s.Stamp, s.FooterDigest = rowsOf(footer), stampOf(footer), digestOf(raw)
 		s.noteCalendar(calendarOf(footer))
+		s.noteComputed(provenanceOf(footer))
 		return nil
 	})
 	return s, err

@@ -191,6 +191,7 @@ func (j *joiner) assemble(both *File, l *layout, picks []Pick) (*File, error) {
 	joined.Rows, joined.Stamp = j.backup.Rows, j.backup.Stamp
 	joined.noteCalendar(j.backup.calendar)
 	joined.provenance = j.provenance
+	joined.noteComputed(j.provenance)
 	w := rewriter{layout: l, file: both}
 	joined.groups = make([]rowGroup, len(both.groups))
 	for g, group := range both.groups {

@@ -143,7 +143,7 @@ func wantSame(t testing.TB, got, want []byte) {
 // wantMemoryBack is for tests that do not run in parallel.
 func wantMemoryBack(t testing.TB) {
 	t.Helper()
-	for i, b := range []*budget{footerMemory, windowMemory, dictionaryMemory, taskMemory} {
+	for i, b := range []*budget{footerMemory, windowMemory, dictionaryMemory, taskMemory, computeMemory} {
 		if !b.free.TryAcquire(int64(b.size)) {
 			t.Fatalf("part of budget %d was not given back", i)
 		}

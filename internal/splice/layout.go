@@ -15,15 +15,18 @@ type layout struct {
 	elements thrift.Value // The new schema.
 	leaves   []*leaf
 	vacated  []*leaf // Old fields that are replaced on the claim that they hold only nulls.
+
+	computations []*computation
 }
 
 type action uint8
 
 const (
-	copied  action = iota
-	cast           // Its values are converted.
-	made           // It is new, and follows the levels of a neighbour.
-	vacated        // It is not written; its values are counted as failures.
+	copied   action = iota
+	cast            // Its values are converted.
+	made            // It is new, and follows the levels of a neighbour.
+	vacated         // It is not written; its values are counted as failures.
+	computed        // An expression gives its values.
 )
 
 // leaf says how to get one leaf of the new file.
@@ -41,6 +44,9 @@ type leaf struct {
 	within  levels // Where its parent is present.
 	defined uint32 // The definition level that a made leaf has there, and at which a vacated field is not null.
 	fill    convert.Values
+
+	computation *computation
+	route       []int // The parts of the computation's result that lead to it.
 }
 
 func (l *leaf) filled() bool {
@@ -107,6 +113,14 @@ func (f *File) layOut(recipe schema.Recipe) (*layout, error) {
 	}
 	for i, n := range written.leaves {
 		l.leaves[i].node = n
+		if c := l.leaves[i].computation; c != nil && c.leaves[0] == l.leaves[i] {
+			l.computations = append(l.computations, c)
+		}
+	}
+	for _, c := range l.computations {
+		if err := c.bind(f.root); err != nil {
+			return nil, err
+		}
 	}
 	return l, nil
 }

@@ -15,6 +15,9 @@ func create(step schema.Step, repetition int, like leaf) (*draft, error) {
 	if len(like.at) > MaxNesting+1 {
 		return nil, tooDeep()
 	}
+	if step.Compute != nil {
+		return createComputed(step, like)
+	}
 	like.action = made
 	if repetition == optional && (t.Kind == schema.Struct && len(step.Fields) > 0 || !t.Nested() && step.Fill != nil) {
 		like.defined++
@@ -26,14 +29,26 @@ func create(step schema.Step, repetition int, like leaf) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newNested(step, repetition, parts), nil
+}
+
+func newNested(step schema.Step, repetition int, parts []*draft) *draft {
 	d := newGroup(step.Name, repetition, parts...).identify(step.ID)
-	switch t.Kind {
+	switch step.Type.Kind {
 	case schema.Array:
 		d.annotated(convertedList, logicalList).children = []*draft{newGroup("list", repeated, parts...)}
 	case schema.Map:
 		d.annotated(convertedMap, logicalMap).children = []*draft{newGroup("key_value", repeated, parts...)}
 	}
-	return d, nil
+	return d
+}
+
+// repetitionOfPart is that of a new nested field's part.
+func repetitionOfPart(t schema.Type, i int) int {
+	if t.Kind == schema.Map && i == 0 {
+		return required
+	}
+	return optional
 }
 
 func createParts(step schema.Step, like leaf) ([]*draft, error) {
@@ -44,16 +59,13 @@ func createParts(step schema.Step, like leaf) ([]*draft, error) {
 	}
 	parts := make([]*draft, len(steps))
 	for i, part := range steps {
-		repetition, inner := optional, like
+		inner := like
 		if t.Kind != schema.Struct {
 			part.Name = t.Fields[i].Name
 		}
-		if t.Kind == schema.Map && i == 0 {
-			repetition = required
-		}
 		inner.at = like.at.Child(part.Name)
 		var err error
-		if parts[i], err = create(part, repetition, inner); err != nil {
+		if parts[i], err = create(part, repetitionOfPart(t, i), inner); err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +74,7 @@ func createParts(step schema.Step, like leaf) ([]*draft, error) {
 
 // fills reports whether a new field is present rather than null.
 func fills(s schema.Step) bool {
-	return s.Fill != nil || s.Type.Kind == schema.Struct && len(s.Fields) > 0
+	return s.Fill != nil || s.Compute != nil || s.Type.Kind == schema.Struct && len(s.Fields) > 0
 }
 
 func createScalar(step schema.Step, repetition int, like leaf) (d *draft, err error) {

@@ -14,6 +14,8 @@ var (
 	windowMemory     = newBudget(12 << 20)
 	dictionaryMemory = newBudget(20 << 20)
 	taskMemory       = newBudget(32 << 20)
+	// computeMemory is taken by itself, and given back without waiting for any other.
+	computeMemory = newBudget(64 << 20)
 )
 
 type budget struct {

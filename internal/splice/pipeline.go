@@ -30,8 +30,11 @@ func (j *job) calendars() convert.Calendars { return j.group.calendar.ofCast(&j.
 
 // newJob takes levels from the smallest chunk that has them.
 func newJob(l *leaf, g *rowGroup, firstRow int64) *job {
-	reads := slices.MinFunc(l.source, func(a, b *node) int { return cmp.Compare(g.chunks[a.index].length, g.chunks[b.index].length) })
-	return &job{leaf: l, group: g, reads: reads, firstRow: firstRow}
+	return &job{leaf: l, group: g, reads: g.smallest(l.source), firstRow: firstRow}
+}
+
+func (g *rowGroup) smallest(leaves []*node) *node {
+	return slices.MinFunc(leaves, func(a, b *node) int { return cmp.Compare(g.chunks[a.index].length, g.chunks[b.index].length) })
 }
 
 type storedPage struct {

@@ -2,6 +2,7 @@ package splice
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,11 +25,15 @@ type Provenance struct {
 	FilledAt int64 `json:"filled_at,omitempty"`
 	// NarrowedTo has the type of each conversion that nulled values or could have changed their spelling.
 	NarrowedTo []schema.Type `json:"narrowed_to,omitempty"`
+	// Computed names each expression that has replaced the values, in order. Values that one adds count as a fill.
+	Computed []string `json:"computed,omitempty"`
 	// Restored means that the values were taken from a backup.
 	Restored bool `json:"restored,omitempty"`
 }
 
-func (p Provenance) zero() bool { return !p.Added && !p.Restored && len(p.NarrowedTo) == 0 }
+func (p Provenance) zero() bool {
+	return !p.Added && !p.Restored && len(p.NarrowedTo)+len(p.Computed) == 0
+}
 
 // provenances is the value under ProvenanceKey.
 type provenances struct {
@@ -78,10 +83,12 @@ func withProvenance(footer thrift.Struct, pairs []thrift.Value, all provenances)
 type provenanceWriter struct {
 	old, next provenances
 	nulled    map[string]int64
+	fields    schema.Fields // The old file's.
 }
 
 func (f *File) provenanceAfter(recipe schema.Recipe, nulled map[string]int64) provenances {
 	w := provenanceWriter{old: f.provenance, next: provenances{Clock: f.provenance.Clock, Fields: map[string]Provenance{}}, nulled: nulled}
+	w.fields = f.Fields
 	w.parts(f.root.typ, recipe, nil, nil)
 	return w.next
 }
@@ -112,8 +119,14 @@ func (w *provenanceWriter) added(step schema.Step, at schema.Path) {
 		w.next.Clock = w.old.Clock + 1
 		p.FilledAt = w.next.Clock
 	}
+	if c := step.Compute; c != nil && c.Retype != "" {
+		if c.Replaces != nil {
+			p = w.old.Fields[pathAt(w.fields, c.Replaces).String()]
+		}
+		p.Computed = append(slices.Clip(p.Computed), c.Retype)
+	}
 	w.next.Fields[at.String()] = p
-	if step.Type.Kind != schema.Struct {
+	if step.Type.Kind != schema.Struct || step.Compute != nil {
 		return
 	}
 	for _, part := range step.Fields {
@@ -131,4 +144,26 @@ func (w *provenanceWriter) kept(t schema.Type, step schema.Step, was, at schema.
 	if !p.zero() {
 		w.next.Fields[at.String()] = p
 	}
+}
+
+// noteComputed makes what has been computed part of the shape, since it decides what a file needs.
+func (s *Summary) noteComputed(all provenances) {
+	for path, p := range all.Fields {
+		if len(p.Computed) == 0 {
+			continue
+		}
+		if s.computed == nil {
+			s.computed = map[string]string{}
+		}
+		s.computed[path] = p.Computed[len(p.Computed)-1]
+	}
+	if s.computed != nil {
+		s.Shape += fmt.Sprintf("-%q", s.computed)
+	}
+}
+
+// ComputedBy names the expression that last replaced the values of a field, or is empty. The field is given by its
+// position at each level.
+func (s Summary) ComputedBy(position []int) string {
+	return s.computed[pathAt(s.Fields, position).String()]
 }

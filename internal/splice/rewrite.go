@@ -45,7 +45,13 @@ func (f *File) Rewrite(ctx context.Context, recipe schema.Recipe, stamp string, 
 
 // explain reads all of a leaf in which a value did not convert, to count them.
 func (f *File) explain(ctx context.Context, l *leaf) error {
-	if err := f.scan(ctx, l, f.jobs(l), &Result{}); err != nil {
+	var err error
+	if l.action == computed {
+		err = f.scanComputed(ctx, l.computation, &Result{})
+	} else {
+		err = f.scan(ctx, l, f.jobs(l), &Result{})
+	}
+	if err != nil {
 		return err
 	}
 	return errors.New("the file changed while it was being read")
@@ -88,6 +94,11 @@ func (w *rewriter) writeGroups(ctx context.Context) error {
 				old := &group.chunks[l.source[0].index]
 				chunks[i] = placed{span: span{w.out.size, old.length}, old: old}
 				err = w.out.copy(span{old.start, old.length + old.trailer})
+			case l.action == computed && l == l.computation.leaves[0]:
+				var all []placed
+				all, err = w.writeComputed(ctx, l.computation, group)
+				copy(chunks[i:], all)
+			case l.action == computed: // It has been written with the first leaf of its field.
 			case l.decodes():
 				chunks[i], err = w.writeDecoded(p, jobs[0])
 				jobs = jobs[1:]
@@ -133,12 +144,16 @@ func (w *rewriter) writeDecoded(p *pipeline, j *job) (placed, error) {
 // constantPage is how many rows go in a page that repeats one value. Some readers hold a page's levels all at once.
 const constantPage = 128 << 10
 
-func (w *rewriter) writeConstant(l *leaf, group *rowGroup) (placed, error) {
-	codec := page.Snappy
-	if len(group.chunks) > 0 {
-		codec = group.chunks[0].codec.Portable()
+// codec is that of a chunk which has no old one to follow.
+func (g *rowGroup) codec() page.Codec {
+	if len(g.chunks) == 0 {
+		return page.Snappy
 	}
-	c, err := w.newChunk(l, codec)
+	return g.chunks[0].codec.Portable()
+}
+
+func (w *rewriter) writeConstant(l *leaf, group *rowGroup) (placed, error) {
+	c, err := w.newChunk(l, group.codec())
 	for left := group.rows; left > 0 && err == nil; left -= constantPage {
 		err = c.addOwn(c.builder.Repeat(int(min(left, constantPage)), l.defined, l.fill))
 	}

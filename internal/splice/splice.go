@@ -54,9 +54,16 @@ type ValueError struct {
 	Row      int64  // The first row that holds one, counted from 1.
 	Count    int64  // How many the file holds.
 	Reason   string // Why the first does not convert. It completes "the value ...".
+
+	// Computed means that an expression fails on the rows. Reason is then a whole clause, and From is not set.
+	// Catchable means that try would make the first of them null.
+	Computed, Catchable bool
 }
 
 func (e *ValueError) Error() string {
+	if e.Computed {
+		return fmt.Sprintf("the expression for %s fails in row %d, where %s; rows that fail: %d", e.Path, e.Row, e.Reason, e.Count)
+	}
 	return fmt.Sprintf("%s does not convert from %s to %s: in row %d the value %s; values that fail: %d",
 		e.Path, e.From, e.To, e.Row, e.Reason, e.Count)
 }

@@ -54,6 +54,9 @@ func (l *layout) verify(old, written *File) error {
 
 // gives reports whether c could be this leaf's chunk for an old row group.
 func (l *leaf) gives(was *rowGroup, c *chunk) bool {
+	if l.action == computed {
+		return c.entries == was.rows || l.node.rep > 0
+	}
 	if l.action == made && l.within.rep == 0 {
 		return c.entries == was.rows
 	}

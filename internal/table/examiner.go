@@ -23,12 +23,49 @@ type NameExaminer struct {
 	View func(splice.Summary) schema.Fields
 	// Translate turns the work for a view into that for the stored file. It may be nil.
 	Translate func(w *Work, view schema.Fields, s splice.Summary)
+	// Partition gives a file's values of the partition keys, for expressions. It may be nil if no recipe is to be used.
+	Partition func(*File) schema.Partition
 
 	known sync.Map // From a file's shape and the globs that match it to its *Work.
+	bound sync.Map // From a boundKey to its *Work.
 }
 
 // Examine implements Examiner.
 func (e *NameExaminer) Examine(ctx context.Context, f *File) (*Work, error) {
+	w, err := e.workOfShape(ctx, f)
+	if err != nil || e.Partition == nil || !w.Recipe.Computes() {
+		return w, err
+	}
+	partition := e.Partition(f)
+	key := boundKey{w, evolution.Digest(partition)}
+	known, ok := e.bound.Load(key)
+	if !ok {
+		known, _ = e.bound.LoadOrStore(key, w.ForPartition(partition))
+	}
+	w, _ = known.(*Work)
+	return w, nil
+}
+
+type boundKey struct {
+	work      *Work
+	partition string
+}
+
+// ForPartition gives the work for a file of one partition, whose values its expressions may read.
+func (w *Work) ForPartition(partition schema.Partition) *Work {
+	bound := *w
+	var missing string
+	bound.Recipe, missing = w.Recipe.ForPartition(partition)
+	if missing != "" {
+		bound.Key += " unbound"
+		bound.Findings = append(slices.Clip(w.Findings), evolution.Finding{Kind: evolution.CannotCompute, Path: schema.Path{missing},
+			Why: "it is a partition key that an expression reads, and the file is in no one partition whose values are known. " +
+				"Register its partition, or compute from other columns"})
+	}
+	return &bound
+}
+
+func (e *NameExaminer) workOfShape(ctx context.Context, f *File) (*Work, error) {
 	if e.Open != nil && f.Join == nil {
 		if err := e.Open(ctx, f); err != nil {
 			return nil, err
@@ -50,6 +87,7 @@ func (e *NameExaminer) Examine(ctx context.Context, f *File) (*Work, error) {
 	}
 	w := &Work{Target: e.Target, Variant: evolution.Variant{Fields: view, Globs: globs}}
 	probe := footer.Probe{Variant: &w.Variant, StoredPath: func(p schema.Path) schema.Path { return storedPath(view, summary.Fields, p) }}
+	probe.ComputedBy = summary.ComputedBy
 	if w.Work, err = e.Files.Work(ctx, f.Source(), e.Target, view, &probe); err != nil {
 		return nil, err
 	}

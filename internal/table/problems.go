@@ -23,7 +23,7 @@ func (ps Problems) Note(i int, f *File, err error) error {
 	if !ok {
 		return err
 	}
-	if refusal.Code == evolution.ValueDoesNotFit && f.PurgedBy != "" {
+	if (refusal.Code == evolution.ValueDoesNotFit || refusal.Code == evolution.ComputeFailed) && f.PurgedBy != "" {
 		refusal.Message += " Deleted rows count too while the file holds them; " + f.PurgedBy + " removes them."
 	}
 	ps[i] = evolution.Refusals{refusal}

@@ -12,8 +12,9 @@ import (
 type picker struct {
 	// unrecorded means that the live file may have lost values without its provenance saying so.
 	unrecorded bool
-	fromBackup bool          // Some field is taken from the backup.
-	conflicts  []schema.Path // Each file has values of these that the other has lost.
+	reverted   evolution.PathSet // The computed fields that get their earlier values back.
+	fromBackup bool              // Some field is taken from the backup.
+	conflicts  []schema.Path     // Each file has values of these that the other has lost.
 	// displaced are the filled fields of live structs that the backup's structs, which lack them, take the place of.
 	displaced []schema.Path
 }
@@ -106,6 +107,10 @@ func (p *picker) parts(backup, live column, declared schema.Type, at schema.Path
 		}
 		if j := declared.Fields.Index(part.Name); j >= 0 {
 			copied := backup.part(backup.Type.Fields.Index(part.Name))
+			if !copied.exists() && p.reverts(copied, live.part(i), at.Child(part.Name)) {
+				p.fromBackup = true // The file lacked the field before it was computed.
+				continue
+			}
 			picks = append(picks, p.pick(copied, live.part(i), declared.Fields[j].Type, at.Child(part.Name)))
 		} else {
 			picks = append(picks, whole(live.part(i), splice.Pick{Backup: splice.Absent, Live: i}))
@@ -132,16 +137,31 @@ func sameValues(backup, live column) bool {
 	return backup.worth() > noValues && backup.worth() == live.worth() && backup.provenance().FilledAt == live.provenance().FilledAt
 }
 
+// computedSince reports whether an expression has replaced the live column's values after the backup's were taken.
+func computedSince(backup, live column) bool {
+	before := 0
+	if backup.exists() {
+		before = len(backup.provenance().Computed)
+	}
+	return live.exists() && len(live.provenance().Computed) > before
+}
+
+func (p *picker) reverts(backup, live column, at schema.Path) bool {
+	return p.reverted.Has(at) && computedSince(backup, live)
+}
+
 // hasLost reports whether the backup's column has values that the live one lacks, and that the declared type can hold.
 func (p *picker) hasLost(backup, live column, declared schema.Type, at schema.Path) bool {
 	switch {
+	case p.reverts(backup, live, at):
+		return true
 	case backup.worth() == noValues || !live.exists():
 		return backup.worth() > noValues
 	case backup.worth() != live.worth():
 		return backup.worth() > live.worth()
 	case !sameValues(backup, live): // Of two fills, the later one stands in for the earlier.
 		return backup.provenance().FilledAt < live.provenance().FilledAt
-	case !backup.Type.Nested() && schema.Classify(backup.Type, declared) == schema.Impossible:
+	case computedSince(backup, live), !backup.Type.Nested() && schema.Classify(backup.Type, declared) == schema.Impossible:
 		return false
 	case p.unrecorded && !live.provenance().Restored:
 		return !backup.file.OnlyNulls(backup.path)

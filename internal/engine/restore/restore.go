@@ -132,7 +132,7 @@ func (r *Restore) source(ctx context.Context, f File) (footer.Source, *evolution
 		return footer.Source{}, nil, err
 	}
 	now := rootOf(live, r.Live(named(r.layout.Now, live.Summary), f.Relative))
-	p := picker{unrecorded: !r.Backup.Provenance}
+	p := picker{unrecorded: !r.Backup.Provenance, reverted: evolution.SetOf(r.plan.Reverted...)}
 	picks := p.parts(then, now, schema.StructOf(r.plan.Target.Columns...), nil)
 	if len(p.conflicts) > 0 {
 		return footer.Source{}, nil, table.RestoreConflict("In %s, different narrowings have taken values from %s and from its copy in backup "+

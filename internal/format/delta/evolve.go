@@ -159,7 +159,7 @@ func (d *definition) checkChange(c evolution.Change, refusals *evolution.Refusal
 		for _, key := range d.keys {
 			d.checkName(schema.Path{key.Name}, key.Type, refusals)
 		}
-	case c.Verb == evolution.Add || c.Verb == evolution.Renamed || c.Verb == evolution.Widen:
+	case c.Verb == evolution.Add || c.Verb == evolution.Renamed || c.Verb == evolution.Widen || c.Subject == evolution.Computed:
 		d.checkName(c.Path, c.To, refusals)
 	}
 }

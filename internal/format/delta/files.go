@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/format/delta/deltalog"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -94,5 +95,18 @@ func outOfReach(location string, err error) error {
 }
 
 func (t *deltaTable) examiner(tr *translator) table.Examiner {
-	return &table.NameExaminer{Files: t.env.Files, Target: tr.target, Open: t.Open, View: tr.view, Translate: tr.translate}
+	return &table.NameExaminer{Files: t.env.Files, Target: tr.target, Open: t.Open, View: tr.view, Translate: tr.translate,
+		Partition: tr.from.partitionOf}
+}
+
+// partitionOf reads a file's partition from the log, where an empty text is null too.
+func (d *definition) partitionOf(f *table.File) schema.Partition {
+	partition := schema.Partition{}
+	for _, key := range d.keys {
+		partition[key.Name] = nil
+		if value := recordOf(f).PartitionValues[d.root.part(key.Name).physical]; value != nil && *value != "" {
+			partition[key.Name] = value
+		}
+	}
+	return partition
 }

@@ -138,6 +138,9 @@ func (t *translation) respells(n *node, stored string, p place) bool {
 }
 
 func (t *translation) create(step schema.Step, p place) schema.Step {
+	if step.Compute != nil {
+		return t.compute(*step.Compute, p)
+	}
 	n, null := p.to, step.Fill == nil && step.Fields == nil
 	t.needed = t.needed || !null || p.inMap || t.target.Backfill == evolution.Always
 	if reason := t.pinned[strings.ToLower(p.at[0])]; reason != "" && step.Fill != nil {
@@ -155,6 +158,31 @@ func (t *translation) create(step schema.Step, p place) schema.Step {
 	p.mayHideNaN = false
 	t.record(p)
 	return made
+}
+
+func (t *translation) compute(c schema.Compute, p place) schema.Step {
+	t.needed = true
+	t.declared[strings.ToLower(p.leaf.stored.String())] = p.at
+	c.Required = c.Required || p.to.required
+	step := t.computedPart(p)
+	step.Compute = &c
+	return step
+}
+
+// computedPart gives ids to a computed field and to all its parts.
+func (t *translation) computedPart(p place) schema.Step {
+	n := p.to
+	step := schema.Step{Name: n.physical, Source: schema.New, ID: n.id, Type: n.storedType(), UTC: n.inUTC()}
+	for _, part := range n.parts {
+		if part.required && n.Type.Kind == schema.Struct {
+			t.refusals.Add(evolution.InvalidSetting, "compute", "%s is NOT NULL in the Delta schema (feature invariants), and "+
+				"lies inside a computed value. Drop the constraint first.", p.at.Child(part.Name))
+		}
+		step.Fields = append(step.Fields, t.computedPart(p.enter(part, part.physical)))
+	}
+	p.mayHideNaN = false
+	t.record(p)
+	return step
 }
 
 // enter goes to a part of the new definition, which the new file stores under the given name.

@@ -17,7 +17,7 @@ func changesValuesAt(r *table.Rewrite, t *evolution.Target, paths evolution.Path
 		return len(paths) > 0
 	}
 	return r.Recipe != nil && slices.ContainsFunc(r.Findings, func(f evolution.Finding) bool {
-		return f.Kind != evolution.Undeclared && paths.Touches(f.Path) && (f.Kind != evolution.Lacks || hasFill(t, f.Path))
+		return f.Kind != evolution.Undeclared && paths.Touches(f.Path) && (f.Kind != evolution.Lacks || f.Computed || hasFill(t, f.Path))
 	})
 }
 

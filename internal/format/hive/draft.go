@@ -61,9 +61,14 @@ func (d *draft) relocates() bool {
 // changesCatalogAlone reports whether no change asks anything of a file that lacks the new columns.
 func (d *draft) changesCatalogAlone() bool {
 	return !slices.ContainsFunc(d.plan.Changes, func(c evolution.Change) bool {
-		unfilled := c.Verb == evolution.Add && d.spec.Policy.Backfill == evolution.Never
+		unfilled := c.Verb == evolution.Add && !d.backfills(c)
 		return c.TouchesFiles() && !unfilled && c.Subject != evolution.PartitionKey
 	})
+}
+
+// backfills reports whether an addition is written into the files that lack it.
+func (d *draft) backfills(c evolution.Change) bool {
+	return d.spec.Policy.Backfill != evolution.Never || d.plan.Target.ComputesAt(c.Path)
 }
 
 // NeedsFiles implements table.Draft. A file may hold an added column already, in another type, unless names mean nothing.
@@ -77,9 +82,9 @@ func (d *draft) NeedsFiles() bool {
 // Examiner implements table.Draft. A file that is archived or unreadable stops only a change that has to reach every file.
 func (d *draft) Examiner(ctx context.Context) (table.Examiner, error) {
 	reachesAll := d.plan.BacksUpAll() || d.plan.Has(evolution.Widen) ||
-		d.plan.Has(evolution.Add) && d.spec.Policy.Backfill != evolution.Never ||
+		slices.ContainsFunc(d.plan.Of(evolution.Add), d.backfills) ||
 		len(d.plan.Of(evolution.Renamed)) > len(d.plan.RenamedKeys())
-	e := newExaminer(d.env, &d.plan.Target, func(f *table.File) bool { return f.Archived && !reachesAll })
+	e := newExaminer(d.env, d.listing.tableLocations, &d.plan.Target, func(f *table.File) bool { return f.Archived && !reachesAll })
 	// A sink's log leaves out the unfinished files of failed tasks.
 	e.mayBeUnreadable = func(f *table.File) bool {
 		return d.changesCatalogAlone() || d.sinks.covers(f.URL) && !d.plan.BacksUpAll()

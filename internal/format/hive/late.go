@@ -106,7 +106,7 @@ func (m *migration) rewriteLateFiles(ctx context.Context, found tableListing) (c
 // does not refuse.
 func (m *migration) examineLateFiles(ctx context.Context, found tableListing,
 	objects []store.Object) ([]*table.Rewrite, table.Problems, error) {
-	examiner := newExaminer(m.env, m.journal.Target, func(*table.File) bool { return false })
+	examiner := newExaminer(m.env, found.tableLocations, m.journal.Target, func(*table.File) bool { return false })
 	rewrites, problems := make([]*table.Rewrite, len(objects)), make(table.Problems, len(objects))
 	err := m.env.Each(ctx, len(objects), func(ctx context.Context, i int) error {
 		f := &table.File{Object: objects[i], Relative: table.RelativeTo(found.location, objects[i].URL)}

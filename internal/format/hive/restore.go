@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -26,7 +27,13 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (table.Restor
 	return table.Restorable{Files: files, Columns: table.Describe(m.Table, table.Parquet).Columns, Contents: contentsOf,
 		Examiner: func(target *evolution.Target) table.Examiner {
 			target.Spellings = d.plan.Target.Spellings
-			return &table.NameExaminer{Files: d.env.Files, Target: target}
+			locations := *d.listing.tableLocations
+			locations.partitions = slices.Concat(locations.partitions, d.backupPartitions)
+			partitionAt := locations.partitionFinder()
+			return &table.NameExaminer{Files: d.env.Files, Target: target, Partition: func(f *table.File) schema.Partition {
+				url, _ := f.Ref.(string)
+				return partitionAt(url)
+			}}
 		}}, d.chooseSpellings(ctx)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -155,7 +156,7 @@ func (t *hiveTable) Open(ctx context.Context, f *table.File) error {
 
 // Examiner implements table.Table.
 func (t *hiveTable) Examiner(target *evolution.Target) table.Examiner {
-	return newExaminer(t.env, target, func(f *table.File) bool { return markerOwner(f.URL) != "" })
+	return newExaminer(t.env, t.listing.tableLocations, target, func(f *table.File) bool { return markerOwner(f.URL) != "" })
 }
 
 // Refresh implements table.Table. A file that has only been added is no cause of a failure, so it is no change.
@@ -185,9 +186,11 @@ type examiner struct {
 	mayBeUnreadable func(*table.File) bool
 }
 
-func newExaminer(env *table.Env, target *evolution.Target, skips func(*table.File) bool) examiner {
+func newExaminer(env *table.Env, l *tableLocations, target *evolution.Target, skips func(*table.File) bool) examiner {
 	open := func(ctx context.Context, f *table.File) error { return readOrigin(ctx, env, f) }
-	return examiner{names: &table.NameExaminer{Files: env.Files, Target: target, Open: open}, skips: skips}
+	partitionAt := l.partitionFinder()
+	partition := func(f *table.File) schema.Partition { return partitionAt(f.URL) }
+	return examiner{names: &table.NameExaminer{Files: env.Files, Target: target, Open: open, Partition: partition}, skips: skips}
 }
 
 // Examine implements table.Examiner.

@@ -52,6 +52,10 @@ func (t *hudiTable) Draft(_ context.Context, p evolution.Plan) (table.Draft, err
 
 func checkDeclared(s table.Spec, keys schema.Fields) error {
 	var refusals evolution.Refusals
+	if len(s.Computes) > 0 {
+		refusals.Add(evolution.UnsupportedTable, "compute", "sneeze does not compute values in a Hudi table. Remove the compute "+
+			"block, add a column, and set it with Spark's UPDATE.")
+	}
 	if len(without(s.Columns, metaFields)) < len(s.Columns) {
 		refusals.Add(evolution.InvalidSetting, "columns", "Hudi keeps %s itself, and they stay in the catalog. Take "+
 			"them out of columns.", evolution.JoinFirst(metaFields.Names(), len(metaFields)))

@@ -32,7 +32,7 @@ func (t *icebergTable) driftExaminer(target *evolution.Target) driftExaminer {
 // describeDrift has a refresh read no manifest if no file can have drifted, and reports a name mapping that lags.
 func (t *icebergTable) describeDrift(snapshot *table.Snapshot) {
 	o := &snapshot.Observed
-	e := t.driftExaminer(new(evolution.DriftTarget(t.spec.Spec, o.Columns)))
+	e := t.driftExaminer(new(evolution.DriftTarget(t.spec.Spec, *o)))
 	snapshot.SkipFiles = e.checksNothing() && len(e.schema.Identifiers) == 0
 	snapshot.DriftOnly, snapshot.SomeFiles = true, t.someFiles
 	snapshot.Basis = evolution.Digest([]any{e.schema.encode(), e.watched, e.successors, e.names.before})

@@ -116,7 +116,7 @@ func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) fi
 	case from.Nested() && from.Kind == to.Kind:
 		f.Parts = e.parts(p, f, to)
 	case from.Equal(to):
-	case promotes(f, to) && !mapKey:
+	case promotes(f, to) && !mapKey && !e.target.Recomputes(p):
 		f.Type = spell(to)
 	case !f.convertible():
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, which sneeze does not convert. "+

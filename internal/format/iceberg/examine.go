@@ -51,6 +51,9 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 		if e.planBackfill(f, p) && !insideNew(to.schema, scope, p) || retyped[f.ID] && e.inScope(p) {
 			e.watched = append(e.watched, f.ID)
 		}
+		if c := scope.Computation(p); c != nil && e.inScope(p) && (c.From == nil || c.Pending) {
+			e.watched = append(e.watched, firstLeaf(f))
+		}
 		if f.Type == structType && e.losesPart(f) {
 			e.watched = append(e.watched, e.oldLeaf(f))
 		}
@@ -139,6 +142,9 @@ func (e *examiner) work(ctx context.Context, f *table.File) (*table.Work, error)
 	}
 	w := &table.Work{Work: p.Work, Target: &e.target, Refusals: p.refusals, MayFail: p.mayFail, Ref: p,
 		Key: evolution.Digest([]any{p.Findings, p.refusals})}
+	if w.Recipe.Computes() {
+		w = w.ForPartition(e.base.identityValues(entryOf(f).DataFile()))
+	}
 	e.known.Store(f, w)
 	return w, nil
 }
@@ -223,12 +229,18 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 		target.Backfill, target.NullOnError = evolution.Never, nil
 	}
 	open := sync.OnceValues(func() (*splice.File, error) { return files.OpenSource(ctx, o) })
-	work := target.Work(evolution.File{Fields: view(matches), OnlyNulls: func(p schema.Path) bool {
+	seen := evolution.File{Fields: view(matches), DeletesRows: f.ContentType() != ice.EntryContentData}
+	seen.OnlyNulls = func(p schema.Path) bool {
 		var file *splice.File
 		file, err = open()
 		return err == nil && file.OnlyNulls(storedPath(matches, p))
-	}})
-	v := &filePlan{Work: work, fresh: map[int]bool{}, mayFail: work.MayFail() || summary.OldCalendar}
+	}
+	if len(target.Computations) > 0 {
+		seen.Row, seen.ComputedBy = e.row(summary.Fields, ids, o), summary.ComputedBy
+		seen.Stale = func(p schema.Path) bool { return o.Join == nil && isStale(matches, p) }
+	}
+	work := target.Work(seen)
+	v := &filePlan{Work: work, fresh: map[int]bool{}, target: &target, mayFail: work.MayFail() || summary.OldCalendar}
 	if f.ContentType() == ice.EntryContentData {
 		v.nulls = e.nulls
 	}
@@ -256,7 +268,7 @@ func (e *examiner) checkKeys(v *filePlan, matches []match, leaves []splice.LeafS
 	for _, id := range e.newlyRequired {
 		p := e.schema.byID[id].Path
 		stored := storedPath(matches, p)
-		if stored == nil && v.fresh[id] || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {
+		if v.computed[id] || stored == nil && v.fresh[id] || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {
 			return l.Path.Within(stored) && l.Nulls == 0
 		}) {
 			continue

@@ -12,10 +12,12 @@ import (
 // be written as null is left out unless it is in nulls, since that is how Iceberg reads a field that a file lacks.
 type filePlan struct {
 	evolution.Work
-	nulls   map[int]bool
-	edits   []edit       // None if engines read the file rightly as it is.
-	fresh   map[int]bool // The ids that are new to the file.
-	mayFail bool
+	nulls    map[int]bool
+	edits    []edit       // None if engines read the file rightly as it is.
+	fresh    map[int]bool // The ids that are new to the file.
+	computed map[int]bool // Those of them that an expression gives. Its rewrite fails on a null that one may not hold.
+	target   *evolution.Target
+	mayFail  bool
 	// urgent means that the commit itself would make engines misread the file, whatever on_file_drift says.
 	urgent   bool
 	refusals evolution.Refusals
@@ -45,7 +47,7 @@ func (v *filePlan) steps(at schema.Path, matches []match, work schema.Recipe, pa
 		switch {
 		case step.Source == schema.New:
 			if filled, ok := v.fill(p, step, parent.Parts[parent.Parts.index(step.Name)]); ok {
-				v.edits = append(v.edits, edit{Path: p})
+				v.edits = append(v.edits, edit{Path: p, Stored: v.replaced(p, step)})
 				recipe = append(recipe, filled)
 			}
 		case step.Cast != nil && step.Type.Nested():
@@ -109,6 +111,9 @@ func (v *filePlan) null(f field) schema.Step {
 
 // fill gives ids to a new field, and is not ok if the field is left out.
 func (v *filePlan) fill(p schema.Path, work schema.Step, to field) (schema.Step, bool) {
+	if work.Compute != nil {
+		return v.compute(p, *work.Compute, to), true
+	}
 	step := schema.Step{Name: to.Name, Source: schema.New, ID: int32(to.ID), Type: work.Type, Fill: work.Fill}
 	if work.Fill == nil && v.nulls[to.ID] {
 		return v.null(to), true

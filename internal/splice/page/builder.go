@@ -37,10 +37,15 @@ type Builder struct {
 
 // Reset starts on a column whose dictionary has so many entries.
 func (b *Builder) Reset(c *Column, codec Codec, dictionaryEntries int) {
-	// Not every reader takes indices of no bits.
-	b.column, b.codec, b.indexWidth = c, codec, bits.Len(uint(max(dictionaryEntries-1, 1)))
+	b.column, b.codec = c, codec
+	b.SetDictionaryEntries(dictionaryEntries)
 	b.values, b.body, b.compressed = trim(b.values), trim(b.body), trim(b.compressed)
 	b.empty()
+}
+
+// SetDictionaryEntries follows a dictionary that grows. It holds for the page being built.
+func (b *Builder) SetDictionaryEntries(n int) {
+	b.indexWidth = bits.Len(uint(max(n-1, 1))) // Not every reader takes indices of no bits.
 }
 
 func (b *Builder) empty() {

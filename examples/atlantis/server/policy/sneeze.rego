@@ -17,7 +17,7 @@ tables contains resource if {
 losses(table) := {line |
 	table.destructive == true
 	some line in table.changes
-	regex.match(`^(drop|narrow|truncate|restore|resume) |^repair .+: (drop$|narrow )`, line)
+	regex.match(`^(drop|narrow|truncate|restore|resume) |^compute .+ -> |^repair .+: (drop$|narrow |compute .+ -> )`, line)
 }
 
 approved(table, line) if line in data.approved[table.id]

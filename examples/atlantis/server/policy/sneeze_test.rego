@@ -25,8 +25,9 @@ test_each_kind_of_loss_needs_its_own_approval if {
 		"drop email: string", "narrow id: bigint -> int", "truncate sales.orders",
 		"restore 20240601T120000Z-0123456789abcdef", "resume 20240601T120000Z-0123456789abcdef",
 		"repair email: drop", "repair id: narrow string -> bigint",
+		"compute at: bigint -> timestamp", "repair at: compute bigint -> timestamp",
 	] {
-		given := plan(["update"], orders(true, ["repair id: widen int -> bigint", line]))
+		given := plan(["update"], orders(true, ["repair id: widen int -> bigint", "compute domain: string", line]))
 		denials(given, {}) == 1
 		denials(given, {"sales.orders": [line]}) == 0
 	}
