@@ -41,8 +41,6 @@ func outage(o table.Outage, f *table.Estimate) string {
 	switch o.Readers {
 	case table.PathReaders:
 		return "Readers by path, such as pyarrow, fail while the files are replaced."
-	case table.CatalogTypeReaders:
-		return who + " with Glue's types can fail or misread between the commit and Glue's update."
 	case table.TrinoReaders:
 		who += " in Trino"
 	}

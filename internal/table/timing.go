@@ -27,8 +27,6 @@ type Readers int
 const (
 	// CatalogReaders are all that find the table in the catalog.
 	CatalogReaders Readers = iota
-	// CatalogTypeReaders take types from the catalog's entry, though the table has metadata of its own.
-	CatalogTypeReaders
 	// TrinoReaders are Trino and what is built on it.
 	TrinoReaders
 	// PathReaders list the table's folder themselves.

@@ -3,6 +3,7 @@
 package hudi_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,31 +17,46 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-func TestAccHudiKeepsEachKindOfTableInWorkingOrder(t *testing.T) {
-	slow(t)
-	session := startHudi(t)
-	for name, options := range map[string][]string{
-		"version 6":         {"hoodie.write.table.version", "6"},
-		"no metadata table": {"hoodie.metadata.enable", "false"},
-		"record index": {"hoodie.metadata.record.index.enable", "true", "hoodie.index.type", "RECORD_INDEX",
-			"hoodie.metadata.record.index.min.filegroup.count", "1"},
-		"bloom index": {"hoodie.metadata.index.bloom.filter.enable", "true", "hoodie.index.type", "BLOOM", "hoodie.bloom.index.use.metadata", "true"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			l := newRealLake(t, session, options...)
-			l.upsert(firstOrders...)
-			l.apply(l.spec(narrowOrders))
-			config := l.timeline().Config
-			l.apply(l.spec(wideOrders))
-			l.want("hoodie.properties", l.timeline().Config, config)
-			l.wantWidened()
-		})
-	}
+const (
+	narrowOrders = "id bigint, ts bigint, amount decimal(10,3) | dt string"
+	wideOrders   = "id bigint, ts bigint, amount decimal(28,6), note string | dt string"
+)
+
+func narrowOrder(id, ts int, amount, dt string) string {
+	return fmt.Sprintf("SELECT %dL id, %dL ts, CAST(%s AS DECIMAL(10,3)) amount, '%s' dt", id, ts, amount, dt)
 }
 
-func TestAccHudiReadsEveryKindOfChange(t *testing.T) {
-	slow(t)
-	l := newRealLake(t, startHudi(t), "hoodie.datasource.write.partitionpath.field", "")
+func wideOrder(id, ts int, amount, dt string) string {
+	return fmt.Sprintf("SELECT %dL id, %dL ts, CAST(%s AS DECIMAL(28,6)) amount, 'new' note, '%s' dt", id, ts, amount, dt)
+}
+
+var firstOrders = []string{narrowOrder(1, 5, "1234567.891", "a"), narrowOrder(2, 5, "-0.001", "a"), narrowOrder(3, 5, "NULL", "b c"),
+	narrowOrder(4, 5, "-9999999.999", "b c")}
+
+// wantWidened reads firstOrders after the change, and again after an upsert in the new schema.
+func (l realLake) wantWidened() {
+	l.T.Helper()
+	l.wantQuery("SELECT _hoodie_record_key, amount, note, dt FROM t ORDER BY id",
+		`[["1","1234567.891000",null,"a"],["2","-0.001000",null,"a"],["3",null,null,"b c"],["4","-9999999.999000",null,"b c"]]`)
+	l.upsert(wideOrder(1, 6, "1234567890123456789012.345678", "a"), wideOrder(2, 4, "7", "a")) // The second is out of date.
+	l.wantQuery("SELECT id, amount, note FROM t ORDER BY id",
+		`[[1,"1234567890123456789012.345678","new"],[2,"-0.001000",null],[3,null,null],[4,"-9999999.999000",null]]`)
+	l.wantQuery("SELECT id FROM t WHERE amount = -9999999.999 OR amount > 99999999 ORDER BY id", `[[1],[4]]`)
+}
+
+func (s *servers) bloomIndex(t *testing.T) {
+	l := s.onDisk(t, "hoodie.metadata.index.bloom.filter.enable", "true", "hoodie.index.type", "BLOOM",
+		"hoodie.bloom.index.use.metadata", "true")
+	l.upsert(firstOrders...)
+	l.apply(l.spec(narrowOrders))
+	config := l.timeline().Config
+	l.apply(l.spec(wideOrders))
+	l.want("hoodie.properties", l.timeline().Config, config)
+	l.wantWidened()
+}
+
+func (s *servers) everyKindOfChange(t *testing.T) {
+	l := s.onDisk(t, "hoodie.datasource.write.partitionpath.field", "")
 	const row = "SELECT ?L id, 1L ts, ? n, '?x' code, 'n?' note, DATE '1500-01-0?' day, TIMESTAMP '2024-01-0? 03:04:05.000678' at, " +
 		"named_struct('a', ?, 'b', 'x') s, array(named_struct('p', 0, 'q', ?)) items, map('k', ?) m"
 	l.upsert(strings.ReplaceAll(row, "?", "1"), strings.Replace(strings.ReplaceAll(row, "?", "2"), "2x", "22", 1))
@@ -97,9 +113,8 @@ func TestAccHudiReadsEveryKindOfChange(t *testing.T) {
 	l.wantQuery("SELECT count(*) FROM t", "[[0]]")
 }
 
-func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
-	slow(t)
-	l := newRealLake(t, startHudi(t))
+func (s *servers) otherWriters(t *testing.T) {
+	l := s.onDisk(t)
 	maps.Copy(l.options, locking)
 	l.upsert(firstOrders...)
 	l.apply(l.spec(narrowOrders))
@@ -113,7 +128,7 @@ func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
 	_, err := l.process(nil).Apply(ctx, wide)
 	l.wantRefusal(err, evolution.WriterConflict, "Another writer")
 	l.wantNoWorkFiles()
-	l.want("the unfinished writes", l.timeline().Pending(), []string{})
+	l.want("the unfinished writes, and the fence", []any{l.timeline().Pending(), table.IsFenced(l.Entry())}, []any{[]string{}, false})
 	l.wantQuery("SELECT amount FROM t WHERE id = 1", `[["5.000"]]`)
 
 	t.Log("The check under the lock also stops a commit of the schema alone")
@@ -131,12 +146,9 @@ func TestAccHudiYieldsToOtherWritersAndTheirLock(t *testing.T) {
 	l.wantQuery("SELECT amount FROM t WHERE id < 3 ORDER BY id", `[["5.000000"],["-0.001000"]]`)
 }
 
-func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
-	slow(t)
-	session := startHudi(t)
-
+func (s *servers) onlyVisibleFiles(t *testing.T) {
 	t.Run("a missing file, and writers in another time zone", func(t *testing.T) {
-		l := newRealLake(t, session)
+		l := s.onDisk(t)
 		l.upsert(firstOrders...)
 		l.upsert(narrowOrder(1, 6, "5", "a"))
 		l.apply(l.spec(narrowOrders))
@@ -161,7 +173,7 @@ func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
 
 	for _, version := range []string{"6", "8"} {
 		t.Run("commits archived after a savepoint, version "+version, func(t *testing.T) {
-			l := newRealLake(t, session, "hoodie.metadata.enable", "false", "hoodie.archive.beyond.savepoint", "true",
+			l := s.onDisk(t, "hoodie.metadata.enable", "false", "hoodie.archive.beyond.savepoint", "true",
 				"hoodie.clean.commits.retained", "1", "hoodie.keep.min.commits", "2", "hoodie.keep.max.commits", "3", "hoodie.write.table.version", version)
 			l.upsert(firstOrders...)
 			savepoint := l.timeline().Completed()[0]
@@ -183,21 +195,24 @@ func TestAccHudiOverwritesOnlyTheFilesThatItsOwnReaderSees(t *testing.T) {
 			for ts := 20; ts < 26 && slices.Contains(l.timeline().Completed(), savepoint); ts++ {
 				l.upsert(narrowOrder(3, ts, "NULL", "b c"))
 			}
+			config := l.timeline().Config
 			l.apply(l.spec(wideOrders))
+			l.want("hoodie.properties", l.timeline().Config, config)
 			l.wantQuery("SELECT id FROM t WHERE amount = 5", `[[1]]`)
+			l.upsert(wideOrder(1, 7, "1234567890123456789012.345678", "a"), wideOrder(2, 4, "7", "a"))
+			l.wantQuery("SELECT amount, note FROM t ORDER BY id",
+				`[["1234567890123456789012.345678","new"],["-0.001000",null],[null,null],["-9999999.999000",null]]`)
 		})
 	}
 }
 
-func TestAccHudiChangesTablesFromOtherReleases(t *testing.T) {
-	slow(t)
-	session := startHudi(t)
+func (s *servers) sampleTables(t *testing.T) {
 	for name, columns := range map[string]string{
 		"cow_v6_complexkeygen_hivestyle":   sampleStart + sampleEnd + " | byteField int, shortField int",
 		"cow_v8_simplekeygen_nonhivestyle": sampleStart + "shortField int, " + sampleEnd + " | byteField int",
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newRealLake(t, session)
+			l := s.onDisk(t)
 			l.unzip(name)
 			l.apply(l.spec(columns))
 			others := []string{"_hoodie_record_key", "_hoodie_partition_path", "id", "name", "isactive", "bytefield", "shortfield", "intfield",

@@ -16,69 +16,147 @@ import (
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/format/hudi/timeline"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
+func TestAccHudi(t *testing.T) {
+	s := startServers(t)
+	t.Run("1.0 on S3 though killed", s.hudi10ThoughKilled)
+	for _, c := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"0.15 on S3", s.hudi015},
+		{"1.1 on S3", s.hudi11},
+		{"bloom index", s.bloomIndex},
+		{"every kind of change", s.everyKindOfChange},
+		{"other writers and their lock", s.otherWriters},
+		{"only the files that Hudi's reader sees", s.onlyVisibleFiles},
+		{"tables from other releases", s.sampleTables},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			slow(t)
+			c.run(t)
+		})
+	}
+}
+
+// From firstSales to changedSales is an add, int to decimal, a wider decimal and a drop.
 const (
-	narrowOrders = "id bigint, ts bigint, amount decimal(10,3) | dt string"
-	wideOrders   = "id bigint, ts bigint, amount decimal(28,6), note string | dt string"
+	firstSales    = "id bigint, ts bigint, amount decimal(10,3), quantity int, code string | dt string"
+	changedSales  = "id bigint, ts bigint, amount decimal(28,6), quantity decimal(12,2), note string | dt string"
+	restoredSales = "id bigint, ts bigint, amount decimal(28,6), quantity decimal(12,2), note string, code string | dt string"
 )
 
-func narrowOrder(id, ts int, amount, dt string) string {
-	return fmt.Sprintf("SELECT %dL id, %dL ts, CAST(%s AS DECIMAL(10,3)) amount, '%s' dt", id, ts, amount, dt)
-}
-
-func wideOrder(id, ts int, amount, dt string) string {
-	return fmt.Sprintf("SELECT %dL id, %dL ts, CAST(%s AS DECIMAL(28,6)) amount, 'new' note, '%s' dt", id, ts, amount, dt)
-}
-
-var firstOrders = []string{narrowOrder(1, 5, "1234567.891", "a"), narrowOrder(2, 5, "-0.001", "a"), narrowOrder(3, 5, "NULL", "b c"),
-	narrowOrder(4, 5, "-9999999.999", "b c")}
-
-// wantWidened reads firstOrders after the change, and again after an upsert in the new schema.
-func (l realLake) wantWidened() {
+// seedSales has Hudi write the table, registers it, and returns its hoodie.properties.
+func (l realLake) seedSales(version string) timeline.Config {
 	l.T.Helper()
-	l.wantQuery("SELECT _hoodie_record_key, amount, note, dt FROM t ORDER BY id",
-		`[["1","1234567.891000",null,"a"],["2","-0.001000",null,"a"],["3",null,null,"b c"],["4","-9999999.999000",null,"b c"]]`)
-	l.upsert(wideOrder(1, 6, "1234567890123456789012.345678", "a"), wideOrder(2, 4, "7", "a")) // The second is out of date.
-	l.wantQuery("SELECT id, amount, note FROM t ORDER BY id",
-		`[[1,"1234567890123456789012.345678","new"],[2,"-0.001000",null],[3,null,null],[4,"-9999999.999000",null]]`)
-	l.wantQuery("SELECT id FROM t WHERE amount = -9999999.999 OR amount > 99999999 ORDER BY id", `[[1],[4]]`)
+	l.upsert(`SELECT id, 5L ts, CAST(amount AS DECIMAL(10,3)) amount, quantity, code, dt FROM VALUES
+		(1L, 1234567.891, 2147483647, 'w', 'a'), (2L, -0.001, -1, 'x', 'a'), (3L, NULL, NULL, NULL, 'b c'),
+		(4L, -9999999.999, 0, 'z', 'b c') AS t(id, amount, quantity, code, dt)`)
+	l.apply(l.spec(firstSales))
+	config := l.timeline().Config
+	l.want("the table version", config.Version(), version)
+	return config
 }
 
-func TestAccHudiWidensADecimalAndAddsAColumnThoughKilled(t *testing.T) {
-	l := newRealLake(t, startHudi(t), "hoodie.datasource.write.hive_style_partitioning", "true")
-	l.upsert(firstOrders...)
-	l.apply(l.spec(narrowOrders))
+func (l realLake) wantSalesChanged() {
+	l.T.Helper()
+	l.wantQuery("SELECT _hoodie_record_key, amount, quantity, note, dt FROM t ORDER BY id",
+		`[["1","1234567.891000","2147483647.00",null,"a"],["2","-0.001000","-1.00",null,"a"],["3",null,null,null,"b c"],`+
+			`["4","-9999999.999000","0.00",null,"b c"]]`)
+	_, err := l.session.Query("SELECT code FROM t")
+	l.want("whether the dropped column is unknown", strings.Contains(fmt.Sprint(err), "UNRESOLVED_COLUMN"), true)
+}
+
+func (l realLake) restoreSales() {
+	l.T.Helper()
+	l.apply(l.spec(restoredSales, restore(l.lastBackup())))
+}
+
+// wantSalesUpserted has Hudi's own writer update a row, offer an outdated one and insert another, in restoredSales.
+// The codes are those that the three untouched rows are to have, as JSON.
+func (l realLake) wantSalesUpserted(config timeline.Config, codes ...any) {
+	l.T.Helper()
+	l.want("hoodie.properties", l.timeline().Config, config)
+	l.upsert(`SELECT id, ts, CAST(amount AS DECIMAL(28,6)) amount, CAST(quantity AS DECIMAL(12,2)) quantity, 'new' note, 'n' code, dt
+		FROM VALUES (1L, 6L, 1234567890123456789012.345678, 0.25, 'a'), (2L, 4L, 7, 7, 'a'), (5L, 1L, 1, 9999999999.99, 'b c')
+		AS t(id, ts, amount, quantity, dt)`)
+	l.wantQuery("SELECT id, amount, quantity, note, code FROM t ORDER BY id", fmt.Sprintf(
+		`[[1,"1234567890123456789012.345678","0.25","new","n"],[2,"-0.001000","-1.00",null,%s],[3,null,null,null,%s],`+
+			`[4,"-9999999.999000","0.00",null,%s],[5,"1.000000","9999999999.99","new","n"]]`, codes...))
+	l.wantQuery("SELECT id FROM t WHERE amount = -9999999.999 OR amount > 99999999 ORDER BY id", `[[1],[4]]`)
+	l.wantQuery("SELECT id FROM t WHERE quantity = -1", `[[2]]`)
+	l.want("the plan after the upsert", len(l.plan(l.spec(restoredSales))), 0)
+}
+
+func (s *servers) hudi10ThoughKilled(t *testing.T) {
+	l := s.onS3(t, hudi10, "hoodie.datasource.write.hive_style_partitioning", "true",
+		"hoodie.metadata.record.index.enable", "true", "hoodie.index.type", "RECORD_INDEX")
+	config := l.seedSales("8")
 	l.Must(l.process(nil).Edit(ctx, l.ID, table.SkipArchive, func(entry *catalog.Table) error { entry.Owner = "sales"; return nil }))
-	config := l.timeline().Config
-	submit := submitter(t)
+	shared, submit := l.spark, submitter(t)
 	l.spark = submit
-	wide := l.spec(wideOrders)
-	l.want("the plan", l.plan(wide), []string{"widen amount: decimal(10,3) -> decimal(28,6)", "add note: string"})
+	changed := l.spec(changedSales, drop("code"))
+	l.want("the plan", l.plan(changed), []string{"widen amount: decimal(10,3) -> decimal(28,6)",
+		"widen quantity: int -> decimal(12,2)", "add note: string", "drop code: string"})
 
 	t.Log("The apply and its job are both killed, when Hudi has written new files")
-	l.interrupt(wide, submit, l.writing)
+	l.interrupt(changed, submit, l.writing)
 	kill(t, submit)
-	l.want("the unfinished writes", len(l.timeline().Pending()), 1)
+	l.want("the unfinished writes, and the fence", []any{len(l.timeline().Pending()), table.IsFenced(l.Entry())}, []any{1, false})
 	l.wantQuery("SELECT id, amount FROM t ORDER BY id", `[[1,"1234567.891"],[2,"-0.001"],[3,null],[4,"-9999999.999"]]`)
-	l.want("the plan's first verb", strings.Fields(l.plan(wide)[0])[0], "resume")
+	l.want("the plan's first verb", strings.Fields(l.plan(changed)[0])[0], "resume")
 
-	t.Log("The next apply is killed too, and the one after it joins that job")
-	l.interrupt(wide, submit, func() bool { return running(submit) != "" })
+	t.Log("The next apply is killed too. Its job waits to commit until the one after has joined it and fenced the table")
+	l.interrupt(changed, submit, func() bool { return running(submit) != "" })
+	for running(submit) != "" && !l.has(".ready") {
+		time.Sleep(lookInterval)
+	}
+	time.Sleep(time.Second) // A job that did not wait would begin its commit.
+	l.want("the commits, and whether the job waits", []any{len(l.timeline().Completed()), running(submit) != ""}, []any{1, true})
 	l.spark = joinOnly{submit}
-	l.apply(wide)
+	l.apply(changed)
 
 	after := l.timeline()
 	l.want("the writes", []int{len(after.Completed()), len(after.Pending())}, []int{2, 0})
-	l.want("hoodie.properties", after.Config, config)
-	l.want("the entry", []string{l.Entry().Owner, l.Entry().Storage.Columns[7].Type, l.Entry().Storage.Columns[8].Name}, []string{"sales", "decimal(28,6)", "note"})
+	l.want("the entry", []string{l.Entry().Owner, l.Entry().Storage.Columns[7].Type, l.Entry().Storage.Columns[9].Name}, []string{"sales", "decimal(28,6)", "note"})
 	l.want("the partitions", l.partitions(), []string{"a at dt=a", "b c at dt=b c"})
-	l.wantWidened()
-	l.want("the plan after the upsert", len(l.plan(wide)), 0)
+	l.wantSalesChanged()
+	l.spark = shared
+	l.restoreSales()
+	l.wantSalesUpserted(config, `"x"`, "null", `"z"`)
+}
+
+// hudi015 has both releases that may write the table do so: 1.0 as spark-submit fetches it, and 0.15 as Glue 5.0 has it.
+func (s *servers) hudi015(t *testing.T) {
+	l := s.onS3(t, hudi015, "hoodie.metadata.index.column.stats.enable", "true")
+	config := l.seedSales("6")
+	l.apply(l.spec(strings.Replace(firstSales, " |", ", note string |", 1)))
+	own := l.spark
+	l.spark = &inSession{t: t, session: s.session(hudi10)}
+	l.apply(l.spec(changedSales, drop("code")))
+	l.wantSalesChanged()
+	l.spark = own
+	l.restoreSales()
+	l.wantSalesUpserted(config, `"x"`, "null", `"z"`)
+}
+
+func (s *servers) hudi11(t *testing.T) {
+	l := s.onS3(t, hudi11, "hoodie.metadata.record.level.index.enable", "true", "hoodie.index.type", "RECORD_LEVEL_INDEX")
+	config := l.seedSales("9")
+	changed, own := l.spec(changedSales, drop("code")), l.spark
+	l.spark = &inSession{t: t, session: s.session(hudi10)}
+	_, err := l.process(nil).Apply(ctx, changed)
+	l.wantRefusal(err, evolution.InvalidSetting, `has Hudi "1.0.2", and a table of version 9 needs Hudi 1.1.1`)
+	l.spark = own
+	l.apply(changed)
+	l.apply(l.spec(restoredSales))
+	l.wantSalesUpserted(config, "null", "null", "null")
 }
 
 // joinOnly fails an apply that starts a job of its own.
@@ -86,6 +164,16 @@ type joinOnly struct{ spark.Submit }
 
 func (joinOnly) Start(context.Context, spark.Job) (spark.Run, error) {
 	return nil, errors.New("the running job was not joined, or did not commit")
+}
+
+// lookInterval is the time between two looks at a running job's files.
+const lookInterval = 250 * time.Millisecond
+
+// has reports whether the job has left a note with a suffix.
+func (l lake) has(suffix string) bool {
+	notes, err := l.Store.List(ctx, store.Join(l.Location(), "_sneeze/hudi"))
+	l.Must(err)
+	return slices.ContainsFunc(notes, func(o store.Object) bool { return strings.HasSuffix(o.URL, suffix) })
 }
 
 // writing reports whether an unfinished write has a data file.
@@ -105,7 +193,7 @@ func (l lake) interrupt(s table.Spec, submit spark.Submit, now func() bool) {
 	defer cancel()
 	go func() {
 		for applying.Err() == nil && !now() {
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(lookInterval)
 		}
 		cancel()
 	}()

@@ -51,6 +51,11 @@ func TestAnApplyThatDiesAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 				l.Must(err)
 			}
 			l.want("the rows after the crash", l.live("id"), []string{"1", "2"})
+			l.wantRightOrFenced()
+			if run, _ := l.writer().Find(ctx, ""); run != nil {
+				_ = run.Wait(ctx) // The job goes as far as it can without the apply.
+				l.wantRightOrFenced()
+			}
 			l.apply(l.lossy())
 			l.wantLossyDone()
 			l.want("the jobs", l.writer().Started, 1)
@@ -129,7 +134,7 @@ func (leaving) Wait(context.Context) error { return context.Canceled }
 func TestARunningJobIsJoinedUnlessTheConfigurationHasChanged(t *testing.T) {
 	for _, same := range []bool{true, false} {
 		l := newLake(t)
-		if _, err := (lake{l.Lake, leaving{l.writer()}}).process(nil).Apply(ctx, l.lossy()); !errors.Is(err, context.Canceled) {
+		if _, err := (lake{Lake: l.Lake, spark: leaving{l.writer()}}).process(nil).Apply(ctx, l.lossy()); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
 		if same {

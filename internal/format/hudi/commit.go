@@ -49,6 +49,7 @@ func (d *draft) acquireLease(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	d.env = d.env.Leased(d.lease.Check)
 	return d.lease.Body().check(location)
 }
 
@@ -68,7 +69,7 @@ func (d *draft) resume(ctx context.Context, c *table.Changeset) error {
 	}
 	d.listing = now
 	if !now.journalCommitted() {
-		return nil
+		return d.liftFence(ctx)
 	}
 	return d.finishCommit(ctx, c)
 }
@@ -86,7 +87,7 @@ func (d *draft) endEarlierJob(ctx context.Context) error {
 	case !d.listing.journalCommitted() && j.Work != d.workDigest():
 		return run.Stop(ctx)
 	}
-	_, err = d.await(ctx, run) // If it fails, a new job takes its place.
+	_, err = d.await(ctx, run, j.jobURL(d.listing.Location)) // If it fails, a new job takes its place.
 	return err
 }
 
@@ -143,10 +144,9 @@ func (d *draft) Staging(ctx context.Context, _ *table.Changeset) (table.Staging,
 	if d.schema == "" {
 		return table.Staging{}, nil
 	}
-	j, env := d.lease.Body(), *d.env
-	env.MayWrite = d.lease.Check
-	existing, err := env.Store.List(ctx, j.stagingDir())
-	return table.Staging{Env: &env, Existing: existing, SparkFolder: j.sparkDir()}, err
+	j := d.lease.Body()
+	existing, err := d.env.Store.List(ctx, j.stagingDir())
+	return table.Staging{Env: d.env, Existing: existing, SparkFolder: j.sparkDir()}, err
 }
 
 // Commit implements table.Txn. It believes only the timeline, whatever the job says of itself.
@@ -155,7 +155,7 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) error {
 		return d.syncCatalog(ctx, c.Outcome)
 	}
 	input, err := d.newJobInput(ctx, c)
-	if err := errors.Join(err, d.lease.Check(ctx)); err != nil {
+	if err != nil {
 		return err
 	}
 	c.Committed = true
@@ -171,10 +171,13 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) error {
 		return d.finishCommit(ctx, c)
 	}
 	c.Committed = false
-	if d.needsJob() {
-		return d.explainFailure(ctx, url, status)
+	if !d.needsJob() {
+		return d.syncCatalog(ctx, c.Outcome)
 	}
-	return d.syncCatalog(ctx, c.Outcome)
+	if err := d.liftFence(ctx); err != nil {
+		return fmt.Errorf("%s is as it was, but may be fenced until the next apply: %w", d.spec.Table, err)
+	}
+	return d.explainFailure(ctx, url, status)
 }
 
 // finishCommit does what follows the journal's commit, and can be repeated. If the commit has lost files, it changes
@@ -205,7 +208,7 @@ func (d *draft) End(ctx context.Context, _ *table.Changeset, cause error) error 
 	}
 	defer func() {
 		d.lease.Release(ctx)
-		d.lease = nil
+		d.lease, d.env = nil, d.Format.env
 	}()
 	if cause == nil {
 		return d.closeJournal(ctx)

@@ -7,17 +7,20 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
+from py4j.protocol import Py4JJavaError
 from pyspark.java_gateway import ensure_callback_server_started
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as fn
 from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 
-JOB_VERSION = 2
+JOB_VERSION = 3
 RELEASE_FILE = "META-INF/maven/org.apache.hudi/hudi-common/pom.properties"
+PERMIT_POLL_SECONDS = 0.5
 # The seconds between two time zones. Less is a writer's delay in beginning a commit, and more is a copied table's age.
 ZONE_GAP_MIN, ZONE_GAP_MAX = 25 * 60, 26 * 3600
 # Null here, or Hudi would take each row for an update of the file that it came from.
@@ -40,7 +43,7 @@ class Job:
     version: int
     location: str
     name: str
-    release: str  # Of Hudi.
+    releases: list[str]  # Those of Hudi that may write this table.
     options: dict[str, str]
     abandoned: list[str]  # Instants of earlier attempts, to roll back.
     known: list[str]  # The completed writes that the job was made from.
@@ -52,6 +55,7 @@ class Job:
     unlisted: list[str]  # Instants with base files that are newer than the oldest active write, and not active.
     rows: int
     writers_offset: float | None  # Seconds from UTC of the last writer's clock, if the timeline is in local time.
+    permit_seconds: float  # How long to wait for the provider's permit to commit. Zero if none is needed.
 
 
 class RefusedError(Exception):
@@ -94,9 +98,159 @@ def pairs(names: Mapping[str, Iterable[str]]) -> set[tuple[str, str]]:
     return {(path, name) for path in names for name in names[path]}
 
 
-def has_moved(timeline: Any, expected: set[str]) -> bool:
+class Files:
+    """The store, as this Spark reaches it."""
+
+    def __init__(self, spark: SparkSession, url: str) -> None:
+        """Uses s3a:// unless Spark has a file system for s3://, as on EMR and Glue."""
+        self.jvm: Any = spark._jvm
+        self.conf = spark._jsc.hadoopConfiguration()
+        self.uses_s3a = url.startswith("s3://") and not self.opens("s3")
+        if self.uses_s3a and not self.opens("s3a"):
+            raise RuntimeError("this Spark cannot open S3: give it the hadoop-aws package of its Hadoop's version")
+
+    def opens(self, scheme: str) -> bool:
+        """Returns whether there is a file system for a scheme."""
+        try:
+            self.jvm.org.apache.hadoop.fs.FileSystem.getFileSystemClass(scheme, self.conf)
+        except Py4JJavaError:
+            return False
+        return True
+
+    def url(self, url: str) -> str:
+        """Returns one of the provider's URLs in Spark's spelling."""
+        return url.replace("s3://", "s3a://", 1) if self.uses_s3a else url
+
+    def find(self, url: str) -> tuple[Any, Any]:
+        """Returns Hadoop's file system and path."""
+        path = self.jvm.org.apache.hadoop.fs.Path(self.url(url))
+        return path.getFileSystem(self.conf), path
+
+    def exists(self, url: str) -> bool:
+        """Returns whether there is such a file."""
+        system, path = self.find(url)
+        return bool(system.exists(path))
+
+    def read(self, url: str) -> str:
+        """Returns a small file's text."""
+        system, path = self.find(url)
+        with closing(system.open(path)) as stream:
+            return str(self.jvm.org.apache.commons.io.IOUtils.toString(stream, "UTF-8"))
+
+    def write(self, url: str, text: str = "") -> None:
+        """Stores a small file for the provider."""
+        system, path = self.find(url)
+        with closing(system.create(path)) as stream:
+            stream.write(text.encode())
+
+
+class Hudi10:
+    """The calls that differ from release to release, as Hudi 1.0 has them."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        """Starts nothing."""
+        self.spark = spark
+        self.jvm: Any = spark._jvm
+        self.hudi = self.jvm.org.apache.hudi
+
+    def time_of(self, instant: Any) -> Any:
+        """Returns when an instant began."""
+        return instant.requestedTime()
+
+    def new_time(self, client: Any) -> Any:
+        """Returns the time for a new instant."""
+        return client.createNewInstantTime(True)
+
+    def start(self, client: Any, _meta: Any, instant: str, action: str) -> None:
+        """Puts an instant on the timeline."""
+        client.startCommitWithTime(instant, action)
+
+    def commit(self, client: Any, instant: str, _statuses: Any, *rest: Any) -> None:
+        """Completes an instant."""
+        client.commitStats(instant, *rest)
+
+    def partition_paths(self, client: Any, meta: Any) -> Any:
+        """Returns every partition path of the table."""
+        config = client.getConfig()
+        return self.hudi.common.fs.FSUtils.getAllPartitionPaths(
+            client.getEngineContext(), meta.getStorage(), config.getMetadataConfig(), config.getBasePath()
+        )
+
+    def record_arguments(self, _meta: Any) -> list[Any]:
+        """Returns the last arguments for making records."""
+        return []
+
+    def options(self, _meta: Any, options: dict[str, str]) -> dict[str, str]:
+        """Returns the provider's options, with those that only this release has."""
+        return options
+
+
+class Hudi015(Hudi10):
+    """Where Hudi 0.15 differs."""
+
+    def time_of(self, instant: Any) -> Any:
+        """Uses the older name."""
+        return instant.getTimestamp()
+
+    def new_time(self, _client: Any) -> Any:
+        """Takes no lock, since this release has none for times."""
+        return self.hudi.common.table.timeline.HoodieActiveTimeline.createNewInstantTime()
+
+    def commit(self, client: Any, instant: str, statuses: Any, *rest: Any) -> None:
+        """Passes the statuses too, from which this release makes the record index."""
+        client.commitStats(instant, self.hudi.data.HoodieJavaRDD.of(statuses), *rest)
+
+
+class Hudi11(Hudi10):
+    """Where Hudi 1.1 differs."""
+
+    def start(self, client: Any, meta: Any, instant: str, action: str) -> None:
+        """Calls a private method. The public ones choose the time, too late for the provider to be told of it first."""
+        arguments = [self.hudi.common.util.Option.of(instant), action, meta]
+        methods = client.getClass().getSuperclass().getDeclaredMethods()
+        start = next(m for m in methods if m.getName() == "startCommit" and m.getParameterCount() == len(arguments))
+        start.setAccessible(True)
+        start.invoke(client, self.jvm.java.util.ArrayList(arguments).toArray())
+
+    def partition_paths(self, client: Any, meta: Any) -> Any:
+        """Goes through the meta client."""
+        metadata = client.getConfig().getMetadataConfig()
+        return self.hudi.common.fs.FSUtils.getAllPartitionPaths(client.getEngineContext(), meta, metadata)
+
+    def record_arguments(self, meta: Any) -> list[Any]:
+        """Adds the table's configuration."""
+        return [meta.getTableConfig()]
+
+    def options(self, meta: Any, options: dict[str, str]) -> dict[str, str]:
+        """Keeps the record index of its kind, and the metadata table untouched until the commit."""
+        indexed = options["hoodie.metadata.record.index.enable"] == "true"
+        definition = meta.getIndexForMetadataPartition("record_index")
+        partitioned = definition.isPresent() and definition.get().getIndexOptions().get("isPartitioned") == "true"
+        return options | {
+            "hoodie.metadata.global.record.level.index.enable": json.dumps(indexed and not partitioned),
+            "hoodie.metadata.record.level.index.enable": json.dumps(indexed and partitioned),
+            "hoodie.metadata.streaming.write.enabled": "false",
+        }
+
+
+RELEASES = {"0.15.0": Hudi015, "1.0.2": Hudi10, "1.1.1": Hudi11}
+
+
+def find_release(spark: SparkSession, allowed: list[str]) -> Hudi10:
+    """Refuses a Hudi that has not been run against a table of this version. Another might upgrade it."""
+    jvm: Any = spark._jvm
+    properties = jvm.java.util.Properties()
+    if stream := jvm.Thread.currentThread().getContextClassLoader().getResourceAsStream(RELEASE_FILE):
+        properties.load(stream)
+    found = properties.getProperty("version", "").split("-")[0]
+    if found not in allowed:
+        raise RefusedError(f"release\n{found}")
+    return RELEASES[found](spark)
+
+
+def has_moved(release: Hudi10, timeline: Any, expected: set[str]) -> bool:
     """Returns whether a write other than the expected ones has begun, or one of them has been undone."""
-    writes = {i.requestedTime() for i in timeline.getWriteTimeline().getInstants()}
+    writes = {release.time_of(i) for i in timeline.getWriteTimeline().getInstants()}
     return writes != expected or not timeline.filterPendingRollbackTimeline().empty()
 
 
@@ -108,13 +262,13 @@ class Guard:
 
         implements: ClassVar = ["java.util.function.BiConsumer"]
 
-    def __init__(self, known: list[str], own: str) -> None:
+    def __init__(self, release: Hudi10, known: list[str], own: str) -> None:
         """Expects the known writes, and its own."""
-        self.known, self.own, self.tripped = set(known), own, False
+        self.release, self.expected, self.tripped = release, {*known, own}, False
 
     def accept(self, table: Any, _metadata: Any) -> None:
         """Raises if a write has begun, ended or been undone since the job was made."""
-        self.tripped = has_moved(table.reloadActiveTimeline(), self.known | {self.own})
+        self.tripped = has_moved(self.release, table.reloadActiveTimeline(), self.expected)
         if self.tripped:
             raise RefusedError("conflict")
 
@@ -122,13 +276,18 @@ class Guard:
 class Writer:
     """Runs a job."""
 
-    def __init__(self, spark: SparkSession, jvm: Any, job: Job, url: str) -> None:
-        """Starts nothing. What it has to tell the provider goes beside the job's URL."""
-        self.spark, self.jvm, self.job, self.url, self.hudi = spark, jvm, job, url, jvm.org.apache.hudi
+    def __init__(self, spark: SparkSession, files: Files, job: Job, url: str) -> None:
+        """Writes nothing. What it has to tell the provider goes beside the job's URL."""
+        self.spark, self.files, self.job, self.url = spark, files, job, url
+        self.release = find_release(spark, job.releases)
+        self.jvm, self.hudi, self.location = self.release.jvm, self.release.hudi, files.url(job.location)
+        self.context = self.hudi.client.common.HoodieSparkEngineContext(spark._jsc)
+        builder = self.hudi.common.table.HoodieTableMetaClient.builder()
+        self.meta = builder.setConf(self.context.getStorageConf().newInstance()).setBasePath(self.location).build()
 
     def run(self) -> None:
         """Leaves the table with the whole change or with none of it."""
-        self.check_release()
+        self.check_table_version()
         self.check_lock()
         job, client = self.job, self.connect()
         try:
@@ -143,12 +302,12 @@ class Writer:
         """Returns a write client with the user's spark.hoodie.* settings, such as the lock's, under the job's."""
         hudi, job, settings = self.hudi, self.job, self.spark.sparkContext.getConf().getAll()
         passed = {k.removeprefix("spark."): v for k, v in settings if k.startswith("spark.hoodie.")}
-        config = hudi.config.HoodieWriteConfig.newBuilder().withProps(passed | job.options)
-        config.withPath(job.location).forTable(job.name)
+        options = passed | self.release.options(self.meta, job.options)
+        config = hudi.config.HoodieWriteConfig.newBuilder().withProps(options)
+        config.withPath(self.location).forTable(job.name)
         if job.schema:
             config.withSchema(job.schema)
-        context = hudi.client.common.HoodieSparkEngineContext(self.spark._jsc)
-        return hudi.client.SparkRDDWriteClient(context, config.build())
+        return hudi.client.SparkRDDWriteClient(self.context, config.build())
 
     def open(self, client: Any) -> Any:
         """Returns the table as it is now."""
@@ -159,13 +318,11 @@ class Writer:
         if not self.open(client).getActiveTimeline().filterCompletedInstants().containsInstant(instant):
             client.rollback(instant)
 
-    def check_release(self) -> None:
-        """Refuses a Hudi whose client this script has not been run against."""
-        properties = self.jvm.java.util.Properties()
-        if stream := self.jvm.Thread.currentThread().getContextClassLoader().getResourceAsStream(RELEASE_FILE):
-            properties.load(stream)
-        if properties.getProperty("version", "").split("-")[0] != self.job.release:
-            raise RefusedError("release")
+    def check_table_version(self) -> None:
+        """Refuses a table that has been upgraded since the job was made, which Hudi would downgrade again."""
+        version = self.meta.getTableConfig().getTableVersion().versionCode()
+        if str(version) != self.job.options["hoodie.write.table.version"]:
+            raise RefusedError("conflict")
 
     def check_lock(self) -> None:
         """Refuses a lock provider whose class is in none of the job's jars."""
@@ -194,16 +351,14 @@ class Writer:
 
     def check_live_files(self, client: Any) -> None:
         """Refuses unless the files that the provider read and backed up are Hudi's own latest base files."""
-        table, config = self.open(client), client.getConfig()
-        paths = self.hudi.common.fs.FSUtils.getAllPartitionPaths(
-            client.getEngineContext(), table.getStorage(), config.getMetadataConfig(), self.job.location
-        )
+        table = self.open(client)
+        paths = self.release.partition_paths(client, table.getMetaClient())
         view = table.getBaseFileOnlyView()
         latest = {path: [f.getFileName() for f in view.getLatestBaseFiles(path).toArray()] for path in paths}
         differing = pairs(latest) ^ pairs(self.job.live)
         if not differing:
             return
-        if has_moved(table.getMetaClient().reloadActiveTimeline(), set(self.job.known)):
+        if has_moved(self.release, table.getMetaClient().reloadActiveTimeline(), set(self.job.known)):
             raise RefusedError("conflict")
         raise RefusedError("files\n" + "/".join(min(differing)).lstrip("/"))
 
@@ -214,28 +369,42 @@ class Writer:
         if self.job.overwrite:
             self.check_unlisted(client)
             self.check_live_files(client)
-        instant = client.createNewInstantTime()
+        instant = self.release.new_time(client)
         self.check_clock(instant)
-        note(self.spark, self.jvm, f"{self.url}.{instant}.begun", "")
+        self.files.write(f"{self.url}.{instant}.begun")
         action = "replacecommit" if self.job.overwrite else "commit"
-        client.startCommitWithTime(instant, action)
-        guard, option = Guard(self.job.known, instant), self.hudi.common.util.Option
+        self.release.start(client, self.meta, instant, action)
+        guard, option = Guard(self.release, self.job.known, instant), self.hudi.common.util.Option
         ensure_callback_server_started(self.spark.sparkContext._gateway)
         try:
-            stats, replaced = self.rewrite(client, instant) if self.job.overwrite else (self.touch(client, instant), {})
-            client.commitStats(instant, stats, option.of(self.job.extra), action, replaced, option.of(guard))
+            statuses, stats, replaced = (self.rewrite if self.job.overwrite else self.touch)(client, instant)
+            self.await_permit()
+            extra = option.of(self.job.extra)
+            self.release.commit(client, instant, statuses, stats, extra, action, replaced, option.of(guard))
         except Exception:
             self.abandon(client, instant)
             if guard.tripped:
                 raise RefusedError("conflict") from None
             raise
 
-    def touch(self, client: Any, instant: str) -> list[Any]:
-        """Begins a commit of no rows, which carries the schema."""
-        client.insert(self.spark._jsc.emptyRDD(), instant).count()
-        return []
+    def await_permit(self) -> None:
+        """Returns once the provider has fenced the catalog's entry, under which the new files would be misread."""
+        if not self.job.permit_seconds:
+            return
+        self.files.write(f"{self.url}.ready")
+        deadline = time.monotonic() + self.job.permit_seconds
+        while not self.files.exists(f"{self.url}.permit"):
+            if time.monotonic() > deadline:
+                raise RefusedError("permit")
+            time.sleep(PERMIT_POLL_SECONDS)
 
-    def rewrite(self, client: Any, instant: str) -> tuple[list[Any], Any]:
+    def touch(self, client: Any, instant: str) -> tuple[Any, list[Any], Any]:
+        """Begins a commit of no rows, which carries the schema."""
+        statuses = client.insert(self.spark._jsc.emptyRDD(), instant)
+        statuses.count()
+        return statuses, [], {}
+
+    def rewrite(self, client: Any, instant: str) -> tuple[Any, list[Any], Any]:
         """Writes every row anew under the key and partition path that it has, and reads the result back."""
         hudi, job = self.hudi, self.job
         avro = hudi.avro.HoodieAvroUtils.addMetadataFields(self.jvm.org.apache.avro.Schema.Parser().parse(job.schema))
@@ -243,20 +412,22 @@ class Writer:
         want = StructType.fromJson(json.loads(shape.json()))
         rows = reduce(DataFrame.union, [self.read(files, want) for files in job.groups or [[]]])
         result = client.insertOverwriteTable(self.records(client, rows, avro, instant), instant)
-        stats = [status.getStat() for status in result.getWriteStatuses().collect()]
+        statuses = result.getWriteStatuses()
+        stats = [status.getStat() for status in statuses.collect()]
         replaced = result.getPartitionToReplaceFileIds()
         if pairs(replaced) != {(path, name.partition("_")[0]) for path, name in pairs(job.live)}:
             raise RefusedError("conflict")
         written = fingerprint(self.read([f"{job.location}/{stat.getPath()}" for stat in stats], want))
         if written[0] != job.rows or written != fingerprint(rows):
             raise RefusedError("mismatch")
-        return stats, replaced
+        return statuses, stats, replaced
 
     def records(self, client: Any, rows: DataFrame, avro: Any, instant: str) -> Any:
         """Returns the rows as Hudi's prepared records, which take their keys from the meta fields."""
         arguments = getattr(self.hudi, "HoodieCreateRecordUtils$createHoodieRecordRddArgs")(
             rows._jdf, client.getConfig(), self.jvm.PythonUtils.toScalaMap({}), avro.getName(), avro.getNamespace(),
             avro, avro, self.hudi.common.model.WriteOperationType.INSERT_OVERWRITE_TABLE, instant, False, False, True,
+            *self.release.record_arguments(self.meta),
         )  # fmt: skip
         return self.hudi.HoodieCreateRecordUtils.createHoodieRecordRdd(arguments)
 
@@ -264,6 +435,7 @@ class Writer:
         """Reads files that share a schema, in the wanted one."""
         if not files:
             return self.spark.range(0).select([fn.lit(None).cast(f.dataType).alias(f.name) for f in want])
+        files = [self.files.url(url) for url in files]
         options = {"recursiveFileLookup": "true", "__globPaths__": "false"}
         have = self.spark.read.options(**options).parquet(files[0]).schema
         rows = self.spark.read.options(**options).schema(stored(want, have)).parquet(*files)
@@ -272,29 +444,18 @@ class Writer:
         )
 
 
-def note(spark: SparkSession, jvm: Any, url: str, text: str) -> None:
-    """Stores a small file for the provider."""
-    path = jvm.org.apache.hadoop.fs.Path(url)
-    stream = path.getFileSystem(spark._jsc.hadoopConfiguration()).create(path)
-    stream.write(text.encode())
-    stream.close()
-
-
 def run(spark: SparkSession, url: str) -> None:
     """Runs the job at a URL."""
-    jvm: Any = spark._jvm
-    path = jvm.org.apache.hadoop.fs.Path(url)
-    stream = path.getFileSystem(spark._jsc.hadoopConfiguration()).open(path)
-    job = Job(**json.loads(jvm.org.apache.commons.io.IOUtils.toString(stream, "UTF-8")))
-    stream.close()
+    files = Files(spark, url)
+    job = Job(**json.loads(files.read(url)))
     if job.version != JOB_VERSION:
         raise ValueError("the job is from another release of sneeze")
     for key, value in SESSION.items():
         spark.conf.set(key, value)
     try:
-        Writer(spark, jvm, job, url).run()
+        Writer(spark, files, job, url).run()
     except RefusedError as refusal:
-        note(spark, jvm, f"{url}.refused", str(refusal))
+        files.write(f"{url}.refused", str(refusal))
         raise
 
 

@@ -132,7 +132,7 @@ func (d *draft) cannotRewrite(why string) evolution.Refusal {
 		"columns that have no fill; make other changes with the table's own writer.", d.spec.Table, why)
 }
 
-// estimateCommit gives the job, what it writes once more, and the wait in checkOverlappingWrites.
+// estimateCommit gives the job, what it writes once more, and the waits in permit and checkOverlappingWrites.
 func (d *draft) estimateCommit(c *table.Changeset, f *table.Estimate) {
 	f.UsesSpark = f.UsesSpark || d.needsJob()
 	if !c.TouchesData() {
@@ -144,12 +144,9 @@ func (d *draft) estimateCommit(c *table.Changeset, f *table.Estimate) {
 		}
 	}
 	f.Waits = table.Waits{Count: 1, Each: d.spec.Policy.ReaderGrace}
-	var columns []string
-	for _, change := range d.plan.Of(evolution.Widen, evolution.Narrow, evolution.Renamed) {
-		columns = append(columns, change.Path[0])
-	}
-	if len(columns) > 0 {
-		f.Outages = append(f.Outages, table.Outage{Readers: table.CatalogTypeReaders, Columns: slices.Compact(columns)})
+	if d.needsFence(c) {
+		f.Waits.Count++
+		f.Outages = append(f.Outages, table.Outage{Waits: 1})
 	}
 }
 

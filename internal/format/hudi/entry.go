@@ -32,7 +32,7 @@ func (l *listing) asHudi(entry *catalog.Table) error {
 	entry.Storage.OutputFormat = parquetOutput
 	entry.Storage.Serde = catalog.Serde{Library: parquetSerde,
 		Parameters: map[string]string{pathParameter: l.Location, "hoodie.query.as.ro.table": "false"}}
-	entry.Parameters["spark.sql.sources.provider"] = table.Hudi
+	entry.Parameters[table.ProviderParameter] = table.Hudi
 	for i, key := range entry.PartitionKeys {
 		entry.Parameters["spark.sql.sources.schema.numPartCols"] = strconv.Itoa(i + 1)
 		entry.Parameters[fmt.Sprintf("spark.sql.sources.schema.partCol.%d", i)] = key.Name
@@ -135,24 +135,21 @@ func (l *listing) inStep(entry catalog.Table) bool {
 	return reflect.DeepEqual(was, mirrored)
 }
 
-// syncCatalog creates or updates the entry and its partitions to match the timeline and the configuration. It can be
-// repeated. Statistics go first, since only the old entry shows which columns have changed.
+// syncCatalog creates or updates the entry and its partitions to match the timeline and the configuration, and lifts
+// any fence. It can be repeated. Statistics go first, since only the old entry shows which columns have changed.
 func (d *draft) syncCatalog(ctx context.Context, outcome *table.Outcome) error {
-	if d.lease != nil {
-		if err := d.lease.Check(ctx); err != nil {
-			return err
-		}
+	var err error
+	if inCatalog(d.entry) {
+		err = d.deleteStatistics(ctx, outcome)
+	} else {
+		err = d.createEntry(ctx)
 	}
-	if !inCatalog(d.entry) {
-		if err := d.createEntry(ctx); err != nil {
-			return err
-		}
-	} else if err := d.deleteStatistics(ctx); err != nil {
-		note := fmt.Sprintf("Statistics of the changed columns may be left in the catalog: %v.", err)
-		outcome.Notes = append(outcome.Notes, note)
+	if err != nil {
+		return err
 	}
 	l := d.listing
-	err := d.env.Edit(ctx, d.spec.ID, table.Archive, func(entry *catalog.Table) error {
+	err = d.env.Edit(ctx, d.spec.ID, d.archiving(), func(entry *catalog.Table) error {
+		table.Unfence(entry)
 		point(&entry.Storage, d.spec.Location)
 		l.mirror(entry, &d.plan.Target)
 		if l.rowsChanged() {

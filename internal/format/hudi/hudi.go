@@ -21,11 +21,13 @@ type Format struct {
 	env *table.Env
 	// Timing is that of the journal's lease. Its Sleep also waits out reader_grace.
 	Timing lease.Timing
+	// Poll is the time between two looks at whether a job is ready to commit.
+	Poll time.Duration
 }
 
 // New returns the format.
 func New(env *table.Env) *Format {
-	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
+	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}, Poll: 5 * time.Second}
 }
 
 // Load implements table.Format.
@@ -68,7 +70,9 @@ func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, erro
 
 func (f *Format) open(ctx context.Context, s table.Spec, entry catalog.Table, location string) (*hudiTable, error) {
 	l, err := f.read(ctx, location)
-	return &hudiTable{Format: f, spec: s, entry: entry, listing: l, files: map[string]*table.File{}}, err
+	t := &hudiTable{Format: f, env: f.env, spec: s, listing: l, files: map[string]*table.File{}}
+	t.setEntry(entry)
+	return t, err
 }
 
 // DataFiles implements table.FileLister.

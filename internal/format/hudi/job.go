@@ -22,12 +22,7 @@ import (
 var script []byte
 
 const (
-	jobVersion = 2
-	// release is the Hudi that the script is tested with. Its write client's methods differ from release to release.
-	release = "1.0.2"
-	bundle  = "org.apache.hudi:hudi-spark3.5-bundle_2.12:" + release
-	// awsBundle has the lock providers that need AWS's clients.
-	awsBundle = "org.apache.hudi:hudi-aws-bundle:" + release
+	jobVersion = 3
 	// changeKey names the journal in a commit's own metadata.
 	changeKey = "sneeze.change"
 	// restoresKey, also in a commit's metadata, names the backup whose values it put back with no rename and no fill.
@@ -48,7 +43,7 @@ type jobInput struct {
 	Version       int                 `json:"version"`
 	Location      string              `json:"location"`
 	Name          string              `json:"name"`
-	Release       string              `json:"release"`
+	Releases      []string            `json:"releases"`
 	Options       map[string]string   `json:"options"`
 	Abandoned     []string            `json:"abandoned"`
 	Known         []string            `json:"known"`
@@ -60,17 +55,21 @@ type jobInput struct {
 	Unlisted      []string            `json:"unlisted"`
 	Rows          int64               `json:"rows"`
 	WritersOffset *float64            `json:"writers_offset"`
+	PermitSeconds float64             `json:"permit_seconds"`
 }
 
 // newJobInput is called once the changeset's files are staged.
 func (d *draft) newJobInput(ctx context.Context, changes *table.Changeset) (jobInput, error) {
 	l := d.listing
 	input := jobInput{
-		Version: jobVersion, Location: l.Location, Name: l.Config["hoodie.table.name"], Release: release,
+		Version: jobVersion, Location: l.Location, Name: l.Config["hoodie.table.name"], Releases: d.releases(),
 		Options: d.options(), Schema: d.schema, Extra: map[string]string{changeKey: changes.ID},
 		Abandoned: append([]string{}, l.abandoned()...), Known: l.Completed(), Unlisted: l.Unlisted(),
 		Overwrite: changes.TouchesData(), Groups: [][]string{}, Live: map[string][]string{},
 		WritersOffset: l.writersOffset(),
+	}
+	if d.needsFence(changes) {
+		input.PermitSeconds = (d.spec.Policy.ReaderGrace + permitWait).Seconds()
 	}
 	if d.plan.Has(evolution.Restore) && !d.plan.Has(evolution.Renamed) && len(filledPaths(changes)) == 0 {
 		input.Extra[restoresKey] = d.spec.RestoreID()
@@ -142,6 +141,7 @@ func (d *draft) options() map[string]string {
 		"hoodie.schema.on.read.enable":      "false",
 		"hoodie.index.type":                 "SIMPLE", // An overwrite looks up no key.
 
+		"hoodie.cleaner.policy.failed.writes":                             "LAZY", // Its name in Hudi 0.15.
 		"hoodie.datasource.write.schema.allow.auto.evolution.column.drop": "true",
 	})
 	return options
@@ -156,7 +156,7 @@ func (d *draft) runJob(ctx context.Context, url string, input jobInput) (status 
 	if err != nil {
 		return "", err
 	}
-	for _, name := range []string{url, url + refusedSuffix} {
+	for _, name := range []string{url + permitSuffix, url + readySuffix, url + refusedSuffix, url} {
 		if old, listed := store.Find(d.listing.Objects, name); listed {
 			err = errors.Join(err, d.env.Store.Delete(ctx, old))
 		}
@@ -171,37 +171,19 @@ func (d *draft) runJob(ctx context.Context, url string, input jobInput) (status 
 		Args: map[string]string{"sneeze-job": url}, Conf: sparkConf(d.env.Spark.S3),
 		GlueArgs: map[string]string{"--datalake-formats": "hudi"}}
 	if !bringsBundle(d.env.Spark.Launcher) {
-		job.Packages = []string{bundle}
+		job.Packages = d.packages()
 	}
 	run, err := d.env.Spark.Start(ctx, job)
 	if err != nil {
 		return "", err
 	}
-	return d.await(ctx, run)
-}
-
-func sparkConf(s3 spark.S3) map[string]string {
-	conf := map[string]string{"spark.serializer": "org.apache.spark.serializer.KryoSerializer",
-		"spark.kryo.registrator": "org.apache.spark.HoodieSparkKryoRegistrar"}
-	if s3.Endpoint != "" {
-		conf["spark.hadoop.fs.s3a.endpoint"] = s3.Endpoint
-		conf["spark.hadoop.fs.s3a.path.style.access"] = strconv.FormatBool(s3.PathStyle)
-	}
-	return conf
-}
-
-// bringsBundle reports whether the user has given spark-submit a jar of Hudi's, so that none need be fetched.
-func bringsBundle(launcher spark.Launcher) bool {
-	submit, _ := launcher.(spark.Submit)
-	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(submit.Command), maps.Values(submit.Conf)), func(word string) bool {
-		return strings.Contains(word, "hudi") && strings.Contains(word, ".jar")
-	})
+	return d.await(ctx, run, url)
 }
 
 // await returns how a run ended apart from any error, since only the timeline tells what it did.
-func (d *draft) await(ctx context.Context, run spark.Run) (status string, err error) {
+func (d *draft) await(ctx context.Context, run spark.Run, url string) (status string, err error) {
 	d.env.Log(ctx, "Waiting for Hudi's writer", map[string]any{"table": d.spec.Table, "run": run.String()})
-	switch err := run.Wait(ctx); {
+	switch err := d.waitAndPermit(ctx, run, url); {
 	case errors.As(err, new(*spark.Failure)):
 		return err.Error(), nil
 	case err != nil:
@@ -226,8 +208,13 @@ func (d *draft) explainFailure(ctx context.Context, url, status string) error {
 			"Hudi did not commit it. Nothing was changed. Pause the table's writers and services, and apply again.",
 			name).Err()
 	case "release":
-		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s did not find Hudi %s. Nothing was "+
-			"changed. Give it %s, and no other release.", name, release, bundle).Err()
+		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s has %s, and a table of version %s "+
+			"needs Hudi %s. Nothing was changed. Give it %s and no other release, or a version of Glue that has one of "+
+			"those.", name, describeRelease(detail), d.listing.Config.Version(), strings.Join(d.releases(), " or "),
+			d.bundle()).Err()
+	case "permit":
+		return fmt.Errorf("the Spark job for %s gave up waiting for the table to be fenced. Nothing was changed. "+
+			"Apply again", name)
 	case "clock":
 		return evolution.Refuse(evolution.InvalidSetting, "", "The last commit to %s is later than the Spark job's "+
 			"own clock. Nothing was changed. Run the job in the time zone of the table's writers.", name).Err()
@@ -238,9 +225,8 @@ func (d *draft) explainFailure(ctx context.Context, url, status string) error {
 			"them commit to it first.", name).Err()
 	case "lock":
 		return evolution.Refuse(evolution.InvalidSetting, "", "The Spark job for %s cannot load the lock provider %s. "+
-			"Nothing was changed. Correct its name, or give the job its jar. For the locks on AWS, set "+
-			"spark.jars.packages to %q in the conf of the provider's spark block.",
-			name, d.lockProvider(), bundle+","+awsBundle).Err()
+			"Nothing was changed. Correct its name, or give the job its jar. The locks on AWS need %s among "+
+			"the job's packages.", name, d.lockProvider(), d.awsBundle()).Err()
 	case "files":
 		return evolution.Refuse(evolution.UnsupportedTable, "location", "Hudi's own list of the live files of %s "+
 			"differs from what its folders and its timeline show. Nothing was changed. Only one of the two has %q. "+
@@ -254,6 +240,10 @@ func (d *draft) explainFailure(ctx context.Context, url, status string) error {
 			"back as they were given, so they were not committed. Nothing was changed. Make this change with Hudi's "+
 			"own tools.", name).Err()
 	}
-	return fmt.Errorf("%s, and its work is not on the timeline of %s. The table's rows are as they were. "+
-		"See the job's log, and apply again", status, d.spec.Table)
+	next := "See the job's log, and apply again"
+	if d.fenced {
+		next += ". Until then, queries through the catalog fail"
+	}
+	return fmt.Errorf("%s, and its work is not on the timeline of %s. The table's rows are as they were. %s",
+		status, d.spec.Table, next)
 }

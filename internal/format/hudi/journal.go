@@ -160,9 +160,6 @@ func (f *Format) CheckRemoval(ctx context.Context, entry catalog.Table) error {
 // closeJournal removes the journal last, so that whatever an error leaves can be found.
 func (d *draft) closeJournal(ctx context.Context) error {
 	location := d.listing.Location
-	if err := d.lease.Check(ctx); err != nil {
-		return err
-	}
 	if err := d.deleteStaged(ctx); err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ var ctx = context.Background()
 type lake struct {
 	*lakekit.Lake
 	spark spark.Launcher // Nil stands for a provider with no spark block.
+	s3    spark.S3
 }
 
 type option func(*table.Spec)
@@ -52,8 +53,9 @@ func (l lake) process(hook faults.Hook) lakekit.Process {
 	p := l.Process(hook)
 	format := hudi.New(p.Env)
 	format.Timing.Term, format.Timing.Sleep = time.Hour, func(ctx context.Context, _ time.Duration) error { return ctx.Err() }
+	format.Poll = 200 * time.Millisecond
 	if p.Formats[table.Hudi] = format; l.spark != nil {
-		p.Spark = &spark.Cluster{Launcher: l.spark, AboveBytes: 1 << 40}
+		p.Spark = &spark.Cluster{Launcher: l.spark, AboveBytes: 1 << 40, S3: l.s3}
 	}
 	return p
 }
@@ -75,6 +77,7 @@ func (l lake) apply(s table.Spec) table.Outcome {
 		l.T.Fatalf("the next plan is not empty: %q", evolution.Lines(p.Changes))
 	}
 	l.wantNoWorkFiles()
+	l.want("whether the entry is fenced", table.IsFenced(l.Entry()), false)
 	return outcome
 }
 

@@ -110,8 +110,6 @@ func (l *listing) readOnlyReason() *evolution.Refusal {
 	switch c := l.Config; {
 	case c.MergeOnRead():
 		why = "is merge-on-read"
-	case c.Version() != "6" && c.Version() != "8":
-		why = "has table version " + c.Version()
 	case l.Holds(".schema"):
 		why = "tracks its schema by field ids (hoodie.schema.on.read.enable)"
 	case c.Is("hoodie.populate.meta.fields", "false"):

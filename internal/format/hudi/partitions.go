@@ -25,11 +25,14 @@ func (f *Format) partitionsOf(ctx context.Context, entry catalog.Table) ([]catal
 	return f.env.Catalog.Partitions(ctx, entry.ID)
 }
 
-// stale gives the values of the partitions whose own columns differ from the table's.
+// stale gives the values of the partitions whose own columns differ from the table's, or that were copied from it
+// while it was fenced.
 func stale(entry catalog.Table, partitions []catalog.Partition) (values [][]string) {
 	want, agreed := table.Fields(entry.Storage.Columns), entry.Storage.Columns
 	for _, p := range partitions {
 		switch have := p.Storage.Columns; {
+		case table.IsFencedStorage(p.Storage):
+			values = append(values, p.Values)
 		case len(have) == 0 || catalog.EqualColumns(have, agreed):
 		case table.Fields(have).Equal(want):
 			agreed = have
@@ -93,16 +96,16 @@ func valuesOf(path string, keys schema.Fields) ([]string, error) {
 
 // editPartitions changes the partitions that have these values. The catalog has no condition on a partition, so each
 // batch is read again just before it is written. After an error, any of them may have been changed.
-func (f *Format) editPartitions(ctx context.Context, id catalog.ID, values [][]string, edit func(*catalog.Partition)) error {
+func (d *draft) editPartitions(ctx context.Context, values [][]string, edit func(*catalog.Partition)) error {
 	for some := range slices.Chunk(values, partitionBatch) {
-		batch, err := f.env.Catalog.PartitionsAt(ctx, id, some)
+		batch, err := d.env.Catalog.PartitionsAt(ctx, d.spec.ID, some)
 		if err != nil {
 			return err
 		}
 		for i := range batch {
 			edit(&batch[i])
 		}
-		if err := f.env.Catalog.UpdatePartitions(ctx, id, batch); err != nil {
+		if err := d.env.Catalog.UpdatePartitions(ctx, d.spec.ID, batch); err != nil {
 			return err
 		}
 	}
@@ -125,8 +128,10 @@ func (d *draft) syncPartitions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	setColumns := func(p *catalog.Partition) { p.Storage.Columns = entry.Storage.Columns }
-	err = d.editPartitions(ctx, d.spec.ID, stale(entry, partitions), setColumns)
+	err = d.editPartitions(ctx, stale(entry, partitions), func(p *catalog.Partition) {
+		p.Storage.Columns = entry.Storage.Columns
+		table.UnfenceStorage(&p.Storage)
+	})
 	if err != nil || !d.discovers() {
 		return err
 	}

@@ -36,11 +36,12 @@ func (l lake) remove(name string) {
 	l.Must(l.Store.Delete(ctx, object))
 }
 
-// dieAfterTheCommit applies until the first write to the catalog.
+// dieAfterTheCommit applies until the first write to the catalog that follows the commit.
 func (l lake) dieAfterTheCommit(s table.Spec) {
 	l.T.Helper()
+	commits := len(l.timeline().Completed())
 	_, err := l.process(func(c faults.Call) error {
-		if c.Name == "UpdateTable" {
+		if c.Name == "UpdateTable" && len(l.timeline().Completed()) > commits {
 			return faults.ErrCrashed
 		}
 		return nil
@@ -247,7 +248,7 @@ func TestATruncateAndARestoreRemoveTheCatalogsStatisticsThoughKilled(t *testing.
 
 func TestAnEntryStaysWhileItsChangeIsUnfinished(t *testing.T) {
 	l := newLake(t)
-	interrupted := lake{l.Lake, leaving{l.writer()}}
+	interrupted := lake{Lake: l.Lake, spark: leaving{l.writer()}}
 	if _, err := interrupted.process(nil).Apply(ctx, l.lossy()); err == nil {
 		t.Fatal("the apply was not interrupted")
 	}
@@ -296,6 +297,9 @@ func TestAWriteToTheReplacedFilesDuringReaderGraceIsReported(t *testing.T) {
 	s.Policy.ReaderGrace = time.Minute
 	p.Formats[table.Hudi].(*hudi.Format).Timing.Sleep = func(_ context.Context, wait time.Duration) error {
 		l.want("the wait", wait, time.Minute)
+		if table.IsFenced(l.Entry()) {
+			return nil
+		}
 		l.want("the entry's third column during the wait", l.Entry().Storage.Columns[7].Name, "total")
 		l.write("a", "one", storedLossy, `1, 6, "2", 7, 0`)
 		return nil

@@ -78,7 +78,7 @@ func TestTablesThatHudiWroteAreRegisteredAndRead(t *testing.T) {
 		{name: "cow_v8_simplekeygen_nonhivestyle", columns: sampleStart + "shortField int, " + sampleEnd + " | byteField int", rows: people,
 			partitions: []string{"10 at 10", "20 at 20", "30 at 30"}},
 		{name: "mor_v6_nonpartitioned", columns: sampleWhole, frozen: "is merge-on-read"},
-		{name: "cow_v9_txns_simple_meta", frozen: "has table version 9", columns: "txn_id string, account_id string, txn_ts bigint, " +
+		{name: "cow_v9_txns_simple_meta", columns: "txn_id string, account_id string, txn_ts bigint, " +
 			"txn_datetime timestamp, txn_date date, amount decimal(15,2), currency string, txn_type string, merchant_name string, " +
 			"is_international boolean, fee_amount decimal(10,2), txn_metadata string | region string",
 			partitions: []string{"apac at region=apac", "eu at region=eu", "us at region=us"}},

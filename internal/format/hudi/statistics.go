@@ -27,11 +27,11 @@ func (d *draft) deletePartitionCounts(ctx context.Context) error {
 			counted = append(counted, p.Values)
 		}
 	}
-	return d.editPartitions(ctx, d.spec.ID, counted, func(p *catalog.Partition) { table.DeleteRowCounts(p.Parameters) })
+	return d.editPartitions(ctx, counted, func(p *catalog.Partition) { table.DeleteRowCounts(p.Parameters) })
 }
 
 // deleteStatistics removes those of the listed columns that are gone or have another type, or of all if the rows changed.
-func (d *draft) deleteStatistics(ctx context.Context) error {
+func (d *draft) deleteStatistics(ctx context.Context, outcome *table.Outcome) error {
 	changed := table.Fields(d.entry.Storage.Columns)
 	if !d.listing.rowsChanged() {
 		changed = slices.DeleteFunc(without(changed, metaFields), func(listed schema.Field) bool {
@@ -46,9 +46,6 @@ func (d *draft) deleteStatistics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	values := make([][]string, len(partitions))
-	for i, p := range partitions {
-		values[i] = p.Values
-	}
-	return d.env.Catalog.DeleteStatistics(ctx, d.spec.ID, changed.Names(), values)
+	d.env.DeleteStatistics(ctx, d.spec.ID, changed.Names(), partitions, outcome)
+	return nil
 }

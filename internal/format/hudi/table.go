@@ -17,9 +17,12 @@ var staleEntry = evolution.OpenMigration{ID: "catalog-entry", Subject: evolution
 // hudiTable implements table.Table.
 type hudiTable struct {
 	*Format
+	// env is the format's. While there is a lease, it writes only under that.
+	env  *table.Env
 	spec table.Spec
-	// entry is, in a creation, the one that is to be made.
+	// entry is, in a creation, the one that is to be made. It has no fence, and fenced says whether the catalog's has.
 	entry   catalog.Table
+	fenced  bool
 	listing *listing
 	files   map[string]*table.File // By URL and version.
 	// lease is the journal's, from Begin to End.
@@ -42,7 +45,7 @@ func (t *hudiTable) Describe(ctx context.Context) (table.Snapshot, error) {
 	if l.journal != nil {
 		o.Open = append(o.Open, l.openMigration())
 	}
-	if !l.journalCommitted() && !l.inStep(entry) {
+	if !l.journalCommitted() && !l.inStep(entry) || l.journal == nil && t.fenced {
 		o.Open = append(o.Open, staleEntry)
 	}
 	partitions, err := t.partitionsOf(ctx, entry)
@@ -85,9 +88,11 @@ func (t *hudiTable) Refresh(ctx context.Context) (table.Staleness, error) {
 	if err != nil || t.listing.sameData(before) {
 		return table.Unchanged, err
 	}
-	if inCatalog(t.entry) {
-		t.entry, err = t.env.Catalog.Table(ctx, t.spec.ID)
+	if !inCatalog(t.entry) {
+		return table.Redefined, nil
 	}
+	entry, err := t.env.Catalog.Table(ctx, t.spec.ID)
+	t.setEntry(entry)
 	return table.Redefined, err
 }
 

@@ -30,15 +30,19 @@ type Job struct {
 	Overwrite        bool
 	Groups           [][]string
 	Live             map[string][]string
+	PermitSeconds    float64 `json:"permit_seconds"`
 }
 
 // Writer is a launcher with one run at a time, which does its work when it is waited for.
 type Writer struct {
 	Table
-	url              string // Of the job of the run that is going.
+	url              string   // Of the job of the run that is going.
+	instant          string   // Of that job, once it has begun.
+	Packages         []string // Of the last job.
+	Conf             map[string]string
 	Started, Stopped int
 	Last             Job
-	// Midway runs when the instant has begun. The run ends there, with no commit, if it returns true.
+	// Midway runs just before the commit. The run ends there, with no commit, if it returns true.
 	Midway func() (ends bool, err error)
 	// Afterwards runs when the commit is made.
 	Afterwards func(instant string)
@@ -56,6 +60,7 @@ func (*Writer) String() string { return "a played Spark" }
 func (w *Writer) Start(_ context.Context, job spark.Job) (spark.Run, error) {
 	if w.url == "" {
 		w.url, w.Started = job.Args["sneeze-job"], w.Started+1
+		w.Packages, w.Conf = job.Packages, job.Conf
 	}
 	return w, nil
 }
@@ -70,29 +75,24 @@ func (w *Writer) Find(context.Context, string) (spark.Run, error) {
 
 // Stop implements spark.Run.
 func (w *Writer) Stop(context.Context) error {
-	w.url, w.Stopped = "", w.Stopped+1
+	w.url, w.instant, w.Stopped = "", "", w.Stopped+1
 	return nil
 }
 
-// Wait implements spark.Run.
+// Wait implements spark.Run. While the job lacks a permit that it needs, the wait times out at once.
 func (w *Writer) Wait(ctx context.Context) error {
-	data, _, err := w.Store.Get(ctx, w.url, 1<<20)
-	w.Must(err)
-	w.Last = Job{}
-	w.Must(json.Unmarshal(data, &w.Last))
-	for _, instant := range w.Last.Abandoned {
-		w.PutBytes(store.Join(w.Location(), ".hoodie", instant+"9.rollback"), nil)
-		pending, err := w.Store.Stat(ctx, store.Join(w.Location(), ".hoodie", instant+".inflight"))
-		w.Must(err)
-		w.Must(w.Store.Delete(ctx, pending))
+	if w.instant == "" {
+		w.begin(ctx)
 	}
-	url, instant := w.url, w.NextInstant()
-	w.url = ""
+	if _, err := w.Store.Stat(ctx, w.url+".permit"); err != nil && w.Last.PermitSeconds > 0 {
+		w.PutBytes(w.url+".ready", nil)
+		return context.DeadlineExceeded
+	}
+	instant := w.instant
+	w.url, w.instant = "", ""
 	if w.Last.Schema == "" {
 		return nil
 	}
-	w.PutBytes(url+"."+instant+".begun", nil)
-	w.PutBytes(store.Join(w.Location(), ".hoodie", instant+".inflight"), nil)
 	if w.Midway != nil {
 		if ends, err := w.Midway(); ends {
 			return err
@@ -103,6 +103,31 @@ func (w *Writer) Wait(ctx context.Context) error {
 		w.Afterwards(instant)
 	}
 	return nil
+}
+
+// begin rolls back the abandoned instants, and starts the job's own.
+func (w *Writer) begin(ctx context.Context) {
+	data, _, err := w.Store.Get(ctx, w.url, 1<<20)
+	w.Must(err)
+	w.Last = Job{}
+	w.Must(json.Unmarshal(data, &w.Last))
+	for _, instant := range w.Last.Abandoned {
+		w.RollBack(ctx, instant)
+	}
+	if w.Last.Schema == "" {
+		return
+	}
+	w.instant = w.NextInstant()
+	w.PutBytes(w.url+"."+w.instant+".begun", nil)
+	w.PutBytes(store.Join(w.Location(), ".hoodie", w.instant+".inflight"), nil)
+}
+
+// RollBack takes an unfinished instant off the timeline.
+func (w *Writer) RollBack(ctx context.Context, instant string) {
+	w.PutBytes(store.Join(w.Location(), ".hoodie", instant+"9.rollback"), nil)
+	pending, err := w.Store.Stat(ctx, store.Join(w.Location(), ".hoodie", instant+".inflight"))
+	w.Must(err)
+	w.Must(w.Store.Delete(ctx, pending))
 }
 
 func (w *Writer) commit(job Job, instant string) {

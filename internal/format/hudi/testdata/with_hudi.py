@@ -43,6 +43,16 @@ def delete_savepoint(location: str, version: str, instant: str) -> None:
     client(location, version).deleteSavepoint(instant)
 
 
+def zookeeper(folder: str) -> None:
+    """Starts the ZooKeeper that comes with Spark, for Hudi's lock, and prints its port."""
+    jvm: Any = session._jvm
+    server, data = jvm.org.apache.zookeeper.server, jvm.java.io.File(folder)
+    connections = server.NIOServerCnxnFactory()
+    connections.configure(jvm.java.net.InetSocketAddress("127.0.0.1", 0), 100)
+    connections.startup(server.ZooKeeperServer(data, data, 500))
+    print(connections.getLocalPort())
+
+
 def job(script: str, url: str) -> None:
     """Runs sneeze's script, and prints why it fails."""
     module = type(sys)("job")
@@ -54,5 +64,5 @@ def job(script: str, url: str) -> None:
         print(traceback.format_exc()[-6000:])
 
 
-commands: list[Any] = [upsert, try_upsert, savepoint, delete_savepoint, job]
+commands: list[Any] = [upsert, try_upsert, savepoint, delete_savepoint, zookeeper, job]
 {command.__name__: command for command in commands}[sys.argv[1]](*sys.argv[2:])
