@@ -148,7 +148,10 @@ func (b binder) standing(c Compute, declared schema.Type) (bound Computation, id
 	record, recorded := b.last(c.Path)
 	earlier := record.Sources
 	if !b.hasRun(c) { // The expression has been edited, perhaps to read the columns as they are now.
-		earlier = slices.DeleteFunc(slices.Clone(earlier), func(s Source) bool { return b.columns.Has(s.Path) && !s.Now.Equal(c.Path) })
+		earlier = slices.DeleteFunc(
+			slices.Clone(earlier),
+			func(s Source) bool { return b.columns.Has(s.Path) && !s.Now.Equal(c.Path) },
+		)
 	}
 	bound, err := b.bind(c, declared, earlier)
 	switch {
@@ -209,7 +212,8 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 	for _, c := range s.Computes {
 		f, declared := p.Target.Columns.Find(c.Path)
 		i := slices.IndexFunc(changes, func(change Change) bool {
-			return change.Verb == Add && c.Path.Within(change.Path) || (change.Verb == Widen || change.Verb == Narrow) && c.Path.Equal(change.Path)
+			return change.Verb == Add && c.Path.Within(change.Path) ||
+				(change.Verb == Widen || change.Verb == Narrow) && c.Path.Equal(change.Path)
 		})
 		if !declared || i < 0 || changes[i].Verb != Add && b.hasRun(c) {
 			p.checkWholeStruct(c, b, changes)
@@ -229,7 +233,11 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 		case change.Path.Equal(c.Path):
 			change.Subject = Computed
 		default: // It is a field of a struct that is added.
-			changes = slices.Insert(changes, i+1, Change{Verb: Add, Subject: Computed, Path: c.Path, To: f.Type, Detail: f.Type.String()})
+			changes = slices.Insert(
+				changes,
+				i+1,
+				Change{Verb: Add, Subject: Computed, Path: c.Path, To: f.Type, Detail: f.Type.String()},
+			)
 		}
 		p.Target.Computations = append(p.Target.Computations, bound)
 	}
@@ -249,7 +257,8 @@ func (p *Plan) checkOutsideEdit(s Spec, c Change) {
 // checkWholeStruct refuses a block that is meant for a change inside a struct, and that would be passed over.
 func (p *Plan) checkWholeStruct(c Compute, b binder, changes []Change) {
 	inside := func(change Change) bool {
-		return len(change.Path) > len(c.Path) && change.Path.Within(c.Path) && slices.Contains([]Verb{Add, Widen, Narrow}, change.Verb)
+		return len(change.Path) > len(c.Path) && change.Path.Within(c.Path) &&
+			slices.Contains([]Verb{Add, Widen, Narrow}, change.Verb)
 	}
 	f, _ := p.Target.Columns.Find(c.Path)
 	if b.hasRun(c) || !slices.ContainsFunc(changes, inside) {

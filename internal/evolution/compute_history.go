@@ -26,7 +26,8 @@ type Source struct {
 }
 
 func (c ComputedField) malformed() bool {
-	return len(c.Path) == 0 || slices.ContainsFunc(c.Sources, func(s Source) bool { return len(s.Path) == 0 || len(s.Now) != len(s.Path) })
+	return len(c.Path) == 0 ||
+		slices.ContainsFunc(c.Sources, func(s Source) bool { return len(s.Path) == 0 || len(s.Now) != len(s.Path) })
 }
 
 // moved follows the record's paths through renames.
@@ -49,7 +50,8 @@ func (h History) computed() (records []ComputedField) {
 			})
 		}
 		records = slices.DeleteFunc(records, func(c ComputedField) bool {
-			return slices.ContainsFunc(e.Dropped, c.Path.Within) || slices.ContainsFunc(e.Reverted, c.Path.Equal) && h.retypedSince(c, e.Restores)
+			return slices.ContainsFunc(e.Dropped, c.Path.Within) ||
+				slices.ContainsFunc(e.Reverted, c.Path.Equal) && h.retypedSince(c, e.Restores)
 		})
 		for _, c := range e.Computed {
 			c.event = e.ID
@@ -94,13 +96,20 @@ func (p *Plan) reverts(s Spec) {
 			continue
 		}
 		if !f.Type.Equal(*first.From) {
-			p.notef("%s keeps its computed values. To get the backup's, declare it as %s in the apply that restores.", first.Path, *first.From)
+			p.notef(
+				"%s keeps its computed values. To get the backup's, declare it as %s in the apply that restores.",
+				first.Path,
+				*first.From,
+			)
 			continue
 		}
 		p.Reverted = append(p.Reverted, first.Path)
 		p.notef("%s gets back the values that it had before it was computed. Files that the backup lacks are only converted, "+
 			"unless a compute block says how to reverse the expression.", first.Path)
-		p.Target.Computations = slices.DeleteFunc(p.Target.Computations, func(c Computation) bool { return !c.Pending && c.Path.Equal(path) })
+		p.Target.Computations = slices.DeleteFunc(
+			p.Target.Computations,
+			func(c Computation) bool { return !c.Pending && c.Path.Equal(path) },
+		)
 	}
 	for _, c := range p.Target.Computations {
 		if c.Pending && !slices.ContainsFunc(p.Reverted, c.Path.Equal) {

@@ -122,7 +122,11 @@ func (w *worker) recompute(step *schema.Step, p schema.Path, declared schema.Typ
 	if old.position == nil || age == newValues {
 		return false
 	}
-	*step = schema.Step{Name: step.Name, Source: schema.New, Type: w.spelt(p.Parent(), schema.Field{Name: p.Name(), Type: declared}).Type}
+	*step = schema.Step{
+		Name:   step.Name,
+		Source: schema.New,
+		Type:   w.spelt(p.Parent(), schema.Field{Name: p.Name(), Type: declared}).Type,
+	}
 	step.Compute = w.compute(c, step.Type)
 	step.Compute.Replaces = old.position
 	if age == eitherValues {
@@ -141,7 +145,12 @@ func (w *worker) derives(p schema.Path) bool {
 }
 
 func (w *worker) compute(c *Computation, t schema.Type) *schema.Compute {
-	compute := &schema.Compute{Using: c.Using, Type: t, NullOnError: w.NullOnError.Covers(c.Path), Required: w.Keys.Touches(c.Path)}
+	compute := &schema.Compute{
+		Using:       c.Using,
+		Type:        t,
+		NullOnError: w.NullOnError.Covers(c.Path),
+		Required:    w.Keys.Touches(c.Path),
+	}
 	if c.From != nil {
 		compute.Retype = c.Digest
 	}
@@ -149,7 +158,10 @@ func (w *worker) compute(c *Computation, t schema.Type) *schema.Compute {
 	case c.Blocked != "":
 		w.cannotCompute(c, "%s", c.Blocked)
 	case w.file.DeletesRows:
-		w.cannotCompute(c, "it deletes rows by its earlier values. Stop the job that wrote it, and roll the table back to before that commit")
+		w.cannotCompute(
+			c,
+			"it deletes rows by its earlier values. Stop the job that wrote it, and roll the table back to before that commit",
+		)
 	}
 	for _, source := range c.Sources {
 		compute.Inputs = append(compute.Inputs, w.input(c, source))
@@ -167,7 +179,8 @@ func (w *worker) input(c *Computation, source Source) schema.Input {
 		return in
 	}
 	in.Source = f.position
-	converts := readsAs(f.typ, source.Type) || (c.Pending || source.Now.Equal(c.Path)) && schema.Classify(f.typ, source.Type) != schema.Impossible
+	converts := readsAs(f.typ, source.Type) ||
+		(c.Pending || source.Now.Equal(c.Path)) && schema.Classify(f.typ, source.Type) != schema.Impossible
 	other := w.Computation(source.Now)
 	switch {
 	case source.Key:

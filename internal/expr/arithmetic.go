@@ -22,7 +22,12 @@ func arithmetic(operator string, a, b *node) (*node, error) {
 	}
 	f := floatOperators[operator]
 	// A float's result is exact enough as a double that rounding it again gives the same.
-	return strict(t, binary(func(x, y float64) (float64, State) { return narrowed(f(x, y), t), Valid }), coerce(a, t), coerce(b, t)), nil
+	return strict(
+		t,
+		binary(func(x, y float64) (float64, State) { return narrowed(f(x, y), t), Valid }),
+		coerce(a, t),
+		coerce(b, t),
+	), nil
 }
 
 var floatOperators = map[string]func(x, y float64) float64{

@@ -38,9 +38,19 @@ var byteFunctions = []Function{
 		bind: form(bigintType, unary(func(s []byte) (int64, State) { return int64(crc32.ChecksumIEEE(s)), Valid }), binaryType)},
 	{Name: "to_hex", Arguments: "bytes", Gives: "Two hexadecimal digits for each byte, in upper case",
 		bind: form(textType, spelling(toHex), binaryType)},
-	{Name: "from_hex", Arguments: "text", Gives: "The bytes that the digits spell", bind: form(binaryType, spelling(fromHex), textType)},
+	{
+		Name:      "from_hex",
+		Arguments: "text",
+		Gives:     "The bytes that the digits spell",
+		bind:      form(binaryType, spelling(fromHex), textType),
+	},
 	{Name: "to_base64", Arguments: "bytes", Gives: "The bytes in Base64", bind: form(textType, spelling(toBase64), binaryType)},
-	{Name: "from_base64", Arguments: "text", Gives: "The bytes that Base64 spells", bind: form(binaryType, spelling(fromBase64), textType)},
+	{
+		Name:      "from_base64",
+		Arguments: "text",
+		Gives:     "The bytes that Base64 spells",
+		bind:      form(binaryType, spelling(fromBase64), textType),
+	},
 }
 
 func bindBytes(f func(b, s []byte) []byte) binder {

@@ -246,7 +246,11 @@ func sameFields(from, to schema.Type) error {
 	}
 	for i, f := range from.Fields {
 		if f.Name != "" && !schema.SameName(f.Name, to.Fields[i].Name) {
-			return fmt.Errorf("the row has %s where the struct has %s; give both the same fields in the same order", f.Name, to.Fields[i].Name)
+			return fmt.Errorf(
+				"the row has %s where the struct has %s; give both the same fields in the same order",
+				f.Name,
+				to.Fields[i].Name,
+			)
 		}
 	}
 	return nil

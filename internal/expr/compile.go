@@ -196,7 +196,11 @@ func (c *compiler) column(path schema.Path) (*node, error) {
 	case !ok:
 		return nil, fmt.Errorf("the table has no %.200s before this apply (a text takes single quotes)", path)
 	case t.Kind == schema.Struct:
-		return nil, fmt.Errorf("%s is a struct, and only its scalar fields can be read, such as %s", path, path.Child(t.Fields[0].Name))
+		return nil, fmt.Errorf(
+			"%s is a struct, and only its scalar fields can be read, such as %s",
+			path,
+			path.Child(t.Fields[0].Name),
+		)
 	case t.Nested() || t.Kind == schema.Char || t.Kind == schema.Opaque || t.Kind == schema.Void:
 		return nil, fmt.Errorf("%s is of type %s, which an expression cannot read", path, t)
 	case t.Kind == schema.Timestamp:

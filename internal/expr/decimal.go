@@ -84,7 +84,12 @@ func decimalArithmetic(operator string, a, b *node) (*node, error) {
 		return strict(decimalOf(x.Precision+y.Precision, x.Scale+y.Scale), binary(multiplyDecimals), a, b), nil
 	case "/":
 		t := decimalOf(x.Precision+y.Scale+max(y.Scale-x.Scale, 0), scale)
-		return strict(t, binary(func(m, n int128) (int128, State) { return divideDecimals(m, n, scale-x.Scale+y.Scale) }), a, b), nil
+		return strict(
+			t,
+			binary(func(m, n int128) (int128, State) { return divideDecimals(m, n, scale-x.Scale+y.Scale) }),
+			a,
+			b,
+		), nil
 	case "%":
 		t := decimalOf(min(x.Precision-x.Scale, y.Precision-y.Scale)+scale, scale)
 		return strict(t, aligned(x, y, remainder), a, b), nil

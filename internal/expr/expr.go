@@ -66,7 +66,13 @@ func (e *Expression) Compile(scope Scope, declared schema.Type) (*Program, error
 	}
 	store, err := assignment(root.typ, declared)
 	if err != nil {
-		return nil, errorAt(e.tree.Pos, "the expression gives %s, and the declared type is %s: %v", sqlName(root.typ), declared, err)
+		return nil, errorAt(
+			e.tree.Pos,
+			"the expression gives %s, and the declared type is %s: %v",
+			sqlName(root.typ),
+			declared,
+			err,
+		)
 	}
 	return c.program(strict(declared, store, root), e.tree.Pos)
 }

@@ -16,11 +16,24 @@ import (
 // are spelt, so whatever reads one allows for that.
 
 var jsonFunctions = []Function{
-	{Name: "json_parse", Arguments: "text", Gives: "The text as `json`, which can be cast", bind: form(jsonType, unary(parseJSON), textType)},
-	{Name: "json_extract", Arguments: "text or json, path", Gives: "The `json` at a literal path such as `$.items[0].sku`, or null",
-		bind: withPath(bindJSONExtract)},
-	{Name: "json_extract_scalar", Arguments: "text or json, path", Gives: "The text, number or boolean at the path, as text, or null",
-		bind: withPath(bindJSONExtractScalar)},
+	{
+		Name:      "json_parse",
+		Arguments: "text",
+		Gives:     "The text as `json`, which can be cast",
+		bind:      form(jsonType, unary(parseJSON), textType),
+	},
+	{
+		Name:      "json_extract",
+		Arguments: "text or json, path",
+		Gives:     "The `json` at a literal path such as `$.items[0].sku`, or null",
+		bind:      withPath(bindJSONExtract),
+	},
+	{
+		Name:      "json_extract_scalar",
+		Arguments: "text or json, path",
+		Gives:     "The text, number or boolean at the path, as text, or null",
+		bind:      withPath(bindJSONExtractScalar),
+	},
 }
 
 // maxJSONNesting is far below the depth at which parsers give up.

@@ -87,7 +87,12 @@ var scalarTypes = map[string]schema.Type{
 }
 
 // hiveSpellings are the names in columns that SQL spells otherwise.
-var hiveSpellings = map[string]string{"string": "varchar", "float": "real", "binary": "varbinary", "struct": "ROW(name type, ...)"}
+var hiveSpellings = map[string]string{
+	"string": "varchar",
+	"float":  "real",
+	"binary": "varbinary",
+	"struct": "ROW(name type, ...)",
+}
 
 func typeOf(s *typeSyntax) (schema.Type, error) {
 	switch {

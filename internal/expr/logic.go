@@ -251,7 +251,12 @@ var conditionalFunctions = []Function{
 	{Name: "if", Arguments: "condition, a[, b]", Gives: "`a` if the condition is true, and otherwise `b` or null", bind: bindIf},
 	{Name: "coalesce", Arguments: "a, b, ...", Gives: "The first that is not null", bind: bindCoalesce},
 	{Name: "nullif", Arguments: "a, b", Gives: "Null if the two are equal, and otherwise `a`", bind: bindNullIf},
-	{Name: "try", Arguments: "a", Gives: "Null where `a` fails on a cast, an argument, an overflow or a division by zero", bind: bindTry},
+	{
+		Name:      "try",
+		Arguments: "a",
+		Gives:     "Null where `a` fails on a cast, an argument, an overflow or a division by zero",
+		bind:      bindTry,
+	},
 	{Name: "greatest", Arguments: "a, b, ...", Gives: "The greatest, or null if any is null", bind: bindExtreme(1)},
 	{Name: "least", Arguments: "a, b, ...", Gives: "The least, or null if any is null", bind: bindExtreme(-1)},
 }

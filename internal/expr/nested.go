@@ -76,7 +76,11 @@ func fieldOf(n *node, name string) (*node, error) {
 	if n.typ.Kind != schema.Struct || i < 0 {
 		return nil, fmt.Errorf("%s has no field %.200s", sqlName(n.typ), name)
 	}
-	return selecting(n.typ.Fields[i].Type, func(out *Vector, args []*Vector, row int) { out.set(row, args[0].Parts[i], row) }, n), nil
+	return selecting(
+		n.typ.Fields[i].Type,
+		func(out *Vector, args []*Vector, row int) { out.set(row, args[0].Parts[i], row) },
+		n,
+	), nil
 }
 
 func subscript(n, index *node) (*node, error) {

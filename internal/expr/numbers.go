@@ -11,9 +11,20 @@ import (
 
 var numberFunctions = []Function{
 	{Name: "abs", Arguments: "number", Gives: "The number without its sign", bind: bindAbs},
-	{Name: "round", Arguments: "number[, places]", Gives: "The number with halves rounded away from zero; `places` is a literal", bind: bindRound},
+	{
+		Name:      "round",
+		Arguments: "number[, places]",
+		Gives:     "The number with halves rounded away from zero; `places` is a literal",
+		bind:      bindRound,
+	},
 	{Name: "floor", Arguments: "number", Gives: "The whole number at or below it", bind: bindWhole(math.Floor, -1)},
-	{Name: "ceiling", Alias: "ceil", Arguments: "number", Gives: "The whole number at or above it", bind: bindWhole(math.Ceil, 1)},
+	{
+		Name:      "ceiling",
+		Alias:     "ceil",
+		Arguments: "number",
+		Gives:     "The whole number at or above it",
+		bind:      bindWhole(math.Ceil, 1),
+	},
 	{Name: "truncate", Arguments: "number", Gives: "A float or a decimal without its fraction", bind: bindTruncate},
 	{Name: "mod", Arguments: "a, b", Gives: "`a % b`", bind: bindMod},
 	{Name: "is_nan", Arguments: "number", Gives: "Whether it is NaN",
@@ -33,7 +44,10 @@ func bindAbs(args []*node) (*node, error) {
 	t := args[0].typ
 	switch {
 	case t.Integer():
-		return strict(t, unary(func(x int64) (int64, State) { return max(x, -x), unless(x != leastOf(t), outOfRange) }), args...), nil
+		return strict(
+			t,
+			unary(func(x int64) (int64, State) { return max(x, -x), unless(x != leastOf(t), outOfRange) }),
+			args...), nil
 	case floating(t):
 		return strict(t, unary(func(x float64) (float64, State) { return math.Abs(x), Valid }), args...), nil
 	}
@@ -107,7 +121,11 @@ func bindRound(args []*node) (*node, error) {
 	case t.Integer():
 		return strict(t, roundInteger(t, int(places)), args[0]), nil
 	case len(args) == 1:
-		return strict(wholeType(t), unary(func(x int128) (int128, State) { return divideRounding(x, powerOfTen(t.Scale)), Valid }), args[0]), nil
+		return strict(
+			wholeType(t),
+			unary(func(x int128) (int128, State) { return divideRounding(x, powerOfTen(t.Scale)), Valid }),
+			args[0],
+		), nil
 	}
 	return strict(decimalOf(t.Precision+1, t.Scale), roundDecimal(t, int(places)), args[0]), nil
 }

@@ -13,7 +13,12 @@ import (
 )
 
 var regexpFunctions = []Function{
-	{Name: "regexp_like", Arguments: "text, pattern", Gives: "Whether the pattern matches anywhere", bind: withPattern(bindRegexpLike)},
+	{
+		Name:      "regexp_like",
+		Arguments: "text, pattern",
+		Gives:     "Whether the pattern matches anywhere",
+		bind:      withPattern(bindRegexpLike),
+	},
 	{Name: "regexp_extract", Arguments: "text, pattern[, group]", Gives: "The first match, or one of its groups, or null",
 		bind: withPattern(bindRegexpExtract)},
 	{Name: "regexp_replace", Arguments: "text, pattern[, replacement]",
@@ -128,7 +133,11 @@ func bindRegexpLike(text *node, p *pattern, rest []*node) (*node, error) {
 	if len(rest) > 0 {
 		return nil, errArguments
 	}
-	return strict(booleanType, unary(func(s []byte) (int64, State) { return truth(p.Match(s)), unless(p.sure(s), unsureText) }), text), nil
+	return strict(
+		booleanType,
+		unary(func(s []byte) (int64, State) { return truth(p.Match(s)), unless(p.sure(s), unsureText) }),
+		text,
+	), nil
 }
 
 func bindRegexpExtract(text *node, p *pattern, rest []*node) (*node, error) {
@@ -156,7 +165,9 @@ func bindRegexpExtract(text *node, p *pattern, rest []*node) (*node, error) {
 
 func bindRegexpReplace(text *node, p *pattern, rest []*node) (*node, error) {
 	if matchesNothing(p.tree) && !anchored(p.tree) {
-		return nil, errors.New("the pattern can match nothing, and engines replace such matches differently; use + for *, or start with ^")
+		return nil, errors.New(
+			"the pattern can match nothing, and engines replace such matches differently; use + for *, or start with ^",
+		)
 	}
 	var template []byte
 	if len(rest) > 0 {

@@ -25,14 +25,37 @@ const (
 var timeFunctions = []Function{
 	{Name: "from_unixtime", Arguments: "seconds", Gives: "The time that many seconds after 1970, rounded to the millisecond",
 		bind: form(timestampOf(3), unary(fromUnixTime), doubleType)},
-	{Name: "from_unixtime_nanos", Arguments: "nanoseconds", Gives: "The same for a `bigint` of nanoseconds that are whole microseconds",
-		bind: form(timestampType, unary(func(n int64) (int64, State) { return n / 1000, unless(n%1000 == 0, unsureTime) }), bigintType)},
+	{
+		Name:      "from_unixtime_nanos",
+		Arguments: "nanoseconds",
+		Gives:     "The same for a `bigint` of nanoseconds that are whole microseconds",
+		bind: form(
+			timestampType,
+			unary(func(n int64) (int64, State) { return n / 1000, unless(n%1000 == 0, unsureTime) }),
+			bigintType,
+		),
+	},
 	{Name: "to_unixtime", Arguments: "timestamp", Gives: "The seconds since 1970, as a `double`",
 		bind: form(doubleType, unary(toUnixTime), timestampType)},
 	{Name: "date", Arguments: "timestamp or text", Gives: "`CAST(... AS date)`", bind: bindDate},
-	{Name: "date_trunc", Arguments: "unit, date or timestamp", Gives: "The start of the unit that it lies in", bind: withUnit(bindDateTrunc)},
-	{Name: "date_add", Arguments: "unit, count, date or timestamp", Gives: "The time that many units later", bind: withUnit(bindDateAdd)},
-	{Name: "date_diff", Arguments: "unit, from, to", Gives: "The number of whole units between the two", bind: withUnit(bindDateDiff)},
+	{
+		Name:      "date_trunc",
+		Arguments: "unit, date or timestamp",
+		Gives:     "The start of the unit that it lies in",
+		bind:      withUnit(bindDateTrunc),
+	},
+	{
+		Name:      "date_add",
+		Arguments: "unit, count, date or timestamp",
+		Gives:     "The time that many units later",
+		bind:      withUnit(bindDateAdd),
+	},
+	{
+		Name:      "date_diff",
+		Arguments: "unit, from, to",
+		Gives:     "The number of whole units between the two",
+		bind:      withUnit(bindDateDiff),
+	},
 }
 
 func inCalendar(micros int64) State {

@@ -28,7 +28,14 @@ func hourOnClock(t time.Time) int { return (t.Hour()+11)%12 + 1 }
 // Specifiers lists them for the manual too. %T stands for %H:%i:%s, and %% for a percent sign.
 var Specifiers = []Specifier{
 	{Letter: 'Y', Meaning: "Year, `2024`", number: time.Time.Year, digits: 4, padded: true, sets: "year"},
-	{Letter: 'y', Meaning: "Year from 1970 to 2069, `24`", number: func(t time.Time) int { return t.Year() % 100 }, digits: 2, padded: true, sets: "year"},
+	{
+		Letter:  'y',
+		Meaning: "Year from 1970 to 2069, `24`",
+		number:  func(t time.Time) int { return t.Year() % 100 },
+		digits:  2,
+		padded:  true,
+		sets:    "year",
+	},
 	{Letter: 'm', Meaning: "Month, `03`", number: dateParts["month"], digits: 2, padded: true, sets: "month"},
 	{Letter: 'c', Meaning: "Month, `3`", number: dateParts["month"], digits: 2, sets: "month"},
 	{Letter: 'b', Meaning: "Month, `Mar`", layout: "Jan", sets: "month"},

@@ -8,7 +8,12 @@ import (
 )
 
 var timeTextFunctions = []Function{
-	{Name: "date_parse", Arguments: "text, format", Gives: "The timestamp that the text spells in the format", bind: bindDateParse},
+	{
+		Name:      "date_parse",
+		Arguments: "text, format",
+		Gives:     "The timestamp that the text spells in the format",
+		bind:      bindDateParse,
+	},
 	{Name: "date_format", Arguments: "date or timestamp, format", Gives: "The time, spelt in the format", bind: bindDateFormat},
 	{Name: "from_iso8601_date", Arguments: "text", Gives: "The date in a text such as `2024-03-04`",
 		bind: form(dateType, unary(fromISODate), textType)},

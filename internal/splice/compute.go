@@ -33,7 +33,13 @@ type outcomeOfRows struct {
 }
 
 // evaluate starts on a row group, once there is memory for its inputs and for so many more bytes.
-func (f *File) evaluate(ctx context.Context, c *computation, group *rowGroup, more int, outcome *outcomeOfRows) (e *evaluation, err error) {
+func (f *File) evaluate(
+	ctx context.Context,
+	c *computation,
+	group *rowGroup,
+	more int,
+	outcome *outcomeOfRows,
+) (e *evaluation, err error) {
 	e = &evaluation{computation: c, group: group, outcome: outcome}
 	for _, n := range c.reads(group) { // A window, a page as stored and as plain, and a dictionary.
 		more += 4 * int(min(max(group.chunks[n.index].meta().Int64(metaSize, 0), 0), cursorWindow))

@@ -35,7 +35,13 @@ func (w *rewriter) writeComputed(ctx context.Context, c *computation, group *row
 }
 
 // writePass writes the first of some leaves, and as many of the next as it can hold.
-func (w *rewriter) writePass(ctx context.Context, c *computation, group *rowGroup, leaves []*leaf, outcome *outcomeOfRows) ([]placed, error) {
+func (w *rewriter) writePass(
+	ctx context.Context,
+	c *computation,
+	group *rowGroup,
+	leaves []*leaf,
+	outcome *outcomeOfRows,
+) ([]placed, error) {
 	held := heldBytes
 	if len(leaves) == 1 {
 		held /= 4
