@@ -37,7 +37,7 @@ export SNEEZE_TEST_DATA ?= $(abspath $(wildcard ../shared/data))
 # Cached findings hold absolute paths, so a cache shared between checkouts reports on another checkout's files.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
-.PHONY: help build install demo test testrace testacc bench fuzz fmt lint generate check-docs
+.PHONY: help build install demo trial test testrace testacc bench fuzz fmt lint generate check-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +51,19 @@ install: build ## Install as terraform.local/sneeze/sneeze, for Terraform and Op
 
 demo: build $(NEED_TERRAFORM) ## Evolve a small local table through real plans and applies (needs only Go)
 	go run ./internal/demo -terraform "$(TERRAFORM)" -provider $(PROVIDER)
+
+# The user's text reaches the program through the environment, so that the shell does not read it.
+trial: export TRIAL_LOCATION := $(value LOCATION)
+trial: export TRIAL_DATABASE := $(value DATABASE)
+trial: export TRIAL_WORKGROUP := $(value WORKGROUP)
+trial: export TRIAL_RESULTS := $(value RESULTS)
+trial: export TRIAL_GRACE := $(value GRACE)
+trial: export TRIAL_CONFIRM := $(value CONFIRM)
+trial: build $(NEED_TERRAFORM) ## Try each change on real AWS under Athena; needs LOCATION, DATABASE, and WORKGROUP or RESULTS
+	go build -o bin/sneeze-trial$(EXE) ./internal/trial
+	@exec bin/sneeze-trial$(EXE) -terraform "$(TERRAFORM)" -provider $(PROVIDER) -location "$$TRIAL_LOCATION" \
+		-database "$$TRIAL_DATABASE" -workgroup "$$TRIAL_WORKGROUP" -results "$$TRIAL_RESULTS" \
+		-confirm "$$TRIAL_CONFIRM" $${TRIAL_GRACE:+-grace "$$TRIAL_GRACE"}
 
 test: $(NEED_TERRAFORM) ## Run the unit and provider tests (needs only Go)
 	$(call driving,$(TERRAFORM)) $(GO_TEST) ./...

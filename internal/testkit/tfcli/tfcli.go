@@ -1,4 +1,5 @@
-// Package tfcli runs terraform or tofu in a folder, as a person would, for tests and the demo. It reaches no registry.
+// Package tfcli runs terraform or tofu in a folder, as a person would, for tests, the demo and the trial.
+// It reaches no registry.
 package tfcli
 
 import (
@@ -43,6 +44,8 @@ type Workspace struct {
 	Program, Dir string
 	// Env is added to tools.Env, from which every TF_ setting is removed.
 	Env []string
+	// Adjust, if set, may change each command before it starts.
+	Adjust func(*exec.Cmd)
 }
 
 // Result is what one command printed, on both streams, and its exit status.
@@ -79,6 +82,9 @@ func (w Workspace) Run(ctx context.Context, subcommand string, args ...string) (
 		[]string{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_CONFIG_FILE=" + filepath.Join(w.Dir, settings)}, w.Env)
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
+	if w.Adjust != nil {
+		w.Adjust(cmd)
+	}
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		return Result{}, fmt.Errorf("running %s: %w", w.Program, err)
 	}
