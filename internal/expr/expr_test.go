@@ -26,6 +26,7 @@ func TestValues(t *testing.T) {
 		{"1 + 2 * 3 - 4", "bigint", "3"},
 		{"CAST(NULL AS integer) + 1", "int", "<nil>"},
 		{"2147483647 + 1", "bigint", outOfRange.Reason()},
+		{"FALSE AND 1 / 0 = 1", "boolean", "false"},
 		{"try(1 / 0)", "int", "<nil>"},
 		{"CASE WHEN 1 = 1 THEN 5 ELSE 1 / 0 END", "int", "5"},
 		{"CAST(round(2.675e0, 2) AS decimal(5,2))", "decimal(5,2)", `"2.68"`},
@@ -57,12 +58,13 @@ func TestValues(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                              "at character 1: the expression ends too early",
-		"lower(s":                       "ends too early",
-		"s 'secret' 'secret'":           "a text is not expected here",
-		"'secret":                       "a quote is never closed",
-		"`s`":                           "double quotes",
-		"s ||\n  soundex(s)":            "at line 2, character 3: the function soundex is not supported",
+		"":                    "at character 1: the expression ends too early",
+		"lower(s":             "ends too early",
+		"s 'secret' 'secret'": "a text is not expected here",
+		"'secret":             "a quote is never closed",
+		"`s`":                 "double quotes",
+		"s ||\n  soundex(s)":  "at line 2, character 3: the function soundex is not supported",
+		"CAST(FALSE OR FALSE AND 1 / 0 = 1 AS varchar)": "may or may not evaluate",
 		"now()":                         "now varies between runs",
 		"current_date":                  "current_date varies between runs",
 		"(SELECT 1)":                    "SELECT is not supported",

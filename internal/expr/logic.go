@@ -56,11 +56,22 @@ func connect(c connective, terms []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return operation(booleanType, func(out *Vector, args []*Vector) {
+	// Trino may distribute AND over OR, or the reverse, and so evaluate an inner condition that its neighbour guards.
+	var inner []*node
+	for _, term := range terms {
+		inner = append(inner, term.conditions...)
+	}
+	all := slices.Concat(terms, inner)
+	n := operation(booleanType, func(out *Vector, args []*Vector) {
 		for row := range out.States {
-			out.ints[row], out.States[row] = c.decide(args, row)
+			out.ints[row], out.States[row] = c.decide(args[:len(terms)], row)
+			if failure := failureOf(args[len(terms):], row); failure != Valid {
+				out.States[row] = max(failure, unsureOrder)
+			}
 		}
-	}, terms...), nil
+	}, all...)
+	n.conditions = all
+	return n, nil
 }
 
 // decide goes from left to right. Trino may skip a term that fails if a later one decides.
@@ -84,7 +95,9 @@ func negate(n *node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return strict(booleanType, unary(func(b int64) (int64, State) { return 1 - b, Valid }), args...), nil
+	negated := strict(booleanType, unary(func(b int64) (int64, State) { return 1 - b, Valid }), args...)
+	negated.conditions = n.conditions
+	return negated, nil
 }
 
 // unordered is the order of NaN and any number.

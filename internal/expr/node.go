@@ -13,6 +13,8 @@ type node struct {
 	run kernel
 	// constant has the one row of an operation that reads no column.
 	constant *Vector
+	// conditions are all that an AND, an OR or a NOT of one combines, at any depth.
+	conditions []*node
 
 	in  []*Vector
 	out *Vector
