@@ -97,9 +97,12 @@ func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan)
 		return estimate, err
 	}
 	if p.Updates(evolution.Location) {
-		if estimate.LeftBehind, err = e.leftBehind(ctx, s, now.entry); err != nil {
-			return estimate, err
-		}
+		estimate.LeftBehind, err = e.leftBehind(ctx, s, now.entry)
+	} else {
+		estimate.LeftBehind, err = e.checkNewProjection(ctx, format, s, now.entry)
+	}
+	if err != nil {
+		return estimate, err
 	}
 	notes, err := e.relocationNotes(ctx, s)
 	estimate.Notes = slices.Concat(notes, estimate.Notes)

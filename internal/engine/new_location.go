@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -69,4 +71,57 @@ func (e Engine) leftBehind(ctx context.Context, s table.Spec, entry catalog.Tabl
 		kept[table.RelativeTo(s.Location, url)] = true
 	}
 	return slices.DeleteFunc(old, func(url string) bool { return kept[table.RelativeTo(before.Location, url)] }), err
+}
+
+// checkNewProjection lists the files that new projection properties take out of a table. It refuses those that would
+// bring in files which readers misread, since a repair can reach them only once they are in the table.
+func (e Engine) checkNewProjection(ctx context.Context, format table.Format, s table.Spec, entry catalog.Table) (leaving []string, err error) {
+	next := entry.Clone()
+	if next.Parameters == nil {
+		next.Parameters = map[string]string{}
+	}
+	table.Decorate(&next, s)
+	migrating := entry.Parameters[table.MigrationParameter] != ""
+	if s.Format != table.Parquet || migrating || maps.Equal(projectionOf(entry), projectionOf(next)) {
+		return nil, nil
+	}
+	before, err := e.dataFiles(ctx, s, &entry)
+	if err != nil { // The projection may be changing because the old one cannot be followed.
+		before = nil
+	}
+	after, err := e.dataFiles(ctx, s, &next)
+	if err != nil {
+		return nil, err
+	}
+	leaving = missingFrom(after, before)
+	entering := missingFrom(before, after)
+	if len(entering) == 0 || s.Policy.OnFileDrift != evolution.RepairDrift {
+		return leaving, nil
+	}
+	snapshot, err := e.observeTable(ctx, format, s, next, nil)
+	if err != nil || !evolution.FilesDrifted(s.Spec, snapshot.Observed) {
+		return leaving, err
+	}
+	return nil, evolution.Refuse(evolution.InvalidSetting, "parameters", "The new projection brings files into %s, such as %s, "+
+		"and not all of its files would then agree with its columns. Convert the new ones first, by declaring another table over "+
+		"them with the same columns and rename blocks. Or pause queries, apply with on_file_drift = \"warn\", and apply again "+
+		"without it.", s.Table, evolution.JoinFirst(entering, 3)).Err()
+}
+
+func projectionOf(entry catalog.Table) map[string]string {
+	properties := maps.Clone(entry.Parameters)
+	maps.DeleteFunc(properties, func(key, _ string) bool {
+		key = strings.ToLower(key)
+		return key != projectionTemplate && !strings.HasPrefix(key, "projection.")
+	})
+	return properties
+}
+
+// missingFrom returns those of some URLs that a list lacks.
+func missingFrom(list, urls []string) []string {
+	listed := make(map[string]bool, len(list))
+	for _, url := range list {
+		listed[url] = true
+	}
+	return slices.DeleteFunc(slices.Clone(urls), func(url string) bool { return listed[url] })
 }

@@ -56,7 +56,7 @@ func (e Engine) examineFiles(ctx context.Context, s table.Spec, t table.Table, s
 	o := &snapshot.Observed
 	target := evolution.DriftTarget(s.Spec, *o)
 	target.PartitionKeys = o.PartitionKeys
-	o.Globs, o.AllFiles = target.Globs(), !snapshot.DriftOnly
+	o.Globs, o.AllFiles = target.Globs(), !snapshot.Partial
 	snapshot.SomeFiles = func(context.Context) ([]*table.File, error) { return files, nil }
 	basis := evolution.Digest([]any{target, o.Location, snapshot.Basis})
 	return e.variants(ctx, t.Examiner(&target), basis, files, snapshot, cached)

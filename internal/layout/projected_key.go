@@ -51,7 +51,7 @@ func integerRange(first, last, interval, digits string) func(string) bool {
 	high, highErr := strconv.ParseInt(last, 10, 64)
 	step, stepErr := strconv.ParseUint(cmp.Or(interval, "1"), 10, 64)
 	width, widthErr := strconv.ParseUint(cmp.Or(digits, "0"), 10, 8)
-	if errors.Join(lowErr, highErr, stepErr, widthErr) != nil || step == 0 {
+	if errors.Join(lowErr, highErr, stepErr, widthErr) != nil || step == 0 || high < low {
 		return anyValue
 	}
 	return func(value string) bool {
@@ -126,7 +126,16 @@ func (f dateFormat) parse(value string) (time.Time, error) {
 	if match == nil {
 		return time.Time{}, errors.New("it is not in the format")
 	}
-	return time.Parse(f.layout, strings.Join(match[1:], " "))
+	return f.parseFields(strings.Join(match[1:], " "))
+}
+
+// parseFields puts a year of two digits in 2000 to 2099, as Java does. Go starts that century in 1969.
+func (f dateFormat) parseFields(text string) (time.Time, error) {
+	date, err := time.Parse(f.layout, text)
+	if date.Year() < 2000 && !strings.Contains(f.layout, "2006") {
+		date = date.AddDate(100, 0, 0)
+	}
+	return date, err
 }
 
 // dateRange has no end if the range ends at or near NOW: a later folder comes into range by itself, and must have the
@@ -138,11 +147,11 @@ func dateRange(first, last, javaFormat string, now func() time.Time) func(string
 	}
 	low, lowErr := format.parse(first)
 	if match := relativeDate.FindStringSubmatch(first); match != nil {
-		low, lowErr = time.Parse(format.layout, shift(now().UTC(), match[1]+match[2], match[3]).Format(format.layout))
+		low, lowErr = format.parseFields(shift(now().UTC(), match[1]+match[2], match[3]).Format(format.layout))
 	}
 	endless := relativeDate.MatchString(last)
 	high, highErr := format.parse(last)
-	if lowErr != nil || highErr != nil && !endless {
+	if lowErr != nil || !endless && (highErr != nil || high.Before(low)) {
 		return anyValue
 	}
 	return func(value string) bool {

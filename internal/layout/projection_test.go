@@ -22,6 +22,8 @@ func TestAProjectionReadsTheFoldersInItsRange(t *testing.T) {
 		{"${k}", "k.type=date; k.format=yyyy/MM/dd/HH; k.range=2024/01/01/05,NOW", "2024/01/01/05 2031/01/01/00", "2024/01/01/04"},
 		{"${k}", "k.type=date; k.format=yyyyMMdd; k.range=NOW - 1 MONTH,NOW+1DAYS", "20240229 20250101", "20240228"},
 		{"${k}", "k.type=date; k.format='y1='yyyy/MMM; k.range=now-2days,NOW", "y1=2024/Mar", "y1=2024/Feb"},
+		{"${k}", "k.type=date; k.format=yyMMdd; k.range=200101,991231", "240101 991231", "191231"},
+		{"${k}", "k.type=integer; k.range=9,1", "5 12", "x"},                           // A range that runs backwards excludes nothing.
 		{"${k}", "k.type=date; k.format=yyyy-ww; k.range=2024-10,NOW", "2020-01", "x"}, // Weeks are not compared.
 	} {
 		parameters := map[string]string{}

@@ -24,19 +24,21 @@ const (
 	maxNoteLength = 1000
 )
 
+const losesNothing = "Loses nothing:"
+
 // warnPlan gives a table's one warning. Its title names the table because Terraform folds warnings that share one.
 // It starts with the summary: what is lost, what is rewritten, which queries fail, and how long it takes.
 func warnPlan(diags *diag.Diagnostics, s table.Spec, proposal engine.Proposal, diffNotes []string) {
 	p, f := proposal.Plan, proposal.Estimate
-	heading, notes := title(s, p), p.Notes
+	heading, notes, harmless := title(s, p), p.Notes, losesNothing
 	parts := slices.Clone(proposal.Missing)
 	if len(parts) > 0 {
 		heading += ": the apply may fail"
 	}
 	if f != nil && len(f.LeftBehind) > 0 {
-		heading = "Plan for " + s.Table + ": rows leave the table"
-		parts = append(parts, fmt.Sprintf("The new location lacks %s of the table's: %s. Queries will no longer "+
-			"return their rows. No file is deleted.", count(len(f.LeftBehind), "file"), evolution.JoinFirst(f.LeftBehind, 3)))
+		heading, harmless = "Plan for "+s.Table+": rows leave the table", "Deletes nothing:"
+		parts = append(parts, fmt.Sprintf("The new location or projection lacks %s of the table's: %s. Queries "+
+			"will no longer return their rows. No file is deleted.", count(len(f.LeftBehind), "file"), evolution.JoinFirst(f.LeftBehind, 3)))
 	}
 	if f != nil {
 		notes = slices.Concat(notes, f.Notes)
@@ -44,8 +46,8 @@ func warnPlan(diags *diag.Diagnostics, s table.Spec, proposal engine.Proposal, d
 	var safe []string
 	if !p.Empty() {
 		var lossy []string
-		lossy, safe = changeLists(p, f)
-		if len(lossy) == 0 {
+		lossy, safe = changeLists(p, harmless)
+		if len(lossy) == 0 && harmless == losesNothing {
 			lossy = []string{"No stored value is lost."}
 		}
 		summary := slices.Concat(lossy, workload(s, p, f), backupPlace(s, p, f), queries(proposal), timeTaken(p, f))
@@ -59,7 +61,7 @@ func warnPlan(diags *diag.Diagnostics, s table.Spec, proposal engine.Proposal, d
 
 // warnPartialPlan is warnPlan for the part of a plan that unknown values leave certain.
 func warnPartialPlan(diags *diag.Diagnostics, s table.Spec, p evolution.Plan, diffNotes []string) {
-	lossy, safe := changeLists(p, nil)
+	lossy, safe := changeLists(p, losesNothing)
 	diags.AddWarning(title(s, p), strings.Join(slices.Concat(lossy, safe, diffNotes, capped(p.Notes, maxNotes, maxNoteLength)), "\n\n"))
 }
 
@@ -87,13 +89,11 @@ func title(s table.Spec, p evolution.Plan) string {
 }
 
 // changeLists gives two paragraphs, either of which may be absent, so that a cap never hides a loss behind what is safe.
-func changeLists(p evolution.Plan, f *table.Estimate) (lossy, safe []string) {
+func changeLists(p evolution.Plan, harmless string) (lossy, safe []string) {
 	for _, c := range p.Changes {
 		switch {
 		case c.Destructive:
 			lossy = append(lossy, c.String()+" ("+loss(c, p.Target.NullOnError)+")")
-		case c.Subject == evolution.Location && f != nil && len(f.LeftBehind) > 0:
-			lossy = append(lossy, c.String()+" (the rows that stay at the old one)")
 		default:
 			safe = append(safe, c.String())
 		}
@@ -102,7 +102,7 @@ func changeLists(p evolution.Plan, f *table.Estimate) (lossy, safe []string) {
 		lossy = []string{indented("Can lose values:", lossy)}
 	}
 	if len(safe) > 0 {
-		safe = []string{indented("Loses nothing:", safe)}
+		safe = []string{indented(harmless, safe)}
 	}
 	return lossy, safe
 }

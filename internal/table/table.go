@@ -115,8 +115,8 @@ type Snapshot struct {
 	// to be examined, as while a migration is changing them.
 	Basis     string
 	SkipFiles bool
-	// DriftOnly means that the Examiner describes only the files that have drifted.
-	DriftOnly bool
+	// Partial means that the Examiner does not describe every file: only those that have drifted, or only those in Parquet.
+	Partial bool
 	// SomeFiles gives data files of the table, and none only if it has none. A format that sets SkipFiles may set it.
 	SomeFiles func(context.Context) ([]*File, error)
 	// Partitions counts the registered ones, where they are what leads to the files.
@@ -136,7 +136,7 @@ type Estimate struct {
 	// UsesSpark means that the apply waits for a Spark job.
 	UsesSpark bool
 	Notes     []string
-	// LeftBehind are the files whose rows leave the table, because a new location lacks them.
+	// LeftBehind are the files whose rows leave the table, because a new location or projection lacks them.
 	LeftBehind []string
 	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.
 	Changes []evolution.Change

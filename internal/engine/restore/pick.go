@@ -178,7 +178,8 @@ func (p *picker) hasLost(backup, live column, declared schema.Type, at schema.Pa
 func narrowedOnly(c, other column, declared schema.Type) bool {
 	return slices.ContainsFunc(c.provenance().NarrowedTo, func(to schema.Type) bool {
 		shared := slices.ContainsFunc(other.provenance().NarrowedTo, to.Equal)
-		return !shared && schema.Classify(declared, to) > schema.Widening
+		coarsened := to.Kind == schema.Timestamp && other.Type.Kind == schema.Timestamp // It lost its nanoseconds.
+		return !shared && (coarsened || schema.Classify(declared, to) > schema.Widening)
 	})
 }
 

@@ -195,7 +195,7 @@ func (r *Restore) summarize(files []File, rewrites []Rewrite, unreadable []bool)
 	if r.layout.ReplacesAll {
 		note = fmt.Sprintf("The rows of the backup take the place of all the table's. Files that come back: %d.", revived)
 	} else if merged+revived == 0 {
-		note = "The table has lost nothing that this backup holds and columns declares, so the restore brings nothing back."
+		note = "The backup has no lost values that the declared columns and their types can hold, so the restore brings nothing back."
 	}
 	r.Summary = append([]string{note}, r.Notes...)
 	if len(skipped) > 0 {

@@ -2,6 +2,7 @@ package hive_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,4 +101,27 @@ func TestARangeThatMovesWithTheDate(t *testing.T) {
 	apply(restoring(spec("n string, x int"), lastBackup(l)))
 	wantStored(l, file("07"), "n string")
 	wantStored(l, file("20"), "n string, x int")
+}
+
+func TestANewRangeNamesTheFilesThatLeaveAndAdmitsNoneThatIsMisread(t *testing.T) {
+	l := lakekit.New(t)
+	ranged := func(columns, bounds string) table.Spec {
+		return projecting(l, columns, "", "type", "integer", "range", bounds)
+	}
+	for _, y := range []string{"1", "2", "5"} {
+		l.Put(l.Location()+"/y="+y+"/a.parquet", "n int", "[[1]]")
+	}
+	l.Apply(ranged("n int", "1,2"))
+	l.Apply(ranged("n string", "1,2"))
+	_, estimate, err := l.Process(nil).Plan(t.Context(), ranged("n string", "1,1"))
+	l.Must(err)
+	if want := []string{l.Location() + "/y=2/a.parquet"}; !slices.Equal(estimate.LeftBehind, want) {
+		t.Errorf("the plan leaves %q behind, want %q", estimate.LeftBehind, want)
+	}
+	_, _, err = l.Process(nil).Plan(t.Context(), ranged("n string", "1,9"))
+	if err == nil || !strings.Contains(err.Error(), "/y=5/a.parquet") {
+		t.Fatalf("got %v, want a refusal that names the unconverted file", err)
+	}
+	l.Put(l.Location()+"/y=5/a.parquet", "n string", `[["1"]]`)
+	l.Apply(ranged("n string", "1,9"))
 }

@@ -53,6 +53,7 @@ func (t *hiveTable) readWith(ctx context.Context, entry catalog.Table, findLocat
 	}
 	t.listing = tableListing{tableLocations: locations}
 	t.snapshot.Partitions = len(locations.partitions)
+	t.snapshot.Partial = len(locations.foreign) > 0 // Partitions of other serdes hold values that no footer shows.
 	o.Pinned = pinnedColumns(entry)
 	repeated := slices.DeleteFunc(table.Fields(live.Storage.Columns).Names(), func(name string) bool { return o.Columns.Index(name) >= 0 })
 	if byPosition(entry) {

@@ -34,7 +34,7 @@ func (t *icebergTable) describeDrift(snapshot *table.Snapshot) {
 	o := &snapshot.Observed
 	e := t.driftExaminer(new(evolution.DriftTarget(t.spec.Spec, *o)))
 	snapshot.SkipFiles = e.checksNothing() && len(e.schema.Identifiers) == 0
-	snapshot.DriftOnly, snapshot.SomeFiles = true, t.someFiles
+	snapshot.Partial, snapshot.SomeFiles = true, t.someFiles
 	snapshot.Basis = evolution.Digest([]any{e.schema.encode(), e.watched, e.successors, e.names.before})
 	for _, id := range e.movedNames {
 		unread := []edit{{Path: e.schema.byID[id].Path, Stored: &schema.Type{Kind: schema.Void}}}
