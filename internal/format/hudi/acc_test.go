@@ -148,6 +148,7 @@ func (s *servers) hudi015(t *testing.T) {
 	l.spark = &inSession{t: t, session: s.session(hudi10)}
 	l.apply(l.spec(changedSales, drop("code")))
 	l.wantSalesChanged()
+	config["hoodie.table.index.defs.path"] = ".hoodie/.index_defs/index.json" // Hudi 1.0 lists the indexed columns there.
 	l.spark = own
 	l.restoreSales()
 	l.wantSalesUpserted(config, `"x"`, "null", `"z"`)
