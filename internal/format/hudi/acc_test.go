@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,16 +82,18 @@ func (l realLake) restoreSales() {
 // The codes are those that the three untouched rows are to have, as JSON.
 func (l realLake) wantSalesUpserted(config timeline.Config, codes ...any) {
 	l.T.Helper()
-	expected := maps.Clone(config)
+	indexes := func(c timeline.Config) []string { return slices.Sorted(slices.Values(c.Indexes())) } // Hudi keeps no order.
+	now, kept := l.timeline().Config, indexes(config)
 	if config.Version() == "8" { // A retype deletes this index, and the next write builds it.
-		const indexes = "hoodie.table.metadata.partitions"
-		expected[indexes] = strings.Replace(config[indexes], "partition_stats,", "", 1)
+		kept = slices.DeleteFunc(kept, func(name string) bool { return name == "partition_stats" })
 	}
-	l.want("hoodie.properties", l.timeline().Config, expected)
+	l.want("the indexes", indexes(now), kept)
+	now["hoodie.table.metadata.partitions"] = config["hoodie.table.metadata.partitions"]
+	l.want("the rest of hoodie.properties", now, config)
 	l.upsert(`SELECT id, ts, CAST(amount AS DECIMAL(28,6)) amount, CAST(quantity AS DECIMAL(12,2)) quantity, 'new' note, 'n' code, dt
 		FROM VALUES (1L, 6L, 1234567890123456789012.345678, 0.25, 'a'), (2L, 4L, 7, 7, 'a'), (5L, 1L, 1, 9999999999.99, 'b c')
 		AS t(id, ts, amount, quantity, dt)`)
-	l.want("the indexes", l.timeline().Config.Indexes(), config.Indexes())
+	l.want("the indexes after the upsert", indexes(l.timeline().Config), indexes(config))
 	l.wantQuery("SELECT id, amount, quantity, note, code FROM t ORDER BY id", fmt.Sprintf(
 		`[[1,"1234567890123456789012.345678","0.25","new","n"],[2,"-0.001000","-1.00",null,%s],[3,null,null,null,%s],`+
 			`[4,"-9999999.999000","0.00",null,%s],[5,"1.000000","9999999999.99","new","n"]]`, codes...))
