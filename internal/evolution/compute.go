@@ -216,6 +216,9 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 				(change.Verb == Widen || change.Verb == Narrow) && c.Path.Equal(change.Path)
 		})
 		if !declared || i < 0 || changes[i].Verb != Add && b.hasRun(c) {
+			if i >= 0 {
+				p.notef("The compute block for %s has run before, and does not run again unless you edit it.", c.Path)
+			}
 			p.checkWholeStruct(c, b, changes)
 			continue
 		}
@@ -230,8 +233,10 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 			bound.From, bound.Was = new(change.From), p.Target.oldPath(o.Columns, c.Path)
 			change.Verb, change.Subject, change.Destructive = Narrow, Computed, true
 			p.noteAlike(bound)
+			p.checkStoredTypes(bound, b, o)
 		case change.Path.Equal(c.Path):
 			change.Subject = Computed
+			p.noteStoredAlready(c.Path, o)
 		default: // It is a field of a struct that is added.
 			changes = slices.Insert(
 				changes,
@@ -243,6 +248,43 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 	}
 	p.Notes = append(p.Notes, p.Target.mendLateFiles(s, b)...)
 	return changes
+}
+
+// checkStoredTypes refuses to compute a retype while some file holds the field in a type which leaves it unclear whether
+// its values are the column's present ones: the type to come, or the one from before an earlier computation.
+func (p *Plan) checkStoredTypes(c Computation, b binder, o Observed) {
+	earlier, _ := b.last(c.Path)
+	for _, v := range o.Files {
+		f, stored := v.Fields.Find(c.Was)
+		if !stored || f.Type.Equal(storedAs(*c.From)) {
+			continue
+		}
+		ahead := f.Type.Equal(c.To) && f.Type.Number() && c.From.Number() && !readsAs(f.Type, *c.From)
+		behind := earlier.From != nil && f.Type.Equal(storedAs(*earlier.From))
+		if ahead || behind {
+			p.Refusals.Add(ComputeFailed, computeSetting, "%s is %s in the catalog and %s in %s, so that file may or may not need "+
+				"the expression. Apply the configuration without this change first, which repairs the file.", c.Was, *c.From, f.Type, v.Example)
+		}
+	}
+}
+
+func (p *Plan) noteStoredAlready(path schema.Path, o Observed) {
+	if i := slices.IndexFunc(o.Files, func(v Variant) bool { return v.Fields.Has(path) }); i >= 0 {
+		p.notef("Files that hold %s already, such as %s, keep those values, nulls too. To have them computed, name it in "+
+			"evolution.drop in an earlier apply.", path, o.Files[i].Example)
+	}
+}
+
+// computesAtCreation gives each block that can run a line, so that the table remembers it and no later retype runs it.
+func (p *Plan) computesAtCreation() {
+	for _, c := range p.Target.Computations {
+		line := Change{Verb: Add, Subject: Computed, Path: c.Path, To: c.To, Detail: c.To.String()}
+		if i := slices.IndexFunc(p.Changes, func(o Change) bool { return o.Path.Equal(c.Path) }); i >= 0 {
+			p.Changes[i] = line
+		} else {
+			p.Changes = append(p.Changes, line)
+		}
+	}
 }
 
 // checkOutsideEdit refuses to compute a type that someone else changed. A crawler leaves the values as they were, and a

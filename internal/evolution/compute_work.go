@@ -90,6 +90,10 @@ func (w *worker) ageOf(c *Computation, f storedField) age {
 	declared, _ := w.Columns.Find(c.Path)
 	stored, from := f.typ, *c.From
 	early := c.Pending || w.file.Stale != nil && w.file.Stale(c.Path) && declared.Type.Equal(c.To)
+	present, retyped := w.Was[keyOf(c.Path)]
+	if !retyped {
+		present = declared.Type
+	}
 	switch {
 	case w.file.ComputedBy != nil && w.file.ComputedBy(f.position) == c.Digest:
 		return newValues
@@ -97,6 +101,10 @@ func (w *worker) ageOf(c *Computation, f storedField) age {
 		return oldValues
 	case stored.Equal(storedAs(declared.Type)) || stored.Equal(storedAs(c.To)) || stored.Kind == schema.Void:
 		return newValues
+	case !early && stored.Equal(storedAs(present)):
+		return newValues
+	case !early && !present.Equal(c.To) && stored.Number() && readsAs(stored, present) && readsAs(stored, from):
+		return eitherValues // The column has been retyped since, perhaps by way of this very type.
 	case stored.Equal(storedAs(from)):
 		return oldValues
 	case readsAs(stored, from) && readsAs(stored, c.To):
@@ -175,6 +183,9 @@ func (w *worker) input(c *Computation, source Source) schema.Input {
 	if source.Key {
 		in.Key = source.Now.Name()
 	}
+	if f.position == nil && !source.Key {
+		in.Value = w.missingInput(c, source)
+	}
 	if f.position == nil || f.typ.Kind == schema.Void {
 		return in
 	}
@@ -192,6 +203,18 @@ func (w *worker) input(c *Computation, source Source) schema.Input {
 			source.Path, source.Type, f.typ)
 	}
 	return in
+}
+
+// missingInput gives the value of a source that the file lacks, which is the fill that the same rewrite gives it, or null.
+func (w *worker) missingInput(c *Computation, source Source) *string {
+	if other := w.Computation(source.Now); other != nil && other != c && other.From == nil && w.derives(source.Now) {
+		w.cannotCompute(c, "its expression reads %s, which the file lacks and which is computed too. Write the expression "+
+			"for %[1]s in its place", source.Path)
+	}
+	if fill, filled := w.Fills[keyOf(source.Now)]; filled && w.backfills(source.Now) && !source.Now.Equal(c.Path) {
+		return &fill
+	}
+	return nil
 }
 
 func (w *worker) cannotCompute(c *Computation, format string, args ...any) {

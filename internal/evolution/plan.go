@@ -34,6 +34,7 @@ func PlanCreate(s Spec) Plan {
 	for _, c := range s.Columns {
 		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
 	}
+	p.computesAtCreation()
 	p.checkKeysExist(s)
 	p.hintIdleDrops(s, Observed{})
 	p.noteFieldNames(s)

@@ -11,6 +11,7 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/faults"
+	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/readers"
 	"terraform.local/sneeze/internal/testkit/sparkkit"
 )
@@ -287,4 +288,63 @@ func TestAccComputedParquetIsReadWithFilters(t *testing.T) {
 			}
 		}
 	}
+}
+
+func (c computing) append(columns, rows string) {
+	if format := c.config(columns).Format; format != table.Parquet {
+		formatkit.Of(c.Lake, format).Append(rows, []string{"2"})
+		return
+	}
+	c.Put(c.url("dt=2/late.parquet"), columns, rows)
+}
+
+func TestComputeLeavesLaterRowsAloneWhenTheOldTypeComesBack(t *testing.T) {
+	eachComputingFormat(t, func(t *testing.T, f format) {
+		l, cents := f.seeded(t, "n bigint", `[[1], [2]]`), compute("n", "n * 100")
+		l.apply(l.config("n int", cents))
+		wantSaid(t, l.apply(l.config("n bigint", cents)), "has run before")
+		l.append("n bigint", `[[400]]`)
+		l.apply(l.config("n decimal(20,0)", cents), "widen n: bigint -> decimal(20,0)")
+		l.holds(`[["100"], ["200"], ["400"]]`)
+	})
+}
+
+func TestComputeAtCreationDoesNotRunAtALaterRetype(t *testing.T) {
+	eachComputingFormat(t, func(t *testing.T, f format) {
+		l, next := computing{f.open(t), f}, compute("y", "x + 1")
+		f.seed(l.lake, l.config("x int, y int", next), change{from: "x int, y int", rows: `[[1, 7], [2, 99]]`})
+		l.apply(l.config("x int, y bigint", next), "widen y: int -> bigint")
+		l.holds(`[[1, 7], [2, 99]]`)
+	})
+}
+
+func TestComputeReadsTheFillOfAFileThatComesBack(t *testing.T) {
+	eachComputingFormat(t, func(t *testing.T, f format) {
+		l, five, product := f.seeded(t, "x int", `[[1], [2]]`), fill("f", "5"), compute("y", "x * f")
+		l.apply(l.config("x int, f int", truncate, five))
+		l.apply(l.config("x int, f int, y int", five, product))
+		l.apply(l.config("x int, f int, y int", five, product, l.lastBackup()))
+		l.holds(`[[1, 5, 5], [2, 5, 10]]`)
+	})
+}
+
+func TestComputeRefusesFilesWhoseValuesAreOfUnknownAge(t *testing.T) {
+	parquet, cents := hiveFormat("", "dt string", inMemory), compute("n", "n * 100")
+	l := parquet.seeded(t, "n bigint", `[[1], [2]]`)
+	l.append("n double", `[[3]]`)
+	l.refuses(l.config("n double", cents), evolution.ComputeFailed, "late.parquet")
+
+	l = parquet.seeded(t, "n int", `[[1], [2]]`)
+	l.apply(l.config("n bigint", cents))
+	l.append("n int", `[[3]]`)
+	l.refuses(l.config("n decimal(20,0)", compute("n", "n + 1")), evolution.ComputeFailed, "late.parquet")
+
+	l = parquet.seeded(t, "x int", `[[1], [2]]`)
+	l.apply(l.config("x int, y int", compute("y", "x + 1")))
+	chained := l.config("x int, y int, z int", compute("y", "x + 1"), compute("z", "y * 10"))
+	l.apply(chained)
+	l.append("x int", `[[3]]`)
+	l.refuses(chained, evolution.ComputeFailed, "computed too")
+	l.apply(l.config("x int, y int, z int", compute("y", "x + 1"), compute("z", "(x + 1) * 10")))
+	l.holds(`[[1, 2, 20], [2, 3, 30], [3, 4, 40]]`)
 }

@@ -143,6 +143,7 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
 		d.keepLastListing(ctx)
 		return err
 	}
+	c.Record.WriteTo(d.entry.planned.Parameters)
 	if err := d.env.CreateEntry(ctx, *d.entry.planned); err != nil {
 		return err
 	}
