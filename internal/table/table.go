@@ -109,7 +109,7 @@ type RemovalPreparer interface {
 type Snapshot struct {
 	Entry    catalog.Table
 	Observed evolution.Observed
-	// FooterCache is JSON, with a version of its own, that lets the next Observe skip files. It never changes the answer.
+	// FooterCache is JSON, with a version of its own, that lets the next refresh skip files. It never changes the answer.
 	FooterCache []byte
 	// Basis names whatever the table's Examiner depends on, beside its target. SkipFiles means that the files are not
 	// to be examined, as while a migration is changing them.
@@ -121,7 +121,7 @@ type Snapshot struct {
 	SomeFiles func(context.Context) ([]*File, error)
 	// Partitions counts the registered ones, where they are what leads to the files.
 	Partitions int
-	// Interrupted names the changes of name or location that an earlier apply did not finish. Tables sets it.
+	// Interrupted names the changes of name or location that an earlier apply did not finish. The engine sets it.
 	Interrupted []string
 }
 

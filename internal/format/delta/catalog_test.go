@@ -190,6 +190,7 @@ func TestARefreshSkipsFilesThatItHasSeen(t *testing.T) {
 	l.adopt("c.parquet", "n tinyint", `[[3]]`)
 	warm, files := read(s, first.FooterCache)
 	cold, all := read(s, []byte("{"))
+	warm.SomeFiles, cold.SomeFiles = nil, nil // Functions are never equal.
 	l.want("the answer", warm, cold)
 	l.want("the variants", len(warm.Observed.Files), 3)
 	s.Policy.OnFileDrift = evolution.IgnoreDrift

@@ -128,7 +128,8 @@ func TestThePlanSaysHowLongItWaitsAndWhatStays(t *testing.T) {
 		l.insert(`[[1,"a"]]`)
 		s := l.spec("id bigint", drop("note"))
 		s.Policy.ReaderGrace = time.Minute
-		l.wantNote(s, "waits 1m0s (reader_grace)")
+		_, estimate := l.plan(s)
+		l.want("the waits", estimate.Waits, table.Waits{Count: 1, Each: time.Minute})
 		if l.mapping == "none" {
 			l.wantNote(s, "stay in the old files, for time travel, until VACUUM")
 			l.wantNote(s, "Streams and change data feeds")
