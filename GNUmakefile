@@ -76,7 +76,7 @@ testacc: tools ## Test against outside servers and readers, then the provider ag
 	SNEEZE_TOOLS="$(TOOLS)" $(call driving,$(TOOLS)/conda/bin/terraform) $(GO_TEST) -run '^TestAcc' ./...
 	SNEEZE_TOOLS="$(TOOLS)" $(call driving,$(TOOLS)/conda/bin/tofu) $(GO_TEST) ./internal/provider/...
 
-bench: tools-python ## Time rewrites beside cp, polars and DuckDB; BENCH='all -size 2GB' measures everything
+bench: tools-python tools-iceberg tools-delta ## Time rewrites beside cp, polars and DuckDB; BENCH='all -size 2GB' measures everything
 	SNEEZE_TOOLS="$(TOOLS)" go run ./bench $(BENCH)
 
 fuzz: ## Run each fuzz target for FUZZTIME

@@ -33,6 +33,7 @@ var benchmarks = []benchmark{
 	{"plan", "plans over 10,000 files, and over 300 tables", runPlan},
 	{"switch", "how long 10,000 partitions take to switch", runSwitch},
 	{"scale", "a retype of 100,000 files, beside a tenth as many", runScale},
+	{"convert", "converting 10,000 files beside pyiceberg and deltalake, and ten times as many", runConvert},
 }
 
 // bench is what the benchmarks of one run share.
@@ -61,6 +62,9 @@ func run(ctx context.Context, args []string) error {
 	}
 	if args[0] == workerCommand {
 		return runWorker(ctx, args[1:])
+	}
+	if args[0] == convertCommand {
+		return runConvertWorker(ctx, args[1:])
 	}
 	if args[0] == peakCommand {
 		return runPeak(ctx, args[1:])
@@ -96,7 +100,7 @@ func newBench(name string, args []string) (b *bench, err error) {
 	flags := flag.NewFlagSet(name, flag.ExitOnError)
 	flags.Var(&b.size, "size", "of the table, such as 500MB or 2GB")
 	flags.Var(&b.fileSize, "file-size", "of the memory benchmark's large file")
-	flags.IntVar(&b.files, "files", 100_000, "in the scale benchmark's larger table")
+	flags.IntVar(&b.files, "files", 100_000, "in the larger table of scale and of convert")
 	flags.IntVar(&b.runs, "runs", 3, "how often to time each case; the median is shown")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on the disk to measure")
 	if err := flags.Parse(args); err != nil {

@@ -54,13 +54,14 @@ func run(program, provider string, keep bool) (err error) {
 	if err := d.prepare(ctx, provider); err != nil {
 		return err
 	}
-	for i, step := range story.Steps {
-		fmt.Printf("\n==== %d of %d. %s ====\n\n", i+1, len(story.Steps), step.Title)
+	steps := append(slices.Clone(story.Steps), story.Conversion())
+	for i, step := range steps {
+		fmt.Printf("\n==== %d of %d. %s ====\n\n", i+1, len(steps), step.Title)
 		if err := d.play(ctx, step); err != nil {
 			return fmt.Errorf("step %d: %w", i+1, err)
 		}
 	}
-	return d.checkDropped()
+	return nil
 }
 
 // locate gives an absolute path, since the program runs in another folder.
@@ -95,11 +96,16 @@ func (d demo) play(ctx context.Context, step story.Step) error {
 	do := d.apply
 	if step.Refusal != "" {
 		do = d.beRefused
+	} else if step.Format != "" {
+		do = d.convert
 	}
 	if err := do(ctx, step); err != nil {
 		return err
 	}
-	return d.showRows(step)
+	if err := d.showRows(step); err != nil || !step.Destructive {
+		return err
+	}
+	return d.checkDropped()
 }
 
 func (d demo) apply(ctx context.Context, step story.Step) error {

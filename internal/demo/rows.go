@@ -36,6 +36,7 @@ func (d demo) showRows(step story.Step) error {
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(files, func(name, _ string) bool { return path.Ext(name) != ".parquet" })
 	var all [][]any
 	lines := []string{"folder\t" + strings.Join(step.Stored, "\t")}
 	for _, name := range slices.Sorted(maps.Keys(files)) {

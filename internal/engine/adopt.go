@@ -29,8 +29,7 @@ func DefiningParameters(snapshot table.Snapshot) map[string]string {
 	}
 	parameters := maps.Clone(snapshot.Entry.Parameters)
 	maps.DeleteFunc(parameters, func(key, _ string) bool {
-		key = strings.ToLower(key)
-		return !strings.HasPrefix(key, "projection.") && key != "storage.location.template" && key != "parquet.column.index.access"
+		return !table.IsProjectionParameter(key) && !strings.EqualFold(key, "parquet.column.index.access")
 	})
 	return parameters
 }

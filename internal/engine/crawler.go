@@ -8,12 +8,14 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
+const crawlerParameter = "UPDATED_BY_CRAWLER"
+
 // crawlerNotes warns of a Glue crawler that keeps the entry. The entry is nil for a creation.
 func crawlerNotes(entry *catalog.Table, p evolution.Plan) []string {
 	if entry == nil || !p.TouchesFiles() {
 		return nil
 	}
-	crawler := table.Parameter(*entry, "UPDATED_BY_CRAWLER")
+	crawler := table.Parameter(*entry, crawlerParameter)
 	if crawler == "" {
 		return nil
 	}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"terraform.local/sneeze/internal/backup"
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/lease"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -19,6 +21,8 @@ type Engine struct {
 	Formats map[string]table.Format
 	// RemoteCatalog means that the catalog's readers cannot reach a path on this machine.
 	RemoteCatalog bool
+	// Sleep waits out reader_grace in a conversion.
+	Sleep func(context.Context, time.Duration) error
 
 	cache *catalogCache
 	// refreshed holds, by catalog.ID, the evolution.Observed that a refresh in this process found.
@@ -29,7 +33,7 @@ type Engine struct {
 
 // New returns an engine that has read nothing yet.
 func New(env *table.Env, formats map[string]table.Format) Engine {
-	return Engine{Env: env, Formats: formats, cache: &catalogCache{}, refreshed: &sync.Map{}, destroyed: &sync.Map{}}
+	return Engine{Env: env, Formats: formats, Sleep: lease.Sleep, cache: &catalogCache{}, refreshed: &sync.Map{}, destroyed: &sync.Map{}}
 }
 
 // Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is
@@ -49,7 +53,14 @@ func (e Engine) Read(ctx context.Context, s table.Spec, cached []byte) (table.Sn
 }
 
 func (e Engine) observe(ctx context.Context, s table.Spec, entry catalog.Table, cached []byte) (table.Snapshot, error) {
+	entry, err := e.continued(ctx, s, entry)
+	if err != nil {
+		return table.Snapshot{}, err
+	}
 	name, refusals := table.FormatOf(entry)
+	if s.ConvertsFrom(name) {
+		s = beforeConversion(s)
+	}
 	if len(refusals) == 0 {
 		format, unsupported := e.format(name, s)
 		if !errors.As(unsupported, &refusals) {
@@ -92,6 +103,9 @@ func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan)
 		return table.Estimate{}, err
 	}
 	s = now.spec(s)
+	if now.entry, err = e.continued(ctx, s, now.entry); err != nil {
+		return table.Estimate{}, err
+	}
 	estimate, err := e.check(ctx, format, s, &now.entry, p)
 	if err != nil {
 		return estimate, err
@@ -185,6 +199,16 @@ func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan
 	if err = errors.Join(planned.Refusals.Err(), err); err != nil {
 		return table.Outcome{}, err
 	}
+	switch {
+	case planned.About(evolution.Conversion):
+		return e.updateAfter(ctx, s, planned.Without(evolution.Conversion), e.resumeConversion)
+	case planned.About(evolution.LateFiles):
+		return e.updateAfter(ctx, s, planned.Without(evolution.LateFiles), e.adoptLateFiles)
+	case planned.Has(evolution.Convert) && s.Format == table.Parquet:
+		return table.Outcome{}, e.convertBack(ctx, s)
+	case planned.Has(evolution.Convert):
+		return e.convert(ctx, s, planned)
+	}
 	if err := e.checkBeforeWriting(ctx, format, s, planned); err != nil {
 		return table.Outcome{}, err
 	}
@@ -205,6 +229,14 @@ func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan
 	notes, err := e.endRelocation(ctx, move, s)
 	outcome.Notes = append(outcome.Notes, notes...)
 	return outcome, err
+}
+
+// updateAfter takes a step that is no commit of the table's format, and then carries out the rest of the plan.
+func (e Engine) updateAfter(ctx context.Context, s table.Spec, rest evolution.Plan, step func(context.Context, table.Spec) error) (table.Outcome, error) {
+	if err := step(ctx, s); err != nil || rest.Empty() {
+		return table.Outcome{}, err
+	}
+	return e.Update(ctx, s, rest)
 }
 
 func (e Engine) applyToEntry(ctx context.Context, format table.Format, s table.Spec, p evolution.Plan) (table.Outcome, error) {
@@ -236,6 +268,10 @@ func (e Engine) checkRemoval(ctx context.Context, entry catalog.Table) error {
 		if err := format.CheckRemoval(ctx, entry); err != nil {
 			return err
 		}
+	}
+	if _, marked := markOf(entry); marked {
+		return evolution.Refuse(evolution.MigrationOpen, "", "The conversion of %s is unfinished. Apply its configuration with "+
+			"either format; it can then be removed or renamed.", entry.ID).Err()
 	}
 	if entry.Parameters[table.MigrationParameter] != "" {
 		return migrationOpen(entry.ID)

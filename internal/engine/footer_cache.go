@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	cacheVersion = 4
+	cacheVersion = 5
 	cachePeriods = 32
 )
 

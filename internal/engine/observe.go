@@ -24,6 +24,12 @@ func (e Engine) observeTable(ctx context.Context, format table.Format, s table.S
 	if err != nil {
 		return snapshot, err
 	}
+	if mark, marked := markOf(entry); marked {
+		snapshot.Observed.Open = append(snapshot.Observed.Open, evolution.OpenMigration{ID: mark.ID, Subject: evolution.Conversion})
+	}
+	if err := e.observeConverted(ctx, s, t, &snapshot); err != nil {
+		return snapshot, err
+	}
 	err = e.findDrift(ctx, s, t, &snapshot, cached)
 	return snapshot, err
 }

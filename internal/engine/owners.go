@@ -20,7 +20,9 @@ type objections struct {
 	toCommit  evolution.Refusals // To any new schema in the table's log.
 	toRewrite evolution.Refusals // To writing or removing a data file.
 	toLoss    evolution.Refusals // To a destructive change.
-	notes     []string
+	// toConversion holds because the new format's clean-up deletes whatever else is under the location.
+	toConversion evolution.Refusals
+	notes        []string
 }
 
 func (o objections) none() bool { return len(o.toCommit)+len(o.toRewrite)+len(o.toLoss) == 0 }
@@ -117,6 +119,7 @@ func (o *ownerSearch) run(ctx context.Context) (objections, error) {
 	for _, n := range neighbours {
 		o.objectToNeighbour(n)
 		o.objectToBackupIn(n)
+		o.objectToNesting(n)
 		o.objectToStagingIn(n)
 	}
 	for _, log := range logs {
@@ -218,6 +221,16 @@ func (o *ownerSearch) objectToNeighbour(n neighbour) {
 		if files := o.filesWhere(n.reach.reads); files != "" {
 			o.found.toRewrite.Add(evolution.SharedFiles, "evolution.shared_with", "%s reads the same files as %s, and this change "+
 				"replaces or removes files: %s. "+wayOut, n.id, o.spec.Table, files, n.id.String())
+		}
+	}
+}
+
+func (o *ownerSearch) objectToNesting(n neighbour) {
+	location := store.Resolve(o.spec.Location)
+	for folder := range n.reach.folders {
+		if !n.listed && store.Within(folder, location) {
+			o.found.toConversion.Add(evolution.SharedFiles, "location", "%s has a folder in %s. After the conversion, VACUUM or a "+
+				"removal of orphan files would delete what is written there. Move or remove that table first.", n.id, o.spec.Location)
 		}
 	}
 }

@@ -158,13 +158,33 @@ func (e Engine) propose(ctx context.Context, s table.Spec, from catalog.ID, stat
 	p, err := e.proposeEntry(ctx, s, from, state, plan)
 	err = errors.Join(plan.Refusals.Err(), err)
 	// A Parquet table's files are still being replaced while a migration is past its point of no return.
-	migrating := s.Format == table.Parquet && state.Observed.Committed()
+	migrating := state.Observed.Format == table.Parquet && state.Observed.Committed()
+	if plan.Has(evolution.Convert) && !migrating {
+		return e.proposeConversion(ctx, s, p, state.Observed, err)
+	}
 	if err != nil || plan.Empty() || migrating {
 		return p, err
 	}
 	estimate, err := e.CheckUpdate(ctx, at(s, from), plan)
 	p.Estimate = &estimate
 	return p, err
+}
+
+// proposeConversion is given the refusals so far. It adds those of the files, so that one plan shows all that has to change.
+func (e Engine) proposeConversion(ctx context.Context, s table.Spec, p Proposal, o evolution.Observed, refused error) (Proposal, error) {
+	var estimate table.Estimate
+	var err error
+	switch {
+	case p.Renames:
+		return p, errors.Join(refused, evolution.Refuse(evolution.InvalidSetting, "name", "A conversion keeps the table's name. "+
+			"Change name and format in separate applies.").Err())
+	case s.Format != table.Parquet:
+		estimate, err = e.checkConversion(ctx, s, o)
+	case refused == nil:
+		estimate, err = e.estimateReturn(ctx, s)
+	}
+	p.Estimate = &estimate
+	return p, table.JoinRefusals(refused, err)
 }
 
 // proposeEntry adds a new name to a plan, and makes the checks that need no file.
@@ -203,7 +223,7 @@ func (e Engine) PlanPartly(ctx context.Context, u Update, unknown Uncertainty) (
 	}
 	plan := evolution.PlanUpdate(u.Spec.Spec, state.Observed)
 	refused := unknown.Certain(plan.Refusals).Err()
-	if refused == nil && unknown.OnlyLocation && !plan.Empty() && !state.Observed.Committed() {
+	if refused == nil && unknown.OnlyLocation && !plan.Empty() && !plan.Has(evolution.Convert) && !state.Observed.Committed() {
 		refused = e.checkAnywhere(ctx, at(u.Spec, u.Prior.ID), plan)
 	}
 	if unknown.Schema { // Other lines and notes may turn out otherwise.

@@ -49,6 +49,11 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	if err != nil {
 		return nil, err
 	}
+	if op.spec.ConvertsFrom(b.Format) {
+		return nil, table.RestoreConflict("The backup %s was taken while the table was of format %q. If nothing has been committed "+
+			"since its conversion, go back to that format and restore it there. Otherwise copy what you need from %s with a query "+
+			"engine.", b.ID, b.Format, b.Folder)
+	}
 	if b.Format != op.spec.Format {
 		return nil, table.RestoreConflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
 	}

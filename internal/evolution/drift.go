@@ -143,7 +143,7 @@ func (t *Target) findings(o Observed) []sighting {
 			tries = append(tries, append(slices.Clip(v.Globs), glob))
 		}
 		for i, globs := range tries {
-			for _, f := range t.Work(File{Fields: v.Fields, Globs: globs, OnlyNulls: v.Nulls.Has}).Findings {
+			for _, f := range t.Work(File{Fields: v.Fields, Globs: globs, Identified: v.Identified, OnlyNulls: v.Nulls.Has}).Findings {
 				key := fold(f.String())
 				if f.Kind == SpeltOtherwise {
 					key = f.String()

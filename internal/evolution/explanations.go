@@ -77,7 +77,8 @@ var Explanations = map[Code]Explanation{
 	FormatMismatch: {
 		"`format` is not what the catalog or the folder shows. Editing the files of an Iceberg, Delta or Hudi table as " +
 			"plain Parquet would corrupt it.",
-		"Set `format` to the table's own. sneeze never converts a table to another format.",
+		"Set `format` to the table's own. Only a Parquet table can be converted, to Iceberg or Delta, and it can go back " +
+			"only until its next commit.",
 	},
 	UnsupportedTable: {
 		"The entry is a view, a resource link or a table of other files than Parquet, or it uses a feature that sneeze does " +
@@ -134,7 +135,7 @@ var Explanations = map[Code]Explanation{
 		"A job that writes to the table during or after this change could lose rows or values, and the table's format " +
 			"gives sneeze no way to stop it.",
 		"Stop those jobs and list the paths in `evolution.writers_paused_for`; start each job afresh after the apply. " +
-			"For a Hudi table, set a lock provider.",
+			"For a Hudi table, set a lock provider. For a conversion, set `evolution.writers_moved`.",
 	},
 	LakeFormation: {
 		"The table is registered with Lake Formation, and the change could show a column to principals that it is hidden " +
@@ -154,6 +155,11 @@ var Explanations = map[Code]Explanation{
 	TableBusy: {
 		"Another apply is at work on the table, or other writers kept committing to it first.",
 		"Wait, and plan again. There is no lock to remove: the next apply takes over from one that has died.",
+	},
+	UnlistedFiles: {
+		"The table's location holds files that are no part of the table. After a conversion, `VACUUM` or a removal of orphan " +
+			"files would delete them. After going back, queries would read them.",
+		"Register their partitions, move them out of the location, or delete them.",
 	},
 	LateFile: {
 		"The change is finished, but a file that arrived while it ran could not be converted. That file is as its writer " +

@@ -20,6 +20,7 @@ const (
 	HoldsDropped
 	SpeltOtherwise  // In another case than Target.Spellings says.
 	NeedsConverting // It has the declared type, in a form that Target.Microseconds or AnnotateStrings rules out.
+	HoldsID         // A field id, which Target.ForIceberg rules out.
 	CannotConvert
 	KeysMayMerge
 	HoldsBothNames
@@ -54,7 +55,7 @@ func (w Work) MayFail() bool {
 // Misleads is false of a finding that changes nothing in what Trino reads from the file.
 func (f Finding) Misleads() bool {
 	widensInteger := f.Kind == NeedsWidening && f.From.Integer() && !f.From.Unsigned && f.To.Integer()
-	return f.Kind != Undeclared && f.Kind != Lacks && f.Kind != SpeltOtherwise && !widensInteger
+	return f.Kind != Undeclared && f.Kind != Lacks && f.Kind != SpeltOtherwise && f.Kind != HoldsID && !widensInteger
 }
 
 // Misreads reports whether the file gives wrong answers under one of the old and new columns, before or after its
@@ -143,6 +144,8 @@ func (f Finding) remedy() string {
 		return "convert " + arrow(f.From, f.To)
 	case HoldsDropped:
 		return "drop"
+	case HoldsID:
+		return "remove field id"
 	}
 	return "narrow " + arrow(f.From, f.To)
 }
@@ -162,6 +165,8 @@ func (f Finding) String() string {
 		return fmt.Sprintf("%s appears twice", f.Path)
 	case HoldsDropped:
 		return fmt.Sprintf("%s is still stored", f.Path)
+	case HoldsID:
+		return fmt.Sprintf("%s has a field id", f.Path)
 	case SpeltOtherwise:
 		return fmt.Sprintf("%s is spelt %s", f.Path, f.Old)
 	}

@@ -10,16 +10,14 @@ import (
 // A file can hold the declared type in a form that only some readers take for it: a timestamp in nanoseconds, or text
 // as bytes with no annotation. Such a file is left alone unless the configuration asks, and the plan says so.
 
-// nanoseconds names that form of a timestamp in a line of the plan.
-var nanoseconds = schema.Type{Kind: schema.Opaque, Raw: "timestamp_ns"}
-
 // convertForm rewrites a field in the usual form of its type. Every value converts exactly or stops the change, so
 // nothing is lost unless those that do not are to become null.
 func (w *worker) convertForm(step *schema.Step, p schema.Path, stored, to schema.Type, nullOnError bool) {
 	finding := Finding{Kind: NeedsConverting, Path: p, From: stored, To: to}
+	otherUnit := w.Microseconds && stored.Nanoseconds || w.ForIceberg && stored.TimestampForm() != ""
 	switch {
-	case w.Microseconds && stored.Nanoseconds && to.Kind == schema.Timestamp:
-		finding.From = nanoseconds
+	case otherUnit && to.Kind == schema.Timestamp:
+		finding.From = schema.Type{Kind: schema.Opaque, Raw: stored.TimestampForm()}
 	case w.AnnotateStrings && stored.Kind == schema.Binary && to.Text():
 	default:
 		return

@@ -9,8 +9,8 @@ import (
 func (p *Plan) gate(s Spec, o Observed) {
 	p.consent()
 	if s.Format != o.Format {
-		p.Refusals = Refusals{Refuse(FormatMismatch, "format", "%s is a table of format %q and the configuration says %q. A "+
-			"table is never converted: set format = %q, or write the data to a new table.", s.Table, o.Format, s.Format, o.Format)}
+		p.Refusals = Refusals{Refuse(FormatMismatch, "format", "%s is a table of format %q and the configuration says %q. Only "+
+			"a Parquet table can be converted, to Iceberg or Delta: set format = %q, or write the data to a new table.", s.Table, o.Format, s.Format, o.Format)}
 		return
 	}
 	if o.ReadOnlyReason != nil && p.After() != p.Before && !(o.MayAppend && p.onlyAppends(s, o)) {

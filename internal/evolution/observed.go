@@ -53,14 +53,18 @@ type Observed struct {
 	NewFolders      bool     `json:"new_folders,omitempty"`      // There are key=value folders with no partition.
 
 	Open []OpenMigration `json:"open,omitempty"`
+	// Converted is nil unless sneeze has converted the table from Parquet.
+	Converted *Converted `json:"converted,omitempty"`
 }
 
 // Variant stands for all the files that need the same work.
 type Variant struct {
-	Fields  schema.Fields `json:"fields"`
-	Nulls   PathSet       `json:"nulls,omitempty"` // Paths found to hold only nulls, where that mattered.
-	Globs   []string      `json:"globs,omitempty"` // Which of Observed.Globs match.
-	Example string        `json:"example"`
+	Fields schema.Fields `json:"fields"`
+	Nulls  PathSet       `json:"nulls,omitempty"` // Paths found to hold only nulls, where that mattered.
+	Globs  []string      `json:"globs,omitempty"` // Which of Observed.Globs match.
+	// Identified names the columns that have field ids, where that matters.
+	Identified []string `json:"identified,omitempty"`
+	Example    string   `json:"example"`
 }
 
 // OpenMigration is one that an earlier apply did not finish.

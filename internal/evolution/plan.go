@@ -46,6 +46,12 @@ func PlanCreate(s Spec) Plan {
 
 // PlanUpdate plans the way from an observed table to its configuration.
 func PlanUpdate(s Spec, o Observed) Plan {
+	switch {
+	case s.ConvertsFrom(o.Format):
+		return planConversion(s, o)
+	case s.Format == parquetFormat && o.Converted != nil:
+		return planReturn(s, o)
+	}
 	p := Plan{Refusals: slices.Concat(s.Validate(), o.Blockers), Before: o.Schema(), History: o.History, FilesAt: o.FilesAt}
 	p.Target = newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	p.resume(o)
@@ -56,6 +62,7 @@ func PlanUpdate(s Spec, o Observed) Plan {
 	p.definition(s, o)
 	p.formatSettings(s, o)
 	p.drift(s, o)
+	p.lateFiles(s, o)
 	p.gate(s, o)
 	p.gateReverts(s, o)
 	p.noteFieldNames(s)
@@ -81,6 +88,8 @@ func (p *Plan) resume(o Observed) {
 		case m.Subject == Entry:
 			p.notef("The table or its entry was changed outside Terraform, or by an apply that failed, and the two differ: %s.",
 				JoinFirst(m.Changes, 10))
+		case m.Subject == Conversion:
+			p.notef("Conversion %s is unfinished. The table is whole, and apply first removes what is left of the other format.", m.ID)
 		case m.Committed && len(m.Changes) > 0:
 			p.notef("Migration %s is past its point of no return, and apply finishes it first: %s.", m.ID, JoinFirst(m.Changes, 10))
 		case m.Committed:
@@ -173,15 +182,19 @@ func (p *Plan) definition(s Spec, o Observed) {
 	if s.Description != nil && *s.Description != o.Description {
 		p.add(Change{Verb: Update, Subject: Description, Detail: "description"})
 	}
+	p.parameters(s, o)
+	if s.Location != o.Location {
+		p.add(Change{Verb: Update, Subject: Location, Detail: "location"})
+		p.notef("The table is repointed from %s to %s. No data moves.", o.Location, s.Location)
+	}
+}
+
+func (p *Plan) parameters(s Spec, o Observed) {
 	for _, key := range slices.Sorted(maps.Keys(s.Parameters)) {
 		have, present := o.Parameters[key]
 		if want := s.Parameters[key]; want == nil && present || want != nil && have != Digest(*want) {
 			p.add(Change{Verb: Update, Detail: "parameter " + key})
 		}
-	}
-	if s.Location != o.Location {
-		p.add(Change{Verb: Update, Subject: Location, Detail: "location"})
-		p.notef("The table is repointed from %s to %s. No data moves.", o.Location, s.Location)
 	}
 }
 

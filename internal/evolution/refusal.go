@@ -48,6 +48,7 @@ const (
 	SharedFiles       Code = "shared_files"
 	UnsafeWriters     Code = "unsafe_writers"
 	LakeFormation     Code = "lake_formation"
+	UnlistedFiles     Code = "unlisted_files"
 )
 
 // Refusal is one reason not to go on. Its message gives the cause and the way out, and never a stored value.

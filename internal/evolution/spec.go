@@ -39,8 +39,10 @@ const (
 
 // Spec is a table as its configuration wants it.
 type Spec struct {
-	Table         string // database.name
-	Format        string
+	Table  string // database.name
+	Format string
+	// ConvertsTo is set only by BeforeConversion.
+	ConvertsTo    string
 	Location      string
 	Columns       schema.Fields
 	PartitionKeys schema.Fields
@@ -86,6 +88,8 @@ type Policy struct {
 	// WritersPausedFor and GrantsCheckedFor are the user's word on things that sneeze cannot see.
 	WritersPausedFor Confirmed
 	GrantsCheckedFor Confirmed
+	// WritersMoved is the user's word that no job writes to the folders by path any more.
+	WritersMoved bool
 	// SharedWith names the other tables, as database.name, that are meant to read the same files.
 	SharedWith []string
 }

@@ -99,3 +99,14 @@ func (t *Target) declared(p schema.Path) schema.Path {
 	}
 	return spelt
 }
+
+// SpeltAsIn gives columns with each name spelt as the files spell it, where they all agree.
+func SpeltAsIn(files []Variant, columns schema.Fields) schema.Fields {
+	t := Target{Columns: columns}
+	t.ChooseSpellings(files)
+	spelt := make(schema.Fields, len(columns))
+	for i, c := range columns {
+		spelt[i] = t.spelt(nil, c)
+	}
+	return spelt
+}

@@ -43,6 +43,11 @@ type Target struct {
 	MayDrop   PathSet `json:"may_drop,omitempty"`
 	Creating  bool    `json:"creating,omitempty"`
 
+	// ForIceberg means that the files are about to be an Iceberg table's. Its readers ignore the name mapping in a file that
+	// has any field id, and tell text from bytes by the file's annotation. Trino fails on an instant that is not in
+	// microseconds, and Spark's filters miss such rows.
+	ForIceberg bool `json:"for_iceberg,omitempty"`
+
 	// FindsDrift marks the target of a refresh, which reads the lengths of all text that has a limit.
 	FindsDrift bool `json:"finds_drift,omitempty"`
 }
@@ -52,7 +57,7 @@ func newTarget(s Spec, renames []Rename) Target {
 		PartitionKeys: s.PartitionKeys, Renames: renames, Drops: SetOf(s.Policy.Drop...), Keys: SetOf(s.KeyColumns...),
 		Repair: s.Policy.OnFileDrift == RepairDrift, Backfill: s.Policy.Backfill, NullOnError: SetOf(s.Policy.NullOnCastError...),
 		Retained: PathSet{}, Changed: PathSet{}, Added: PathSet{}, MayNarrow: PathSet{}, MayDrop: PathSet{},
-		Was: map[string]schema.Type{}, Fills: map[string]string{},
+		Was: map[string]schema.Type{}, Fills: map[string]string{}, ForIceberg: s.ConvertsTo == icebergFormat,
 	}
 	t.Respelt = s.respelt()
 	t.Microseconds, t.AnnotateStrings = s.Policy.TimestampUnit == Microseconds, s.Policy.AnnotateStrings

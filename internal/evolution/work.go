@@ -10,6 +10,8 @@ import (
 type File struct {
 	Fields schema.Fields
 	Globs  []string // Which of the Target's Globs match it.
+	// Identified names the columns that have field ids.
+	Identified []string
 	// OnlyNulls is asked, by the file's own names, only where a yes would avoid a refusal.
 	OnlyNulls func(schema.Path) bool
 	// TooLong is asked, by the file's own names, whether any text is too long for a varchar or a char. If it is nil,
@@ -37,7 +39,9 @@ type Work struct {
 func (t *Target) Work(f File) Work {
 	w := worker{Target: t, file: f}
 	recipe, changed := w.fields(nil, nil, f.Fields, t.Columns, schema.Struct)
-	if !changed {
+	if t.ForIceberg && len(f.Identified) > 0 {
+		w.removeIDs(recipe)
+	} else if !changed {
 		recipe = nil
 	}
 	return Work{Recipe: recipe, Findings: w.findings}
@@ -90,6 +94,15 @@ func (w *worker) fields(at, was schema.Path, have, want schema.Fields, kind sche
 		recipe = w.backfill(at, recipe, want, kept == 0 && len(have) > 0)
 	}
 	return recipe, changed || kept != len(have) || kept != len(recipe)
+}
+
+func (w *worker) removeIDs(recipe schema.Recipe) {
+	for i, step := range recipe {
+		recipe[i].ID = schema.NoID
+		if step.Source != schema.New && slices.Contains(w.file.Identified, w.file.Fields[step.Source].Name) {
+			w.found(Finding{Kind: HoldsID, Path: w.declared(schema.Path{step.Name})})
+		}
+	}
 }
 
 // respell gives a declared field the spelling that all files are to have.
@@ -237,6 +250,9 @@ func (w *worker) via(p schema.Path, from, to schema.Type) *schema.Type {
 
 // classify judges a file's type by what readers see, and says how to read its values.
 func (w *worker) classify(p, was schema.Path, from, to schema.Type) (schema.Type, schema.Conversion) {
+	if w.ForIceberg && to.Kind == schema.Binary {
+		return from, schema.Classify(from, to)
+	}
 	old, retyped := w.Was[keyOf(p)]
 	if from.Kind == schema.Binary && to.Kind != schema.Binary && old.Kind != schema.Binary {
 		from = schema.Type{Kind: schema.String} // Text that its writer did not annotate.

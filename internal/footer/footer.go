@@ -43,7 +43,7 @@ func (r *Reader) Moved(from, to store.Object) { r.seen.move(from, to) }
 
 // Open reads the whole footer.
 func (r *Reader) Open(ctx context.Context, o store.Object) (*splice.File, error) {
-	file, err := splice.Open(store.Reader(ctx, r.store, o), o.Size)
+	file, err := r.inspector.Open(store.Reader(ctx, r.store, o), o.Size)
 	if err != nil {
 		return nil, fmt.Errorf("reading the footer of %s: %w", o.URL, err)
 	}

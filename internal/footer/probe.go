@@ -54,6 +54,7 @@ func (r *Reader) Work(ctx context.Context, o Source, t *evolution.Target, fields
 	}
 	work := t.Work(evolution.File{
 		Fields: fields, Globs: p.Variant.Globs, OnlyNulls: onlyNulls, TooLong: tooLong, ComputedBy: p.ComputedBy,
+		Identified: p.Variant.Identified,
 	})
 	return work, p.err
 }

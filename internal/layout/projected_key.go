@@ -17,7 +17,9 @@ type projectedKey struct {
 	form    *regexp.Regexp // The pattern, for a whole value.
 	// inRange takes a value of that form. It accepts all if the range is missing or cannot be read.
 	inRange func(value string) bool
-	limits  string // The settings that inRange rests on.
+	// dateFormat is the Java format of a key that is projected as a date.
+	dateFormat string
+	limits     string // The settings that inRange rests on.
 }
 
 func newProjectedKey(setting func(string) string, now func() time.Time) (key projectedKey, err error) {
@@ -36,6 +38,7 @@ func newProjectedKey(setting func(string) string, now func() time.Time) (key pro
 		key.pattern = "(?:" + strings.Join(values, "|") + ")"
 	case kind == "date" && setting("format") != "":
 		key.pattern = datePartPattern.ReplaceAllStringFunc(setting("format"), datePart)
+		key.dateFormat = setting("format")
 		key.inRange = dateRange(first, last, setting("format"), now)
 		key.limits = strings.Join([]string{first, last, setting("format")}, ",")
 	}

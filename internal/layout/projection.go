@@ -92,34 +92,10 @@ func (p *Projection) Reads(o store.Object) bool {
 	folder := store.Dir(o.URL)
 	inRange, known := p.inRange.Load(folder)
 	if !known {
-		inRange = p.spells(folder + "/")
+		inRange = len(p.Values(folder)) > 0
 		p.inRange.Store(folder, inRange)
 	}
 	return inRange == true
-}
-
-// spells reports whether some values in range make the template a start of the folder. Two variables may have nothing
-// between them, so it follows every way to split the text.
-func (p *Projection) spells(folder string) bool {
-	rests, end := map[string]bool{folder: true}, 0
-	for _, at := range variablePattern.FindAllStringSubmatchIndex(p.Template, -1) {
-		key, next := p.key(p.Template[at[2]:at[3]]), map[string]bool{}
-		for rest := range rests {
-			rest, ok := strings.CutPrefix(rest, p.Template[end:at[0]])
-			for n := 0; ok && n < len(rest); n++ {
-				if key.form.MatchString(rest[:n]) && key.inRange(rest[:n]) {
-					next[rest[n:]] = true
-				}
-			}
-		}
-		rests, end = next, at[1]
-	}
-	for rest := range rests {
-		if strings.HasPrefix(rest, p.Template[end:]+"/") {
-			return true
-		}
-	}
-	return false
 }
 
 // Excludes reports whether a key=value folder in a file's relative path has a value that is out of range.

@@ -147,3 +147,22 @@ func TestADottedBackupTableIsInThatDatabase(t *testing.T) {
 		})
 	}
 }
+
+func TestAParquetTableIsConvertedAndGoesBack(t *testing.T) {
+	eachFormat(t, glueLake, func(g logged) {
+		const columns = "id bigint; note string"
+		plain := orders(columns, byDay)
+		g.put("orders/dt=1/a", "id bigint, note string", `[[1, "a"]]`)
+		g.apply(plain)
+		g.put("orders/dt=1/b", "id int", `[[2]]`)
+
+		g.write(g.orders(columns, evolve("writers_moved = true")))
+		g.wantChanges("repair id: widen int -> bigint", "convert sales.orders: parquet -> "+g.format).says("Rewrites 1 of 2 files")
+		g.applySaved()
+		g.wantRows(`[1,"a","1"]`, `[2,null,"1"]`)
+
+		g.write(plain).wantChanges("convert sales.orders: " + g.format + " -> parquet")
+		g.applySaved()
+		equal(g.t, "the partitions", len(g.partitions()), 1)
+	})
+}

@@ -73,7 +73,8 @@ func TestRefusedPlansWriteNothing(t *testing.T) {
 		w.write(orders("id int; note string", byDay, backup)).plan(1).
 			says("value_does_not_convert", "ROOT/orders/dt=1/a").omits("4000000123")
 		w.write(orders("id bigint; note string", `partition_keys = [{ name = "dt", type = "date" }]`)).plan(1).says("partition_value")
-		w.write(orders("id bigint; note string", byDay, `format = "delta"`)).plan(1).says("format_mismatch")
+		w.write(orders("id bigint; note string", byDay, `format = "hudi"`)).plan(1).says("format_mismatch")
+		w.write(orders("id bigint; note string", byDay, `format = "delta"`)).plan(1).says("unsafe_writers", "backup_required")
 		w.write(orders("id bigint; note binary", byDay, evolve("max_rewrite_bytes = 10"))).plan(1).says("rewrite_too_large")
 	})
 }

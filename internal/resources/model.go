@@ -92,6 +92,7 @@ type evolutionModel struct {
 	TimestampUnit      types.String   `tfsdk:"timestamp_unit"`
 	AnnotateStrings    types.Bool     `tfsdk:"annotate_strings"`
 
+	WritersMoved     types.Bool     `tfsdk:"writers_moved"`
 	WritersPausedFor []types.String `tfsdk:"writers_paused_for"`
 	GrantsCheckedFor []types.String `tfsdk:"grants_checked_for"`
 	SharedWith       []types.String `tfsdk:"shared_with"`

@@ -117,6 +117,7 @@ func (m evolutionModel) policy(grace time.Duration) evolution.Policy {
 	p.MaxRewriteBytes = valueOr(m.MaxRewriteBytes.ValueInt64Pointer(), p.MaxRewriteBytes)
 	p.WorkLocation = cleanLocation(m.WorkLocation)
 	p.WritersPausedFor = pathsOf(m.WritersPausedFor)
+	p.WritersMoved = m.WritersMoved.ValueBool()
 	p.GrantsCheckedFor = pathsOf(m.GrantsCheckedFor)
 	p.SharedWith = texts(m.SharedWith)
 	p.ReaderGrace = grace

@@ -146,6 +146,14 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 
 func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	switch {
+	case f != nil && p.Has(evolution.Convert) && s.Format == table.Parquet:
+		return []string{fmt.Sprintf("Registers %s in the catalog again. No data file changes.", count(f.Partitions, "partition"))}
+	case f != nil && p.Has(evolution.Convert) && s.Backup != nil:
+		return []string{fmt.Sprintf("Rewrites %d of %s (%s), and takes the rest as they are. The catalog's entry and %s are backed "+
+			"up to %s, and the partitions then leave the catalog.", f.Rewritten.Count, count(f.Files.Count, "file"),
+			size(f.Rewritten.Bytes), count(f.Partitions, "partition"), s.Backup.Location)}
+	case p.About(evolution.LateFiles) && !p.TouchesFiles():
+		return []string{"Adds files to the table as they are; no file is rewritten."}
 	case f != nil && p.Has(evolution.Create) && f.Files.Count == 0 && s.Format == table.Parquet:
 		return []string{"The table starts empty: no data files were found in " + s.Location + "."}
 	case f != nil && p.Has(evolution.Truncate) && f.Rewritten.Count == 0:

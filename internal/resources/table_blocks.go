@@ -98,8 +98,11 @@ func evolutionBlock() schema.Block {
 				"In a folder outside the table, a Parquet table's staged files are under `sneeze-staging`, which no engine takes for hidden."),
 			"writers_paused_for": pathSyntax.list("Paths for whose change you have stopped all writers, or `*` for every " +
 				"change. Iceberg retypes other than promotions need it, as do Delta tables with the DynamoDB log store."),
+			"writers_moved": schema.BoolAttribute{Optional: true, MarkdownDescription: "Set it to `true` once no job writes to " +
+				"the table's folders by path any more. [Converting](../guides/converting.md) a Parquet table needs it."},
 			"grants_checked_for": pathSyntax.list("New paths of renamed or computed columns whose Lake Formation grants " +
-				"and filters you have checked. In a registered table, a rename needs it, as does a column computed from another."),
+				"and filters you have checked. In a registered table, a rename needs it, as does a column computed from another. " +
+				"A conversion needs `*`."),
 			"shared_with": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Other " +
 				"tables, as `database.name`, that read the same files and are meant to see this table's changes."},
 			"truncate": schema.StringAttribute{Optional: true, MarkdownDescription: "Set it to any text that the table " +

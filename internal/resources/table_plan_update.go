@@ -49,7 +49,7 @@ func (r results) after(spec table.Spec, plan engine.Proposal) results {
 	if plan.Renames {
 		r.ID = types.StringValue(spec.Table)
 	}
-	if plan.Renames || plan.Has(evolution.Resume) || plan.Before != plan.After() {
+	if plan.Renames || plan.Has(evolution.Resume, evolution.Convert) || plan.Before != plan.After() {
 		r.VersionID = types.StringUnknown()
 	}
 	if plan.Has(evolution.Resume) || plan.Destructive() {

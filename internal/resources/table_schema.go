@@ -49,7 +49,8 @@ func placeAttributes() map[string]schema.Attribute {
 		"name":     nameSyntax.required("The table's name. A change renames the table, and moves no file."),
 		"location": locationSyntax.required("`s3://bucket/prefix` or, with `local_catalog`, a local path, absolute or " +
 			"relative to the working directory. A change [moves no data](../guides/partitions.md#moving-a-table)."),
-		"format": defaulted("The table format, which cannot change. `parquet` is a Hive-style table.",
+		"format": defaulted("The table format. `parquet` is a Hive-style table, and a change from it to `iceberg` or `delta` "+
+			"[converts the table](../guides/converting.md) in place.",
 			table.Parquet, table.Iceberg, table.Delta, table.Hudi),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/readers"
-	"terraform.local/sneeze/internal/testkit/tools"
 )
 
 //go:embed testdata/read_logged.py
@@ -58,15 +56,7 @@ func TestAccChangesReadBySpark(t *testing.T) {
 	if os.Getenv("SNEEZE_SLOW") == "" {
 		t.Skip("takes minutes; set SNEEZE_SLOW=1")
 	}
-	jars := must(filepath.Glob(filepath.Join(tools.Path(t, "delta"), "io/delta/*/*/*.jar")))
-	spark := readers.Spark(t, readers.SparkOptions{Jars: append(jars, tools.Path(t, "iceberg/spark-runtime.jar")), Conf: map[string]string{
-		"spark.sql.extensions":                      "io.delta.sql.DeltaSparkSessionExtension,org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-		"spark.sql.catalog.spark_catalog":           "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-		"spark.databricks.delta.snapshotPartitions": "1",
-		"spark.sql.catalog.ice":                     "org.apache.iceberg.spark.SparkCatalog",
-		"spark.sql.catalog.ice.type":                "hadoop",
-		"spark.sql.catalog.ice.warehouse":           "file:" + t.TempDir(),
-	}})
+	spark := startSparkWithLogs(t)
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		g.readBy(t, func(l lake) [][]any {
 			if g.format == table.Delta {

@@ -51,6 +51,8 @@ type format struct {
 	differs map[string]func(*change)
 	// refusesRestore names the histories in which this format refuses a restore.
 	refusesRestore map[string]refusedRestore
+	// convertsTo is the format that a sequence of changes may convert the table to.
+	convertsTo *format
 	// inspect checks what this format promises of its files, given the objects that the table had before.
 	inspect func(lake, change, map[string]string)
 }

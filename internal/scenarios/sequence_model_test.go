@@ -63,6 +63,7 @@ type modelValues struct {
 
 type modelBackup struct {
 	id      string
+	format  string
 	columns []*modelColumn
 	batches map[*modelBatch]map[*modelColumn]modelValues
 	deleted bool
@@ -84,8 +85,8 @@ func (m *tableModel) named(path string) *modelColumn {
 	return nil
 }
 
-func (m *tableModel) backUp(id string) {
-	b := &modelBackup{id: id, columns: slices.Clone(m.columns), batches: map[*modelBatch]map[*modelColumn]modelValues{}}
+func (m *tableModel) backUp(id, format string) {
+	b := &modelBackup{id: id, format: format, columns: slices.Clone(m.columns), batches: map[*modelBatch]map[*modelColumn]modelValues{}}
 	for _, batch := range m.live() {
 		b.batches[batch] = maps.Clone(batch.columns)
 	}

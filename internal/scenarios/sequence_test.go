@@ -27,6 +27,8 @@ func TestSequencesAgreeWithTheModel(t *testing.T) {
 	t.Parallel()
 	for name, layouts := range map[string][]format{
 		table.Parquet: {hiveFormat("unpartitioned", "", inMemory), hiveFormat("partitioned", "dt string", inMemory)},
+		"converted": {converting("", iceberg1), converting("dt string", iceberg2), converting("dt string", plainDelta),
+			converting("", mappedDelta)},
 		table.Iceberg: {iceberg1.on("memory", inMemory), iceberg2.on("memory", inMemory)},
 		table.Delta:   {plainDelta.on("memory", inMemory), mappedDelta.on("memory", inMemory)},
 	} {
@@ -50,10 +52,14 @@ type sequence struct {
 	tokens      []string
 	reported    string // The table's latest event when an apply last succeeded.
 	neighbour   func()
+
+	// unconverted is the table's first format, and firstVersion its version just after the conversion.
+	unconverted  format
+	firstVersion int
 }
 
 func newSequence(t *testing.T, f format, seed int) *sequence {
-	q := &sequence{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), lake: f.open(t), format: f}
+	q := &sequence{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), lake: f.open(t), format: f, unconverted: f}
 	q.neighbour = q.addNeighbour()
 	for range 4 {
 		q.model.add(q.newColumn(), nil)
@@ -67,7 +73,7 @@ func newSequence(t *testing.T, f format, seed int) *sequence {
 func (q *sequence) addNeighbour() (check func()) {
 	other := q.named("orders_v2")
 	s := other.spec("id int, c1 bigint", "")
-	if own := q.declare(nil); own.Format == table.Parquet && len(own.PartitionKeys) > 0 {
+	if own := q.declare(nil); own.Format == table.Parquet && len(own.PartitionKeys) > 0 && q.format.convertsTo == nil {
 		s.Location = q.url("archive")
 	}
 	other.Put(store.Join(s.Location, "part.parquet"), "id int, c1 bigint", `[[1, 2]]`)
@@ -80,6 +86,9 @@ func (q *sequence) addNeighbour() (check func()) {
 func (q *sequence) run() {
 	steps := []func(){q.add, q.add, q.rename, q.swap, q.widen, q.narrow, q.drop, q.drop, q.truncate, q.reuseToken,
 		q.restore, q.restore, q.restore, q.restore, q.deleteBackup, q.append, q.append, q.compact}
+	if q.format.convertsTo != nil {
+		steps = append(steps, q.convert, q.convert, q.convert, q.convert, q.convert)
+	}
 	for range stepsInASequence {
 		steps[q.IntN(len(steps))]()
 		q.compare()
@@ -112,6 +121,7 @@ func (q *sequence) declare(columns []*modelColumn, settings ...setting) table.Sp
 	s := q.spec(declaration(columns), "", settings...)
 	q.format.configure(q.lake, &s)
 	s.Policy.WritersPausedFor = paths([]string{"*"})
+	s.Policy.WritersMoved = true
 	s.ReportedEvent = new(q.reported)
 	for _, c := range columns {
 		s.Policy.NullOnCastError = append(s.Policy.NullOnCastError, path(c.path()))
@@ -166,7 +176,7 @@ func (q *sequence) change(s table.Spec, inModel func()) {
 		q.apply(s)
 	}
 	if plan.Destructive() {
-		q.model.backUp(q.observe().Observed.History.Latest())
+		q.model.backUp(q.observe().Observed.History.Latest(), s.Format)
 	}
 	columns := copyColumns(q.model.columns)
 	inModel()
@@ -174,6 +184,63 @@ func (q *sequence) change(s table.Spec, inModel func()) {
 		q.T.Log("  reverted with the restore that the refusal names")
 		q.restoreInto(columns, q.model.backups[len(q.model.backups)-1])
 	}
+}
+
+// convert takes a Parquet table to its other format, and tries to take a converted one back. Half of the applies are first
+// killed at some write, and then either tried again or reverted.
+func (q *sequence) convert() {
+	from, to := q.format, q.unconverted
+	if q.declare(nil).Format == table.Parquet {
+		to = *from.convertsTo
+	}
+	before := q.declare(q.model.columns)
+	q.format = to
+	s := q.declare(q.model.columns)
+	q.T.Log("format is", s.Format)
+	if s.Format == table.Parquet && formatkit.Of(q.Lake, before.Format).Version() != q.firstVersion {
+		_, err := q.plan(s)
+		wantRefusal(q.T, err, evolution.FormatMismatch, "has had a commit")
+		q.format = from
+		return
+	}
+	if s.Format == table.Parquet {
+		q.removeUncommitted(s, before.Format)
+	}
+	if q.IntN(2) == 0 {
+		write, after := q.IntN(12), q.IntN(2) == 0
+		q.T.Logf("  killed at write %d (after it: %t)", write, after)
+		hook, _ := faults.Crash(write, after)
+		_, _ = q.format.process(q.lake, hook).Apply(ctx, s)
+		if q.IntN(2) == 0 {
+			q.T.Log("  reverted")
+			q.format, s = from, before
+		}
+	}
+	q.apply(s)
+	if s.Format != table.Parquet {
+		q.firstVersion = formatkit.Of(q.Lake, s.Format).Version()
+	}
+}
+
+// removeUncommitted deletes what killed applies have left in a table that is at its first version. Going back must be
+// refused until then if the Parquet table would read any of it.
+func (q *sequence) removeUncommitted(back table.Spec, format string) {
+	live := formatkit.Of(q.Lake, format).DataFiles()
+	left := slices.DeleteFunc(q.Files(q.Location()), func(o store.Object) bool { return slices.Contains(live, o.URL) })
+	if len(left) > 0 && (len(back.PartitionKeys) == 0 || format == table.Delta) {
+		_, err := q.plan(back)
+		wantRefusal(q.T, err, evolution.UnlistedFiles)
+	}
+	for _, o := range left {
+		q.Must(q.remove(o.URL))
+	}
+}
+
+// converting is a Parquet table that a sequence may convert.
+func converting(keys string, to logged) format {
+	f := hiveFormat("converted to "+to.name, keys, inMemory)
+	f.process, f.convertsTo = to.process, new(to.on("memory", inMemory))
+	return f
 }
 
 // wentAhead reports whether an apply that was killed is past its point of no return.
@@ -329,11 +396,13 @@ func (q *sequence) restoreInto(columns []*modelColumn, b *modelBackup) {
 	switch {
 	case err == nil && plan.Empty():
 		q.T.Log("restoring", b.id, "again does nothing")
-		if !b.deleted && !states[compactedAway] {
+		if !b.deleted && !states[compactedAway] && b.format == s.Format {
 			q.model.restore(b)
 		}
 	case b.deleted:
 		wantRefusal(q.T, err, evolution.BackupNotFound)
+	case b.format != s.Format:
+		wantRefusal(q.T, err, evolution.RestoreConflict, "while the table was of format")
 	case states[compactedAway]:
 		wantRefusal(q.T, err, evolution.RestoreConflict)
 	case states[truncatedAway] && slices.Contains(lakekit.Codes(err), evolution.RestoreConflict) &&
@@ -410,7 +479,7 @@ func (q *sequence) write(b *modelBatch) {
 	rows, day := string(must(json.Marshal(q.model.rows(b)))), fmt.Sprint(1+q.IntN(2))
 	q.T.Log("another writer writes", strings.ReplaceAll(rows, `"`, ""))
 	options := []parquetkit.Option{parquetkit.RowGroupSize(2), parquetkit.ArrowSchema()}
-	name := fmt.Sprintf("part-%d.parquet", q.model.tick())
+	name := fmt.Sprintf("file-%d.parquet", q.model.tick())
 	switch s := q.declare(nil); {
 	case s.Format != table.Parquet:
 		formatkit.Of(q.Lake, s.Format).Append(rows, []string{day}, options...)

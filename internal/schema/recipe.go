@@ -1,12 +1,22 @@
 package schema
 
+import "slices"
+
 // New is the Source of a Step whose field the old file lacks.
 const New = -1
+
+// NoID, as the ID of a column's Step, leaves the new file with no field id at all.
+const NoID = -1
 
 // Recipe says how to make the fields of a new file, or of one nested type in it, from the old file's.
 // It has one Step for each field of the result, in order. An old field that no Step names is dropped.
 // The Recipe of an array has one Step and that of a map has two, in their own order.
 type Recipe []Step
+
+// RemovesIDs reports whether any step has NoID.
+func (r Recipe) RemovesIDs() bool {
+	return slices.ContainsFunc(r, func(s Step) bool { return s.ID == NoID })
+}
 
 // Step makes one field.
 type Step struct {

@@ -56,10 +56,12 @@ type Type struct {
 	Length    int    `json:"length,omitempty"`    // Varchar and Char, in characters.
 	Unsigned  bool   `json:"unsigned,omitempty"`  // An integer in a file, as wide as its Kind says.
 	Raw       string `json:"raw,omitempty"`       // Opaque: how to name it in a message or a catalog.
-	// Nanoseconds marks a Timestamp that a file stores as a count of them, and UTC such a one that is an instant. They
-	// describe the stored form, and are no part of the type's name or of Equal.
-	Nanoseconds bool `json:"nanoseconds,omitempty"`
-	UTC         bool `json:"utc,omitempty"`
+	// Nanoseconds, Milliseconds and Int96 mark a Timestamp that a file does not store in microseconds, and UTC such a one
+	// that is an instant. They describe the stored form, and are no part of the type's name or of Equal.
+	Nanoseconds  bool `json:"nanoseconds,omitempty"`
+	Milliseconds bool `json:"milliseconds,omitempty"`
+	Int96        bool `json:"int96,omitempty"`
+	UTC          bool `json:"utc,omitempty"`
 	// Fields are a struct's fields, an array's Element, or a map's Key and Value.
 	Fields Fields `json:"fields,omitempty"`
 }
@@ -98,6 +100,19 @@ func (t Type) Number() bool { return t.Kind >= TinyInt && t.Kind <= Decimal }
 
 // Text reports whether t is a string, a varchar or a char.
 func (t Type) Text() bool { return t.Kind >= String && t.Kind <= Char }
+
+// TimestampForm names the way in which a file stores a timestamp. It is empty for microseconds, and for other types.
+func (t Type) TimestampForm() string {
+	switch {
+	case t.Nanoseconds:
+		return "timestamp_ns"
+	case t.Milliseconds:
+		return "timestamp_ms"
+	case t.Int96:
+		return "int96"
+	}
+	return ""
+}
 
 // Bits is the width of an integer type.
 func (t Type) Bits() int { return 8 << (t.Kind - TinyInt) }

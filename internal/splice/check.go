@@ -98,7 +98,7 @@ func (f *File) doubtful(l *leaf) []*job {
 }
 
 func (f *File) mayFail(l *leaf) bool {
-	if l.from.Type.Nanoseconds && l.to.Kind == schema.Timestamp {
+	if l.from.Type.TimestampForm() != "" && l.to.Kind == schema.Timestamp {
 		return true
 	}
 	return schema.Classify(*cmp.Or(l.via, &l.from.Type), l.to) > schema.Widening || f.calendar.ofCast(&l.from, l.to) != (convert.Calendars{})
@@ -109,7 +109,8 @@ func (f *File) boundsConvert(j *job) bool {
 	exact := func(t schema.Type) bool { return t.Integer() || t.Kind == schema.Decimal || t.Kind == schema.Boolean }
 	numbers := exact(j.from.Type) && exact(j.to) && j.to.Scale >= j.from.Type.Scale
 	times := temporal(j.from.Type) && schema.Classify(j.from.Type, j.to) == schema.Widening
-	if !numbers && !times {
+	milliseconds := j.from.Type.Milliseconds && j.to.Kind == schema.Timestamp
+	if !numbers && !times && !milliseconds {
 		return false
 	}
 	low, high, ok := f.bounds(j.chunk(), j.reads)

@@ -62,7 +62,32 @@ func (f *File) holds(s span) bool {
 }
 
 // Open reads and checks a file's whole footer. The File goes on using r, from several goroutines.
-func Open(r io.ReaderAt, size int64) (*File, error) {
+func Open(r io.ReaderAt, size int64) (*File, error) { return new(Inspector).Open(r, size) }
+
+// parsedSchema is a stored schema with all that follows from it alone. It never changes.
+type parsedSchema struct {
+	stored  []byte
+	tree    *tree
+	summary Summary
+}
+
+// parseSchema parses a schema once for a run of files that have it.
+func (in *Inspector) parseSchema(elements thrift.Value) (*parsedSchema, error) {
+	if last := in.lastSchema.Load(); last != nil && bytes.Equal(last.stored, elements.Raw) {
+		return last, nil
+	}
+	elements.Raw = bytes.Clone(elements.Raw) // Or the whole footer would stay in memory.
+	t, err := parseTree(elements)
+	if err != nil {
+		return nil, err
+	}
+	parsed := &parsedSchema{stored: elements.Raw, tree: t, summary: t.summary(sha256.Sum256(elements.Raw))}
+	in.lastSchema.Store(parsed)
+	return parsed, nil
+}
+
+// Open is the package's Open, and is faster for many files of one schema.
+func (in *Inspector) Open(r io.ReaderAt, size int64) (*File, error) {
 	f := &File{r: r, Size: size}
 	var digest uint64
 	err := withFooter(r, size, minTail, func(raw []byte) (err error) {
@@ -74,11 +99,11 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	elements := f.footer.Get(fileSchema, thrift.List)
-	if f.tree, err = parseTree(elements); err != nil {
+	parsed, err := in.parseSchema(f.footer.Get(fileSchema, thrift.List))
+	if err != nil {
 		return nil, err
 	}
-	f.Summary = f.summary(sha256.Sum256(elements.Raw))
+	f.tree, f.Summary = parsed.tree, parsed.summary
 	f.Rows, f.Stamp, f.FooterDigest = rowsOf(f.footer), stampOf(f.footer), digest
 	f.writer, f.calendar = writerOf(f.footer), calendarOf(f.footer)
 	f.noteCalendar(f.calendar)

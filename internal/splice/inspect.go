@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -37,6 +38,18 @@ type FieldID struct {
 	Parts []FieldID // One for each of the type's Fields.
 }
 
+// Identified names the columns that have a field id, or a part with one.
+func (s Summary) Identified() (names []string) {
+	for i, id := range s.IDs {
+		if id.stored() {
+			names = append(names, s.Fields[i].Name)
+		}
+	}
+	return names
+}
+
+func (id FieldID) stored() bool { return id.ID != 0 || slices.ContainsFunc(id.Parts, FieldID.stored) }
+
 // The end of a file is read in the hope that it holds the whole footer.
 const (
 	minTail = 64 << 10
@@ -49,6 +62,7 @@ const maxRemembered = 4 << 20
 // Inspector summarises files, and parses each distinct schema once. The zero value is ready, for concurrent use too.
 type Inspector struct {
 	lastFooter atomic.Int64 // The next file is likely to be of the same table.
+	lastSchema atomic.Pointer[parsedSchema]
 
 	mu         sync.Mutex
 	shapes     map[[sha256.Size]byte]Summary

@@ -78,6 +78,13 @@ func (d *draft) identify(id int32) *draft {
 	return d
 }
 
+func (d *draft) removeIDs() {
+	replace(&d.element, elementID, thrift.I32, thrift.Value{})
+	for _, child := range d.children {
+		child.removeIDs()
+	}
+}
+
 func newGroup(name string, repetition int, children ...*draft) *draft {
 	element := thrift.Fields{elementName: thrift.NewBinary(name), elementRepetition: thrift.NewI32(repetition)}
 	return &draft{element: element.Struct(), children: children}
@@ -101,6 +108,9 @@ func (f *File) layOut(recipe schema.Recipe) (*layout, error) {
 	root, err := l.editStruct(f.root, recipe, nil)
 	if err != nil {
 		return nil, err
+	}
+	if recipe.RemovesIDs() {
+		root.removeIDs()
 	}
 	l.elements = thrift.NewList(thrift.Record, l.flatten(root, nil))
 	// Reading the new schema back gives the levels, and shows that readers will take it as it is meant.

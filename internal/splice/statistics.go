@@ -1,6 +1,8 @@
 package splice
 
 import (
+	"slices"
+
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice/page"
 	"terraform.local/sneeze/internal/splice/thrift"
@@ -14,10 +16,12 @@ type LeafStatistics struct {
 	Physical page.Physical
 	// PerSecond is the unit of a timestamp that is stored as an Int64.
 	PerSecond int64
-	Repeated  bool  // It lies inside an array or a map.
-	Values    int64 // Nulls included.
-	Nulls     int64 // -1 if a row group does not say.
-	Stored    int64 // Bytes, after compression.
+	// Instant means that it is a timestamp in UTC, and not a time with no zone. INT96 counts as one.
+	Instant  bool
+	Repeated bool  // It lies inside an array or a map.
+	Values   int64 // Nulls included.
+	Nulls    int64 // -1 if a row group does not say.
+	Stored   int64 // Bytes, after compression.
 	// Min and Max are plain-encoded, without the length before a byte array. Both are nil unless every row group with
 	// values has bounds that can be believed. Those of strings may be cut short, and those of floats leave out NaN.
 	Min, Max []byte
@@ -36,7 +40,10 @@ func (f *File) Statistics() []LeafStatistics {
 		}
 		for _, n := range parent.top.leaves {
 			s := f.leafStatistics(n)
-			s.Path = append(at[:len(at):len(at)], n.path()[len(parent.top.path()):]...)
+			s.Path = slices.Clip(at)
+			if n != parent.top {
+				s.Path = append(s.Path, n.path()[len(parent.top.path()):]...)
+			}
 			all = append(all, s)
 		}
 	}
@@ -46,16 +53,18 @@ func (f *File) Statistics() []LeafStatistics {
 
 func (f *File) leafStatistics(n *node) LeafStatistics {
 	s := LeafStatistics{ID: n.id, Type: n.column.Type, Physical: n.column.Physical, PerSecond: n.column.PerSecond, Repeated: n.rep > 0}
+	s.Instant = s.Type.Kind == schema.Timestamp && !n.zoneless()
 	bounded := true
 	for _, group := range f.groups {
 		c := &group.chunks[n.index]
 		s.Values, s.Stored = s.Values+c.entries, s.Stored+c.length
-		if nulls := c.nulls(n); nulls < 0 || s.Nulls < 0 {
+		nulls := c.nulls(n)
+		if nulls < 0 || s.Nulls < 0 {
 			s.Nulls = -1
 		} else {
 			s.Nulls += nulls
 		}
-		if c.onlyNulls(n) {
+		if nulls == c.entries {
 			continue
 		}
 		low, high, ok := f.bounds(c, n)
@@ -71,6 +80,11 @@ func (f *File) leafStatistics(n *node) LeafStatistics {
 		s.Min, s.Max = nil, nil
 	}
 	return s
+}
+
+// zoneless reports whether a timestamp's logical type says that it is not adjusted to UTC.
+func (n *node) zoneless() bool {
+	return n.element.Struct().Child(elementLogical).Child(logicalTimestamp).Get(1, thrift.False).Present()
 }
 
 // nulls is -1 if the chunk does not say.

@@ -26,8 +26,8 @@ var convertedAnnotations = map[int]annotation{
 	convertedBSON: {id: logicalBSON}, convertedDate: {id: logicalDate}, convertedInterval: {id: logicalInterval},
 	convertedList: {id: logicalList}, convertedMap: {id: logicalMap}, convertedMapKeyValue: {id: logicalMap},
 	convertedTimeMillis: {id: logicalTime, unit: unitMillis}, convertedTimeMicros: {id: logicalTime, unit: unitMicros},
-	convertedTimestampMillis: {id: logicalTimestamp, unit: unitMillis},
-	convertedTimestampMicros: {id: logicalTimestamp, unit: unitMicros},
+	convertedTimestampMillis: {id: logicalTimestamp, unit: unitMillis, utc: true},
+	convertedTimestampMicros: {id: logicalTimestamp, unit: unitMicros, utc: true},
 }
 
 func annotationOf(element thrift.Struct) annotation {
@@ -103,6 +103,8 @@ func (a annotation) lakeType(p page.Physical) schema.Type {
 	integer, bytes := p == page.Int32 || p == page.Int64, p == page.ByteArray || p == page.FixedByteArray
 	decimal := a.id == logicalDecimal && a.precision > 0 && a.scale >= 0 && a.scale <= a.precision
 	switch {
+	case a.id == 0 && p == page.Int96:
+		return schema.Type{Kind: schema.Timestamp, Int96: true, UTC: true}
 	case a.id == 0, a.id == logicalBSON && bytes:
 		return schema.Type{Kind: plainKinds[p]}
 	case a.id == logicalNull:
@@ -113,7 +115,9 @@ func (a annotation) lakeType(p page.Physical) schema.Type {
 		return schema.Type{Kind: schema.Date}
 	case a.id == logicalTimestamp && p == page.Int64 && a.unit == unitNanos:
 		return schema.Type{Kind: schema.Timestamp, Nanoseconds: true, UTC: a.utc}
-	case a.id == logicalTimestamp && p == page.Int64 && unitsPerSecond[a.unit] > 0:
+	case a.id == logicalTimestamp && p == page.Int64 && a.unit == unitMillis:
+		return schema.Type{Kind: schema.Timestamp, Milliseconds: true, UTC: a.utc}
+	case a.id == logicalTimestamp && p == page.Int64 && a.unit == unitMicros:
 		return schema.Type{Kind: schema.Timestamp}
 	case a.id == logicalInteger && (p == page.Int64 && a.bits == 64 || p == page.Int32 && (a.bits == 8 || a.bits == 16 || a.bits == 32)):
 		return schema.Type{Kind: schema.TinyInt + schema.Kind(bits.TrailingZeros(uint(a.bits/8))), Unsigned: a.unsigned}

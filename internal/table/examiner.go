@@ -86,6 +86,9 @@ func (e *NameExaminer) workOfShape(ctx context.Context, f *File) (*Work, error) 
 		view = e.View(summary)
 	}
 	w := &Work{Target: e.Target, Variant: evolution.Variant{Fields: view, Globs: globs}}
+	if e.Target.ForIceberg {
+		w.Variant.Identified = summary.Identified()
+	}
 	probe := footer.Probe{Variant: &w.Variant, StoredPath: func(p schema.Path) schema.Path { return storedPath(view, summary.Fields, p) }}
 	probe.ComputedBy = summary.ComputedBy
 	if w.Work, err = e.Files.Work(ctx, f.Source(), e.Target, view, &probe); err != nil {

@@ -59,10 +59,10 @@ func (r Record) WriteTo(parameters map[string]string) {
 	parameters[HistoryParameter] = history.With(e).String()
 }
 
-// IsRecord reports whether a parameter is one that WriteTo sets.
+// IsRecord reports whether a parameter is one that WriteTo or a conversion sets.
 func IsRecord(key string) bool {
 	switch strings.ToLower(key) {
-	case TruncateParameter, RestoreParameter, LastBackupParameter, HistoryParameter:
+	case TruncateParameter, RestoreParameter, LastBackupParameter, HistoryParameter, ConvertedParameter:
 		return true
 	}
 	return false

@@ -35,6 +35,8 @@ type Step struct {
 	Columns []string // Each a name, a space and a type.
 	Drop    string
 	Backup  bool
+	// Format is empty for a Parquet table.
+	Format string
 
 	Refusal     string // The code, if the plan must be refused.
 	Changes     []string
@@ -107,6 +109,14 @@ var Steps = []Step{
 	},
 }
 
+// Conversion follows the Steps.
+func Conversion() Step {
+	step := Steps[len(Steps)-1]
+	step.Title, step.Format = "Turn it into an Iceberg table, where its files lie", "iceberg"
+	step.Changes, step.Destructive = []string{"convert sales.orders: parquet -> iceberg"}, false
+	return step
+}
+
 // Config is the step's resource, with the table under root/orders and its backups under root/backups.
 func (s Step) Config(root string) string {
 	var columns, blocks strings.Builder
@@ -121,6 +131,11 @@ func (s Step) Config(root string) string {
 	if s.Drop != "" {
 		fmt.Fprintf(&blocks, "    drop         = [%q]\n", s.Drop)
 	}
+	format := ""
+	if s.Format != "" {
+		format = fmt.Sprintf("  format   = %q\n", s.Format)
+		blocks.WriteString("\n    writers_moved = true\n")
+	}
 	blocks.WriteString("  }\n")
 	if s.Backup {
 		fmt.Fprintf(&blocks, "\n  backup {\n    location = %q\n  }\n", root+"/backups")
@@ -129,11 +144,11 @@ func (s Step) Config(root string) string {
   database = "sales"
   name     = "orders"
   location = %q
-
+%s
   columns = [
 %s  ]
   partition_keys = [{ name = "dt", type = "string" }]
   key_columns    = ["id"]
 %s}
-`, root+"/orders", &columns, &blocks)
+`, root+"/orders", format, &columns, &blocks)
 }

@@ -64,6 +64,9 @@ func integer(physical page.Physical, plain []byte) *big.Int {
 // decimalBound gives none for a fraction that a double does not hold. Trino reads it as one, and would skip the very
 // row that it came from. Rounding it outwards could mislead an engine that answers min and max from the log.
 func decimalBound(unscaled *big.Int, scale int) any {
+	if scale == 0 && unscaled.IsInt64() {
+		return json.Number(strconv.FormatInt(unscaled.Int64(), 10))
+	}
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	text := new(big.Rat).SetFrac(unscaled, unit).FloatString(scale)
 	digits := strings.TrimLeft(strings.Replace(strings.TrimRight(text, "0"), ".", "", 1), "-0")
@@ -92,6 +95,9 @@ func floatBound(plain []byte) any {
 func textBound(plain []byte, upper bool) any {
 	if !utf8.Valid(plain) {
 		return nil
+	}
+	if len(plain) <= textPrefix {
+		return string(plain)
 	}
 	runes := []rune(string(plain))
 	switch {

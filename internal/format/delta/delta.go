@@ -53,7 +53,7 @@ func (f *Format) LoadAt(ctx context.Context, s table.Spec, entry catalog.Table) 
 	return t, err
 }
 
-// New implements table.Format. A new log starts from the lowest protocol that every Delta writer sets by default.
+// New implements table.Format.
 func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, error) {
 	t := f.newTable(s, nil)
 	err := t.read(ctx, s.Location)
@@ -64,13 +64,18 @@ func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, erro
 		return nil, false, err
 	}
 	t.log = deltalog.New(f.env.Store, s.Location)
-	t.definition, err = define(deltalog.Protocol{Reader: 1, Writer: 2}, deltalog.Metadata{
+	t.definition, err = f.emptyDefinition()
+	return t, false, err
+}
+
+// emptyDefinition has the lowest protocol that every Delta writer sets by default.
+func (f *Format) emptyDefinition() (*definition, error) {
+	return define(deltalog.Protocol{Reader: 1, Writer: 2}, deltalog.Metadata{
 		ID:          uuid.NewString(),
 		Format:      deltalog.FileFormat{Provider: table.Parquet},
 		Schema:      emptySchema,
 		CreatedTime: new(f.env.Now().UnixMilli()),
 	})
-	return t, false, err
 }
 
 func (f *Format) checkEmpty(ctx context.Context, location string) error {
@@ -83,8 +88,8 @@ func (f *Format) checkEmpty(ctx context.Context, location string) error {
 		owner, owned := layout.Owner(relative)
 		if owned && owner != table.Delta || layout.Data(location, o) {
 			return evolution.Refuse(evolution.FormatMismatch, "format", "%s has no Delta log but holds files, such as %s, "+
-				"which a new table would not show and its VACUUM would delete. Declare their own format, run CONVERT TO "+
-				"DELTA first, or choose an empty folder.", location, relative).Err()
+				"which a new table would not show and its VACUUM would delete. Declare their own format, which a later "+
+				"apply can convert, or choose an empty folder.", location, relative).Err()
 		}
 	}
 	return nil

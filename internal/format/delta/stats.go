@@ -41,31 +41,25 @@ func (s statistics) encode(deletions bool) (string, error) {
 // If one column lacks a bound or its count of nulls, the file gets no bounds at all. deltalake takes a bound that is
 // missing beside others for null, and a missing count for zero, and pyarrow before 27 then skips rows that match.
 func (d *definition) measure(old string, written *splice.File, leaves []leaf) statistics {
-	var was object
-	in := json.NewDecoder(strings.NewReader(old))
-	in.UseNumber()
-	if in.Decode(&was) != nil {
-		was = nil
+	was, stats := parseStatistics(old), object{"numRecords": written.Rows}
+	for _, kind := range fieldStatistics {
+		stats[kind] = make(object, min(len(leaves), defaultIndexed))
 	}
-	stats := object{"numRecords": written.Rows, minValues: object{}, maxValues: object{}, nullCount: object{}}
 	if tight, ok := was[tightBounds].(bool); ok {
 		stats[tightBounds] = tight
 	}
-	measured := map[string]splice.LeafStatistics{}
-	for _, s := range written.Statistics() {
-		measured[s.Path.String()] = s
-	}
-	indexed, complete := d.indexed(), true
+	measured, indexed, complete := written.Statistics(), d.indexed(), true
 	for _, l := range leaves {
 		known := carriedOver(was, l)
-		s, scalar := measured[l.stored.String()]
-		if scalar && indexed[l.node] {
-			addFromFooter(known, l, s, written.Summary)
-			complete = complete && (!needsBounds(l, s) || len(known) == len(fieldStatistics))
+		if indexed[l.node] {
+			if i := slices.IndexFunc(measured, func(s splice.LeafStatistics) bool { return slices.Equal(s.Path, l.stored) }); i >= 0 {
+				known.addFromFooter(l, measured[i], written.Summary)
+				complete = complete && (!needsBounds(l, measured[i]) || known.whole())
+			}
 		}
-		for kind, value := range known {
-			put(stats, kind, l.key, value)
-		}
+		put(stats, minValues, l.key, known.low)
+		put(stats, maxValues, l.key, known.high)
+		put(stats, nullCount, l.key, known.nulls)
 	}
 	for _, n := range d.root.parts {
 		stored := slices.ContainsFunc(leaves, func(l leaf) bool { return l.node == n })
@@ -85,42 +79,64 @@ func needsBounds(l leaf, s splice.LeafStatistics) bool {
 	return len(l.key) == 1 && s.Nulls != s.Values && l.Type.Kind != schema.Binary && l.Type.Kind != schema.Opaque
 }
 
-// carriedOver gives what the old file's statistics say of a leaf, by kind, if they still hold.
-func carriedOver(was object, l leaf) object {
-	known := object{}
-	if l.was == nil {
-		return known
+// parseStatistics gives nil for a text that is missing or malformed.
+func parseStatistics(text string) (parsed object) {
+	if text == "" {
+		return nil
 	}
-	for _, kind := range fieldStatistics {
+	in := json.NewDecoder(strings.NewReader(text))
+	in.UseNumber()
+	if in.Decode(&parsed) != nil {
+		return nil
+	}
+	return parsed
+}
+
+// leafStatistics has nil for what is not known.
+type leafStatistics struct{ low, high, nulls any }
+
+func (s leafStatistics) whole() bool { return s.low != nil && s.high != nil && s.nulls != nil }
+
+// carriedOver gives what the old file's statistics say of a leaf, if they still hold.
+func carriedOver(was object, l leaf) leafStatistics {
+	if was == nil || l.was == nil {
+		return leafStatistics{}
+	}
+	find := func(kind string) any {
 		value := was[kind]
 		for _, name := range l.was {
 			value = as[object](value)[name]
 		}
 		_, nested := value.(object)
 		isNaN := value == "NaN" && l.Type.Number() // Spark's upper bound, which no value is below for pyarrow.
-		if value != nil && !nested && !isNaN {
-			known[kind] = value
+		if nested || isNaN {
+			return nil
 		}
+		return value
 	}
-	return known
+	return leafStatistics{low: find(minValues), high: find(maxValues), nulls: find(nullCount)}
 }
 
-func addFromFooter(known object, l leaf, s splice.LeafStatistics, file splice.Summary) {
-	if known[nullCount] == nil && s.Nulls >= 0 {
-		known[nullCount] = s.Nulls
+func (s *leafStatistics) addFromFooter(l leaf, stored splice.LeafStatistics, file splice.Summary) {
+	if s.nulls == nil && stored.Nulls >= 0 {
+		s.nulls = stored.Nulls
 	}
-	if known[minValues] != nil && known[maxValues] != nil {
+	if s.low != nil && s.high != nil {
 		return
 	}
-	low, high, ok := bounds(l, s)
+	low, high, ok := bounds(l, stored)
 	isTime := l.Type.Kind == schema.Date || l.Type.Kind == schema.Timestamp
 	shifted := file.OldCalendar && isTime && as[string](low) < "1900" // Spark reads such a value as another day.
 	if ok && !shifted {
-		known[minValues], known[maxValues] = low, high
+		s.low, s.high = low, high
 	}
 }
 
+// put passes over a nil value.
 func put(stats object, kind string, key schema.Path, value any) {
+	if value == nil {
+		return
+	}
 	level := as[object](stats[kind])
 	for _, name := range key.Parent() {
 		if level[name] == nil {
@@ -141,7 +157,7 @@ func (d *definition) indexed() map[*node]bool {
 	if d.metadata.Configuration[statsColumnsProperty] != "" {
 		limit = 0
 	}
-	chosen := map[*node]bool{}
+	chosen := make(map[*node]bool, defaultIndexed)
 	var visit func(n *node)
 	visit = func(n *node) {
 		if n.Type.Kind == schema.Struct {
@@ -152,8 +168,10 @@ func (d *definition) indexed() map[*node]bool {
 			chosen[n] = true
 		}
 	}
-	for _, c := range d.columns {
-		visit(d.root.part(c.Name))
+	for _, n := range d.root.parts {
+		if d.keys.Index(n.Name) < 0 {
+			visit(n)
+		}
 	}
 	return chosen
 }

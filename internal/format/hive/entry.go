@@ -26,7 +26,12 @@ func (e *catalogEntry) edit(ctx context.Context, env *table.Env, change func(*ca
 	if !e.exists() {
 		return nil
 	}
-	err := env.Edit(ctx, e.id, e.archive, change)
+	err := env.Edit(ctx, e.id, e.archive, func(entry *catalog.Table) error {
+		if name, _ := table.FormatOf(*entry); name != table.Parquet {
+			return table.StalePlan("%s has been converted to format %q.", e.id, name)
+		}
+		return change(entry)
+	})
 	if err == nil {
 		e.archive = table.SkipArchive
 	}

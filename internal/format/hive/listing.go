@@ -45,6 +45,8 @@ func (l tableListing) checkOwner() error {
 		owner, folder := layout.OwnerAbove(o.URL)
 		switch {
 		case owner == "" || owner == layout.SparkStreaming || cleared[folder]:
+		case owner == table.Delta && folder == l.location && l.entry.Parameters[table.ConvertingParameter] != "":
+			// It is an unfinished conversion's, which the engine removes before any other change.
 		case folder != l.location && !slices.ContainsFunc(store.From(l.objects, folder+"/"), l.owns):
 			cleared[folder] = true
 		default:

@@ -154,7 +154,7 @@ func (s *source) checkFree(ctx context.Context, location string) error {
 		}
 		if _, owned := layout.Owner(relative); owned || layout.Data(location, o) {
 			return evolution.Refuse(evolution.FormatMismatch, "location", "%s holds files, such as %s, and no Iceberg metadata. "+
-				"A table is never converted: declare the format that they have, or choose an empty location.", location, relative).Err()
+				"Declare the format that they have, which a later apply can convert, or choose an empty location.", location, relative).Err()
 		}
 	}
 	return explain(location, err)

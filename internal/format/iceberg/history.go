@@ -26,6 +26,8 @@ type history struct {
 	// Successors gives, for the id of a field that was retyped, the id under which its values went on.
 	Successors map[int]int `json:"successors,omitempty"`
 	Events     []event     `json:"events,omitempty"`
+	// ConvertedInDataFolder means that the table had files in Iceberg's data folder when it was a Parquet table.
+	ConvertedInDataFolder bool `json:"converted_in_data_folder,omitempty"`
 	// Parameters are the catalog's sneeze.* parameters.
 	Parameters map[string]string `json:"parameters,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,39 +47,61 @@ func measure(m *metadata, r *table.Rewrite, written *splice.File) metrics {
 	}
 	for _, leaf := range written.Statistics() {
 		if id := int(leaf.ID); m.schema.has(id) && fresh(id) {
-			stats.add(m, leaf)
+			stats.add(m.metricsMode(id), leaf)
 		}
 	}
 	return stats
 }
 
-// add follows the table's metrics mode, with which people keep values out of the metadata.
-func (s metrics) add(m *metadata, leaf splice.LeafStatistics) {
-	id := int(leaf.ID)
-	to := m.schema.byID[id]
-	mode := m.metricsMode(to)
+func (s metrics) describe(b *ice.DataFileBuilder) {
+	b.BlockSizeInBytes(64 << 20).ColumnSizes(s.sizes).ValueCounts(s.values).NullValueCounts(s.nulls).
+		NaNValueCounts(s.nans).LowerBoundValues(s.lower).UpperBoundValues(s.upper)
+	if len(s.offsets) > 0 {
+		b.SplitOffsets(s.offsets)
+	}
+}
+
+// metricsMode says which metrics a field has. With it, people keep values out of the metadata.
+type metricsMode struct {
+	field
+	counts bool
+	// boundLength is negative if the field has no bounds.
+	boundLength int
+}
+
+func (s metrics) add(mode metricsMode, leaf splice.LeafStatistics) {
+	id := mode.ID
 	s.sizes[id] = leaf.Stored
-	if mode == "none" || leaf.Repeated {
+	if !mode.counts || leaf.Repeated {
 		return
 	}
 	s.values[id] = leaf.Values
 	if leaf.Nulls >= 0 {
 		s.nulls[id] = leaf.Nulls
 	}
-	length := len(leaf.Min) + len(leaf.Max)
-	if _, err := fmt.Sscanf(mode, "truncate(%d)", &length); err != nil && mode != "full" || length < 0 {
+	if mode.boundLength < 0 {
 		return
 	}
-	if lower, upper := bounds(leaf, to.field, length); lower != nil && upper != nil {
-		s.lower[id], s.upper[id] = lower, upper
+	if lower, upper := bounds(leaf, mode.field, mode.boundLength); lower != nil && upper != nil {
+		s.lower[id], s.upper[id] = slices.Clone(lower), slices.Clone(upper) // They would keep the whole footer in memory.
 	}
+}
+
+func (m *metadata) metricsMode(id int) metricsMode {
+	f := m.schema.byID[id]
+	name := m.metricsModeName(f)
+	mode := metricsMode{field: f.field, counts: name != "none", boundLength: math.MaxInt}
+	if _, err := fmt.Sscanf(name, "truncate(%d)", &mode.boundLength); err != nil && name != "full" {
+		mode.boundLength = -1
+	}
+	return mode
 }
 
 // defaultMeasured is how many columns have metrics in a table that does not say.
 const defaultMeasured = 100
 
-// metricsMode gives a field's own mode, or the table's. If neither is set, only the first columns have metrics.
-func (m *metadata) metricsMode(f fieldAtPath) string {
+// metricsModeName gives a field's own mode, or the table's. If neither is set, only the first columns have metrics.
+func (m *metadata) metricsModeName(f fieldAtPath) string {
 	mode := cmp.Or(m.Properties[metricsProperty+"column."+dotted(f.Path)], m.Properties[metricsProperty+"default"])
 	if mode != "" {
 		return strings.ToLower(strings.TrimSpace(mode))
@@ -118,6 +141,9 @@ func bounds(leaf splice.LeafStatistics, to field, length int) (lower, upper []by
 		if leaf.PerSecond == 1e6 {
 			return leaf.Min, leaf.Max
 		}
+		if leaf.PerSecond == 1e3 {
+			return inMicroseconds(leaf.Min), inMicroseconds(leaf.Max)
+		}
 	case "string":
 		return textBounds(leaf.Min, leaf.Max, length)
 	case "binary":
@@ -129,6 +155,15 @@ func bounds(leaf splice.LeafStatistics, to field, length int) (lower, upper []by
 		return unscaled(leaf.Min, leaf.Physical), unscaled(leaf.Max, leaf.Physical)
 	}
 	return nil, nil
+}
+
+// inMicroseconds gives nil for milliseconds that are out of their range.
+func inMicroseconds(plain []byte) []byte {
+	millis := int64(binary.LittleEndian.Uint64(plain))
+	if millis > math.MaxInt64/1000 || millis < math.MinInt64/1000 {
+		return nil
+	}
+	return binary.LittleEndian.AppendUint64(nil, uint64(millis*1000))
 }
 
 // unscaled gives a decimal in two's complement, big-endian, in as few bytes as hold it.

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,7 +35,9 @@ type snapshotWriter struct {
 	out  *output
 	m    *metadata     // With the new schema, and still the old snapshot.
 	like *store.Object // Gives the new files their traits.
-	id   int64
+	// folder takes the manifests, in place of the metadata folder.
+	folder string
+	id     int64
 }
 
 // batch is the content of one new manifest.
@@ -47,10 +50,11 @@ type batch struct {
 
 // write stores the manifests and their list, and gives the updates that make the snapshot the current one.
 func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) (icetable.Updates, error) {
+	w.folder = cmp.Or(w.folder, w.m.folder("metadata"))
 	w.id = 1 + rand.Int64N(math.MaxInt64-1)
 	s := icetable.Snapshot{SnapshotID: w.id, ParentSnapshotID: w.m.SnapshotID, TimestampMs: w.m.LastUpdated,
 		SchemaID: &w.m.SchemaID, Summary: summarise(old, c),
-		ManifestList: fmt.Sprintf("%s/snap-%d-1-%s.avro", w.m.folder("metadata"), w.id, uuid.NewString())}
+		ManifestList: fmt.Sprintf("%s/snap-%d-1-%s.avro", w.folder, w.id, uuid.NewString())}
 	if w.m.Version > 1 {
 		s.SequenceNumber = w.m.LastSequence + 1
 	}
@@ -107,7 +111,7 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 		return nil, fmt.Errorf("encoding the schema: %w", err)
 	}
 	var data bytes.Buffer
-	path := fmt.Sprintf("%s/%s-m0.avro", w.m.folder("metadata"), uuid.NewString())
+	path := fmt.Sprintf("%s/%s-m0.avro", w.folder, uuid.NewString())
 	writer, err := ice.NewManifestWriter(w.m.Version, &data, spec, typed, w.id, ice.WithManifestWriterContent(b.content))
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", path, err)
@@ -145,13 +149,9 @@ func successorEntry(m *metadata, old ice.ManifestEntry, path string, size int64,
 	if err != nil {
 		return nil, err
 	}
-	b.BlockSizeInBytes(64 << 20).ColumnSizes(stats.sizes).ValueCounts(stats.values).NullValueCounts(stats.nulls).
-		NaNValueCounts(stats.nans).LowerBoundValues(stats.lower).UpperBoundValues(stats.upper)
+	stats.describe(b)
 	if id := f.SortOrderID(); id != nil && m.canSortBy(*id) {
 		b.SortOrderID(*id)
-	}
-	if len(stats.offsets) > 0 {
-		b.SplitOffsets(stats.offsets)
 	}
 	if ids := slices.Clone(f.EqualityFieldIDs()); len(ids) > 0 {
 		for i, id := range ids {

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	arrowKey = "ARROW:schema"
+	arrowKey   = "ARROW:schema"
+	icebergKey = "iceberg.schema"
 	// maxValue bounds the memory that one value can take. It leaves room for tens of thousands of columns.
 	maxValue = 16 << 20
 )
@@ -36,7 +37,7 @@ func updaterOf(key string) updater {
 		return inJSON(updateSpark)
 	case "parquet.avro.schema", "avro.schema":
 		return updateAvro
-	case "iceberg.schema":
+	case icebergKey:
 		return inJSON(updateIceberg)
 	case "geo":
 		return inJSON(updateGeo)
@@ -71,6 +72,9 @@ func Update(key, value string, old schema.Fields, recipe schema.Recipe) (newValu
 	update := updaterOf(key)
 	if update == nil {
 		return value, true
+	}
+	if recipe.RemovesIDs() && (key == arrowKey || key == icebergKey) { // These repeat the ids.
+		return "", false
 	}
 	root, err := resolve(schema.StructOf(old...), schema.Step{Fields: recipe}, 0)
 	if err != nil || len(recipe) == 0 {

@@ -32,8 +32,9 @@ const (
 
 // Parquet's own structures nest 8 deep and have under 20 fields.
 const (
-	maxDepth  = 32
-	maxFields = 1024
+	maxDepth    = 32
+	maxFields   = 1024
+	usualFields = 20
 )
 
 // Errors of Parse.
@@ -51,12 +52,15 @@ type Value struct {
 // Parse checks the struct at the start of b and returns its fields, which point into b, and its length.
 func Parse(b []byte) (Struct, int, error) {
 	c := cursor{b: b}
-	var s Struct
-	c.fields(0, &s)
+	var room [usualFields]Field // So that the result takes one allocation.
+	s := c.fields(0, room[:0])
 	if c.err != nil {
 		return nil, 0, c.err
 	}
-	return s, c.at, nil
+	if len(s) == 0 {
+		return nil, c.at, nil
+	}
+	return append(make(Struct, 0, len(s)), s...), c.at, nil
 }
 
 // Present reports whether there is a value.
@@ -144,6 +148,9 @@ func (c *cursor) byte() byte {
 }
 
 func (c *cursor) uvarint() uint64 {
+	if c.at < len(c.b) && c.b[c.at] < 0x80 {
+		return uint64(c.byte())
+	}
 	v, n := binary.Uvarint(c.b[c.at:])
 	switch {
 	case n == 0:
@@ -180,12 +187,12 @@ func (c *cursor) listHeader() (Type, int) {
 }
 
 // fields passes over a struct, and collects its fields if into is not nil.
-func (c *cursor) fields(depth int, into *Struct) {
+func (c *cursor) fields(depth int, into Struct) Struct {
 	var id int16
 	for range maxFields {
 		head := c.byte()
 		if head == 0 {
-			return
+			return into
 		}
 		if id += int16(head >> 4); head>>4 == 0 {
 			u := c.uvarint()
@@ -196,10 +203,11 @@ func (c *cursor) fields(depth int, into *Struct) {
 			c.item(t, depth)
 		}
 		if into != nil {
-			*into = append(*into, Field{id, Value{t, c.b[start:c.at]}})
+			into = append(into, Field{id, Value{t, c.b[start:c.at]}})
 		}
 	}
 	c.fail(ErrInvalid)
+	return into
 }
 
 func (c *cursor) item(t Type, depth int) {

@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/testkit/lakekit"
 )
 
@@ -19,16 +20,17 @@ const pointer = "metadata_location"
 type Iceberg struct{ *lakekit.Lake }
 
 type metadata struct {
-	Version  int                 `json:"format-version"`
-	Sequence int64               `json:"last-sequence-number"`
-	Updated  int64               `json:"last-updated-ms"`
-	Schemas  []*ice.Schema       `json:"schemas"`
-	SchemaID int                 `json:"current-schema-id"`
-	Specs    []ice.PartitionSpec `json:"partition-specs"`
-	SpecID   int                 `json:"default-spec-id"`
-	Current  int64               `json:"current-snapshot-id"`
-	Log      []json.RawMessage   `json:"metadata-log"`
-	Lists    []struct {
+	Version    int                 `json:"format-version"`
+	Sequence   int64               `json:"last-sequence-number"`
+	Updated    int64               `json:"last-updated-ms"`
+	Schemas    []*ice.Schema       `json:"schemas"`
+	SchemaID   int                 `json:"current-schema-id"`
+	Specs      []ice.PartitionSpec `json:"partition-specs"`
+	SpecID     int                 `json:"default-spec-id"`
+	Current    int64               `json:"current-snapshot-id"`
+	Properties map[string]string   `json:"properties"`
+	Log        []json.RawMessage   `json:"metadata-log"`
+	Lists      []struct {
 		ID   int64  `json:"snapshot-id"`
 		Path string `json:"manifest-list"`
 	} `json:"snapshots"`
@@ -43,6 +45,8 @@ func (i Iceberg) Metadata() string { return i.Entry().Parameters[pointer] }
 
 func (i Iceberg) get(url string) []byte {
 	i.T.Helper()
+	url, err := store.Clean(url) // Spark writes a local path as a URL.
+	i.Must(err)
 	data, _, err := i.Store.Get(i.T.Context(), url, 1<<30)
 	i.Must(err)
 	return data
@@ -72,37 +76,77 @@ func (i Iceberg) Names() []string { return declared(new(i.load().schema().AsStru
 // Version implements Table.
 func (i Iceberg) Version() int { return len(i.load().Log) }
 
-// DataFiles implements Table.
-func (i Iceberg) DataFiles() (urls []string) {
+// Files gives the manifests' entries of the data files.
+func (i Iceberg) Files() (files []ice.DataFile) {
 	i.T.Helper()
 	for _, listed := range i.manifests(i.load()) {
 		entries, err := ice.ReadManifest(listed, bytes.NewReader(i.get(listed.FilePath())), true)
 		i.Must(err)
 		for _, e := range entries {
-			urls = append(urls, e.DataFile().FilePath())
+			files = append(files, e.DataFile())
 		}
+	}
+	return files
+}
+
+// DataFiles implements Table.
+func (i Iceberg) DataFiles() (urls []string) {
+	i.T.Helper()
+	for _, f := range i.Files() {
+		urls = append(urls, f.FilePath())
 	}
 	return urls
 }
 
-// Rows implements Table.
+// Rows implements Table. Like Spark, it uses the name mapping only for a file that has no id at all.
 func (i Iceberg) Rows() (rows [][]any) {
 	i.T.Helper()
-	columns := i.load().schema().Fields()
-	for _, url := range i.DataFiles() {
-		data := i.get(url)
+	m := i.load()
+	columns := m.schema().Fields()
+	for _, f := range i.Files() {
+		data := i.get(f.FilePath())
 		file, err := splice.Open(bytes.NewReader(data), int64(len(data)))
 		i.Must(err)
-		stored, records := i.Decode(url)
+		stored, records := i.Decode(f.FilePath())
+		ids := file.IDs
+		if len(file.Identified()) == 0 {
+			var mapping ice.NameMapping
+			i.Must(json.Unmarshal([]byte(m.Properties["schema.name-mapping.default"]), &mapping))
+			ids = mapped(file.Fields, mapping)
+		}
 		for _, record := range records {
 			row := make([]any, len(columns))
 			for j, c := range columns {
-				row[j] = i.member(record, stored, file.IDs, c)
+				row[j] = i.member(record, stored, ids, c)
+				if value, isKey := m.partitionValue(f, c.ID); isKey {
+					row[j] = value
+				}
 			}
 			rows = append(rows, row)
 		}
 	}
 	return rows
+}
+
+func mapped(stored schema.Fields, mapping []ice.MappedField) []splice.FieldID {
+	ids := make([]splice.FieldID, len(stored))
+	for j, f := range stored {
+		if at := slices.IndexFunc(mapping, func(m ice.MappedField) bool { return slices.Contains(m.Names, f.Name) }); at >= 0 {
+			ids[j] = splice.FieldID{ID: int32(mapping[at].ID()), Parts: mapped(f.Type.Fields, mapping[at].Fields)}
+		}
+	}
+	return ids
+}
+
+// partitionValue gives a file's value of a column by whose identity it is partitioned.
+func (m metadata) partitionValue(f ice.DataFile, column int) (value any, isKey bool) {
+	spec := m.Specs[slices.IndexFunc(m.Specs, func(s ice.PartitionSpec) bool { return s.ID() == int(f.SpecID()) })]
+	for k := range spec.NumFields() {
+		if field := spec.Field(k); field.SourceID() == column && field.Transform.Equals(ice.IdentityTransform{}) {
+			return f.Partition()[field.FieldID], true
+		}
+	}
+	return nil, false
 }
 
 func (i Iceberg) member(values object, stored schema.Fields, ids []splice.FieldID, want ice.NestedField) any {
@@ -167,7 +211,7 @@ func parts(t ice.Type) []ice.NestedField {
 func declared(t ice.Type) schema.Type {
 	kind, nested := map[string]schema.Kind{"struct": schema.Struct, "list": schema.Array, "map": schema.Map}[t.Type()]
 	if !nested {
-		return schema.ParseStored(t.String())
+		return schema.ParseStored(strings.Replace(t.String(), "timestamptz", "timestamp", 1))
 	}
 	out := schema.Type{Kind: kind}
 	for _, f := range parts(t) {

@@ -2,6 +2,7 @@ package formatkit
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -127,4 +128,19 @@ func (i Iceberg) commit(m metadata, id int64, manifests []ice.ManifestFile) {
 	i.Must(err)
 	entry.Parameters[pointer] = i.put(fmt.Sprintf("metadata/%05d-%%s.metadata.json", id), data)
 	i.Must(i.Catalog.UpdateTable(i.T.Context(), entry, false))
+}
+
+// WithFieldIDs gives the columns of a Parquet file the ids, in order.
+func WithFieldIDs(ctx context.Context, plain []byte, ids ...int32) ([]byte, error) {
+	file, err := splice.Open(bytes.NewReader(plain), int64(len(plain)))
+	if err != nil {
+		return nil, err
+	}
+	var recipe schema.Recipe
+	for at, f := range file.Fields {
+		recipe = append(recipe, schema.Step{Name: f.Name, Source: at, ID: ids[at]})
+	}
+	out := Spliced{From: plain}
+	_, err = file.Rewrite(ctx, recipe, "", &out)
+	return out.Bytes(), err
 }

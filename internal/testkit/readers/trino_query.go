@@ -19,7 +19,23 @@ type trinoPage struct {
 	NextURI string
 	Columns []struct{ TypeSignature trinoType }
 	Data    [][]any
-	Error   *struct{ ErrorName, Message string }
+	Error   *struct {
+		ErrorName, Message string
+		FailureInfo        struct{ Cause *trinoCause }
+	}
+}
+
+type trinoCause struct {
+	Type, Message string
+	Cause         *trinoCause
+}
+
+// chain spells a cause and those behind it. It is empty for nil.
+func (c *trinoCause) chain() string {
+	if c == nil {
+		return ""
+	}
+	return fmt.Sprintf("; caused by %s: %s%s", c.Type, c.Message, c.Cause.chain())
 }
 
 type trinoType struct {
@@ -46,7 +62,7 @@ func (s *TrinoServer) run(sql string) ([][]any, error) {
 			return nil, err
 		}
 		if page.Error != nil {
-			return nil, fmt.Errorf("%s: %s", page.Error.ErrorName, page.Error.Message)
+			return nil, fmt.Errorf("%s: %s%s", page.Error.ErrorName, page.Error.Message, page.Error.FailureInfo.Cause.chain())
 		}
 		for _, row := range page.Data {
 			for i := range row {

@@ -40,8 +40,10 @@ func Resolve(location, path string) (string, error) {
 
 // Escape spells a relative path as the log does.
 func Escape(relative string) string {
-	return strings.NewReplacer(":", "%3A", "+", "%2B").Replace((&url.URL{Path: relative}).EscapedPath())
+	return escapeMore.Replace((&url.URL{Path: relative}).EscapedPath())
 }
+
+var escapeMore = strings.NewReplacer(":", "%3A", "+", "%2B")
 
 // DeletionVector says which rows of a file are deleted, by their positions.
 type DeletionVector struct {
@@ -99,11 +101,15 @@ func (d DeletionVector) Renamed(id uuid.UUID) (*DeletionVector, string) {
 
 // At describes the same vector in a copy of its file at a URL.
 func (d DeletionVector) At(copied string) *DeletionVector {
-	d.StorageType, d.Where = "p", "file:///"+Escape(strings.TrimPrefix(copied, "/"))
-	if root := store.Root(copied); root != "" {
-		d.Where = root + Escape(copied[len(root):])
-	}
+	d.StorageType, d.Where = "p", absolutePath(copied)
 	return &d
+}
+
+func absolutePath(url string) string {
+	if root := store.Root(url); root != "" {
+		return root + Escape(url[len(root):])
+	}
+	return "file:///" + Escape(strings.TrimPrefix(url, "/"))
 }
 
 func vectorName(id uuid.UUID) string { return "deletion_vector_" + id.String() + ".bin" }
