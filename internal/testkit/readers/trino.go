@@ -55,11 +55,17 @@ hive.partition-projection-enabled=true
 }
 
 // TrinoServer is a running Trino. It is safe for concurrent queries.
-type TrinoServer struct{ url string }
+type TrinoServer struct{ url, database string }
+
+// In returns the same server, with a database for tables that are named without one.
+func (s *TrinoServer) In(database string) *TrinoServer {
+	return &TrinoServer{url: s.url, database: database}
+}
 
 // Trino starts Trino 434 over a Glue and an S3 endpoint until the test ends. Its default catalog is hive, so a table
-// is database.name. The connectors iceberg and delta_lake can be added, each as a catalog of that name. Starting
-// takes tens of seconds, so let subtests share it.
+// is database.name. The connectors iceberg and delta_lake can be added, each as a catalog of that name, to
+// which hive then redirects that format's tables, as Athena does. Starting takes tens of seconds, so let subtests
+// share it.
 func Trino(t testing.TB, glueURL, s3URL string, connectors ...string) *TrinoServer {
 	t.Helper()
 	home, dir, port := tools.Path(t, "trino/opt/trino-server"), t.TempDir(), tools.FreePorts(t, 1)[0]
@@ -76,6 +82,11 @@ func Trino(t testing.TB, glueURL, s3URL string, connectors ...string) *TrinoServ
 		// Trino loads every plugin that it can see, so it is shown only those in use.
 		plugin := filepath.Join("plugin", strings.ReplaceAll(name, "_", "-"))
 		catalog := fmt.Sprintf(trinoCatalog, name, glueURL, s3URL, tools.Region, tools.AccessKey, tools.SecretKey) + own
+		if name == "hive" {
+			for _, other := range connectors {
+				catalog += fmt.Sprintf("hive.%s-catalog-name=%s\n", strings.ReplaceAll(other, "_", "-"), other)
+			}
+		}
 		err = errors.Join(err,
 			os.Symlink(filepath.Join(home, plugin), filepath.Join(dir, plugin)),
 			os.WriteFile(filepath.Join(dir, "catalog", name+".properties"), []byte(catalog), 0o600))

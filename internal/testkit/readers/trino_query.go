@@ -92,6 +92,7 @@ func (s *TrinoServer) fetch(method, url, body string, into any) error {
 	}
 	request.Header.Set("X-Trino-User", "test")
 	request.Header.Set("X-Trino-Catalog", "hive")
+	request.Header.Set("X-Trino-Schema", s.database)
 	request.Header.Set("X-Trino-Client-Capabilities", "PARAMETRIC_DATETIME") // Or timestamps come in milliseconds.
 	response, err := trinoClient.Do(request)
 	if err != nil {
