@@ -75,9 +75,15 @@ func (c *converted) compareFolders(ctx context.Context) (err error) {
 		return err
 	}
 	found := slices.Concat(c.inventory.Files, c.inventory.Unregistered)
-	if err := c.findReplaced(ctx, found); err != nil {
+	live, err := c.table.Files(ctx)
+	if err != nil {
 		return err
 	}
+	objects := make([]store.Object, len(live))
+	for i, f := range live {
+		objects[i] = f.Object
+	}
+	c.replaced = c.replacedAmong(objects)
 	t, _ := c.table.(table.ConvertedTable)
 	if c.late, err = t.Unnamed(ctx, found); err != nil {
 		return err
@@ -85,28 +91,24 @@ func (c *converted) compareFolders(ctx context.Context) (err error) {
 	return c.judgeLateFiles(ctx)
 }
 
-// findReplaced looks for the table's files that a job has overwritten or compacted by path. Whatever it wrote in their
-// place holds rows that the table may still count.
-func (c *converted) findReplaced(ctx context.Context, found []table.PartitionedFile) error {
-	sizes := make(map[string]int64, len(found))
-	for _, f := range found {
+// replacedAmong picks the files that a job has overwritten or compacted by path. Whatever it wrote in their place holds
+// rows that the table may still count, or has deleted.
+func (c *converted) replacedAmong(files []store.Object) (replaced []string) {
+	sizes := make(map[string]int64, len(c.inventory.Files))
+	for _, f := range slices.Concat(c.inventory.Files, c.inventory.Unregistered) {
 		sizes[f.URL] = f.Size
 	}
 	for _, o := range c.inventory.Others {
 		sizes[o.URL] = o.Size
 	}
-	live, err := c.table.Files(ctx)
-	if err != nil {
-		return err
-	}
-	for _, f := range live {
+	for _, f := range files {
 		listed := slices.ContainsFunc(c.inventory.Folders, func(folder string) bool { return store.Within(f.URL, folder) })
 		size, there := sizes[f.URL]
 		if there && size != f.Size || !there && listed && len(c.inventory.Refusals) == 0 {
-			c.replaced = append(c.replaced, f.URL)
+			replaced = append(replaced, f.URL)
 		}
 	}
-	return nil
+	return replaced
 }
 
 func (c *converted) judgeLateFiles(ctx context.Context) error {
@@ -136,7 +138,15 @@ func (c *converted) judgeLateFiles(ctx context.Context) error {
 			c.adoptable = append(c.adoptable, f)
 		}
 	}
-	return nil
+	if len(c.adoptable) == 0 {
+		return nil
+	}
+	// A job that works by path also reads the files that have left the current snapshot.
+	named, err := adopter.SnapshotFiles(ctx)
+	if err != nil || len(c.replacedAmong(named)) > 0 {
+		c.adoptable = nil
+	}
+	return err
 }
 
 // checkTimes refuses a late file whose dates or timestamps a conversion would not have taken as they are.

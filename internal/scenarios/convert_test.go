@@ -17,6 +17,7 @@ import (
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/layout"
 	"terraform.local/sneeze/internal/table"
@@ -85,15 +86,35 @@ func int96File(t *testing.T, nanoseconds uint64) []byte {
 	var value parquet.Int96
 	binary.LittleEndian.PutUint64(value[:], nanoseconds)
 	binary.LittleEndian.PutUint32(value[8:], julianDayOf1970)
-	columns := pqschema.FieldList{pqschema.NewInt96Node("at", parquet.Repetitions.Optional, -1)}
+	return oneValueFile(t, pqschema.NewInt96Node("at", parquet.Repetitions.Optional, -1), value)
+}
+
+// oneValueFile writes a physical type that no declared type gives.
+func oneValueFile[V any](t testing.TB, node pqschema.Node, value V) []byte {
 	var out bytes.Buffer
-	w := file.NewParquetWriter(&out, must(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1)))
-	column, _ := must(w.AppendRowGroup().NextColumn()).(*file.Int96ColumnChunkWriter)
-	must(column.WriteBatch([]parquet.Int96{value}, []int16{1}, nil))
+	w := file.NewParquetWriter(&out, must(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, pqschema.FieldList{node}, -1)))
+	column, _ := must(w.AppendRowGroup().NextColumn()).(interface {
+		WriteBatch(values []V, definitions, repetitions []int16) (int64, error)
+	})
+	must(column.WriteBatch([]V{value}, []int16{1}, nil))
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
+}
+
+func TestAConvertedTableIsRegisteredAgainBeforeItsFirstCommit(t *testing.T) {
+	toEachFormat(t, func(t *testing.T, start convertible) {
+		start = start.withTwoDays()
+		start.become(start.converted())
+		_, err := start.process(start.readOnly).PlanCreate(ctx, start.converted(), &engine.State{}) // As -replace plans.
+		start.Must(err)
+
+		c := start.clone(t)
+		c.Must(c.process(nil).Destroy(ctx, c.ID))
+		c.become(c.converted())
+		c.has(twoDays)
+	})
 }
 
 func TestAConversionComputesNothingAgain(t *testing.T) {
@@ -292,6 +313,12 @@ func TestWhatAConversionRefuses(t *testing.T) {
 				c.Put("s3://other/far/a.parquet", c.columns, `[[3, "c"]]`)
 				c.register("s3://other/far", "3")
 			}},
+		"bytes of a fixed length": {only: table.Iceberg, code: evolution.IncompatibleType, says: "fixed length", arrange: func(c *convertible) {
+			c.columns += ", hash binary"
+			c.Apply(c.parquet())
+			node := pqschema.NewFixedLenByteArrayNode("hash", parquet.Repetitions.Optional, 2, -1)
+			c.PutBytes(c.url("dt=1/fixed.parquet"), oneValueFile(c.T, node, parquet.FixedLenByteArray("ab")))
+		}},
 		"a name with a space": {only: table.Delta, code: evolution.InvalidSetting, says: "column mapping", arrange: func(c *convertible) {
 			c.columns += ", `a b` int"
 			c.Apply(c.parquet())

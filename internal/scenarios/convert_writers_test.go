@@ -122,6 +122,12 @@ func TestLateFilesAreLeftOutWhereRowsCouldDouble(t *testing.T) {
 	c.PutBytes(kit.Metadata(), must(json.Marshal(metadata)))
 	wantSaid(t, c.planned(c.converted()), "dt=1/a.parquet", "leftovers")
 
+	c = start.clone(t) // The rows are deleted, and then a job compacts their file by path.
+	formatkit.Iceberg{Lake: c.Lake}.RemoveFiles()
+	c.Must(c.remove(c.url("dt=1/a.parquet")))
+	c.Put(c.url("dt=1/compacted.parquet"), c.columns, `[[1, "a"]]`)
+	wantSaid(t, c.planned(c.converted()), "compacted.parquet")
+
 	c = start.clone(t) // A job overwrites a partition by path.
 	c.Must(c.remove(c.url("dt=1/a.parquet")))
 	c.Put(c.url("dt=1/again.parquet"), c.columns, `[[1, "A"]]`)

@@ -138,6 +138,8 @@ type ConvertedTable interface {
 type LateFileAdopter interface {
 	// Foreign reports whether an unnamed file is sure never to have been the table's, or meant for it.
 	Foreign(ctx context.Context, f PartitionedFile) (bool, error)
+	// SnapshotFiles gives the URL and size of each data file that any snapshot names.
+	SnapshotFiles(ctx context.Context) ([]store.Object, error)
 	// Adoptable reports whether the table would read all of a foreign file rightly as it is.
 	Adoptable(ctx context.Context, f PartitionedFile) (bool, error)
 	// Adopt adds such files in one commit. After ErrConflict nothing has changed.

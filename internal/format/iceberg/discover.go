@@ -39,7 +39,7 @@ func (s *source) discover(ctx context.Context, location string) (*metadata, erro
 		return nil, err
 	}
 	if left == nil && len(listing) == 0 {
-		return nil, s.checkFree(ctx, location)
+		return s.discoverConverted(ctx, location)
 	}
 	var m *metadata
 	if left != nil {
@@ -63,6 +63,20 @@ func (s *source) discover(ctx context.Context, location string) (*metadata, erro
 		return nil, ambiguous(m.path, other.path)
 	}
 	return m, nil
+}
+
+// discoverConverted is discover where metadata/ has nothing, as is so until the first commit after a conversion.
+func (s *source) discoverConverted(ctx context.Context, location string) (*metadata, error) {
+	folder := store.Join(location, conversionsFolder)
+	listing, err := s.env.Store.List(ctx, folder)
+	if err != nil {
+		return nil, explain(folder, err)
+	}
+	listing = slices.DeleteFunc(listing, func(o store.Object) bool { return generation(o.URL) < 0 })
+	if len(listing) == 0 {
+		return nil, s.checkFree(ctx, location)
+	}
+	return s.newest(ctx, listing)
 }
 
 // followPointer starts from the file that was current at a destroy.

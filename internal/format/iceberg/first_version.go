@@ -17,9 +17,11 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
+const conversionsFolder = "_iceberg"
+
 // firstFolder holds the metadata of a converted table's first version. Readers of the Parquet table skip it for its
 // underscore, where they would take the files in metadata/ for data. Later commits go to metadata/ as usual.
-func firstFolder(location, id string) string { return store.Join(location, "_iceberg", id) }
+func firstFolder(location, id string) string { return store.Join(location, conversionsFolder, id) }
 
 // firstVersion implements table.FirstVersion. It is the draft of a new table, with a name mapping.
 type firstVersion struct {

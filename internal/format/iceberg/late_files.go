@@ -71,6 +71,28 @@ func (t *icebergTable) Foreign(ctx context.Context, f table.PartitionedFile) (bo
 	return err == nil && !anyID(summary.IDs), err
 }
 
+// SnapshotFiles implements table.LateFileAdopter.
+func (t *icebergTable) SnapshotFiles(ctx context.Context) (files []store.Object, err error) {
+	seen := map[string]bool{}
+	for _, s := range t.base.Snapshots {
+		then := *t.base
+		then.SnapshotID = &s.ID
+		held, err := t.live.contents(ctx, &then)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range held.data() {
+			if seen[pathOf(e)] {
+				continue
+			}
+			seen[pathOf(e)] = true
+			url, _ := locate(pathOf(e)) // One that cannot be reached is in none of the table's folders.
+			files = append(files, store.Object{URL: url, Size: e.DataFile().FileSizeBytes()})
+		}
+	}
+	return files, nil
+}
+
 // Adoptable implements table.LateFileAdopter.
 func (t *icebergTable) Adoptable(ctx context.Context, f table.PartitionedFile) (bool, error) {
 	plain, err := newPlainFiles(t.env, t.base, nil)

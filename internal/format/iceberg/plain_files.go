@@ -14,6 +14,7 @@ import (
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
+	"terraform.local/sneeze/internal/splice/page"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -42,14 +43,14 @@ func newPlainFiles(env *table.Env, m *metadata, changing evolution.PathSet) (_ *
 	return p, err
 }
 
-// check opens only a file that holds a partition key, or whose table has identifier fields.
+// check opens only a file that holds a partition key or bytes, or whose table has identifier fields.
 func (p *plainFiles) check(ctx context.Context, f table.PartitionedFile) error {
 	summary, err := p.env.Files.Summary(ctx, f.Object)
 	if err != nil {
 		return err
 	}
 	holdsKey := slices.ContainsFunc(p.keys, func(key fieldAtPath) bool { return summary.Fields.Has(key.Path) })
-	if summary.Rows == 0 || !holdsKey && len(p.m.schema.Identifiers) == 0 {
+	if summary.Rows == 0 || !holdsKey && !holdsBytes(summary.Fields) && len(p.m.schema.Identifiers) == 0 {
 		return nil
 	}
 	file, err := p.env.Files.Open(ctx, f.Object)
@@ -57,7 +58,28 @@ func (p *plainFiles) check(ctx context.Context, f table.PartitionedFile) error {
 		return err
 	}
 	leaves := file.Statistics()
-	return table.JoinRefusals(p.checkStoredKeys(f, leaves), p.checkIdentifiers(f, leaves))
+	return table.JoinRefusals(p.checkStoredKeys(f, leaves), p.checkIdentifiers(f, leaves), p.checkFixed(f, leaves))
+}
+
+func holdsBytes(stored schema.Fields) bool {
+	return slices.ContainsFunc(stored, func(f schema.Field) bool {
+		return f.Type.Kind == schema.Binary || holdsBytes(f.Type.Fields)
+	})
+}
+
+// checkFixed refuses bytes of a fixed length in a binary field. To Iceberg they are another type, and pyiceberg fails.
+func (p *plainFiles) checkFixed(f table.PartitionedFile, leaves []splice.LeafStatistics) error {
+	for _, leaf := range leaves {
+		if leaf.Physical != page.FixedByteArray || leaf.Type.Kind != schema.Binary || p.changing.Covers(leaf.Path) {
+			continue
+		}
+		if chain := p.m.schema.Fields.along(leaf.Path); chain != nil && chain[len(chain)-1].Type == "binary" {
+			return evolution.Refuse(evolution.IncompatibleType, "columns", "%s stores %s as bytes of a fixed length, which some "+
+				"of Iceberg's readers cannot read as binary. Write that file again with bytes of any length, or convert to delta.",
+				f.URL, leaf.Path).Err()
+		}
+	}
+	return nil
 }
 
 func leafAt(leaves []splice.LeafStatistics, path schema.Path) (splice.LeafStatistics, bool) {
