@@ -11,7 +11,7 @@ func TestAnApplyThatAddsAColumnListsTheTableFewTimes(t *testing.T) {
 		columns, rows string
 		listings      int
 	}{
-		"no rewrite": {evolve(`backfill = "never"`), "id bigint", "[[1]]", 4},
+		"no rewrite": {evolve(`backfill = "never"`), "id bigint", "[[1]]", 3},
 		"null":       {evolve(), "id bigint, rank int", "[[1, null]]", 4},
 		"fill":       {evolve() + "\nfill { columns = { rank = \"7\" } }", "id bigint, rank int", "[[1, 7]]", 5},
 	} {
