@@ -79,23 +79,21 @@ func (l realLake) restoreSales() {
 }
 
 // wantSalesUpserted has Hudi's own writer update a row, offer an outdated one and insert another, in restoredSales.
+// The new amount has 15 digits before the point, which is all that the column statistics of Hudi 0.15 hold.
 // The codes are those that the three untouched rows are to have, as JSON.
 func (l realLake) wantSalesUpserted(config timeline.Config, codes ...any) {
 	l.T.Helper()
 	indexes := func(c timeline.Config) []string { return slices.Sorted(slices.Values(c.Indexes())) } // Hudi keeps no order.
 	now, kept := l.timeline().Config, indexes(config)
-	if config.Version() == "8" { // A retype deletes this index, and the next write builds it.
-		kept = slices.DeleteFunc(kept, func(name string) bool { return name == "partition_stats" })
-	}
 	l.want("the indexes", indexes(now), kept)
 	now["hoodie.table.metadata.partitions"] = config["hoodie.table.metadata.partitions"]
 	l.want("the rest of hoodie.properties", now, config)
 	l.upsert(`SELECT id, ts, CAST(amount AS DECIMAL(28,6)) amount, CAST(quantity AS DECIMAL(12,2)) quantity, 'new' note, 'n' code, dt
-		FROM VALUES (1L, 6L, 1234567890123456789012.345678, 0.25, 'a'), (2L, 4L, 7, 7, 'a'), (5L, 1L, 1, 9999999999.99, 'b c')
+		FROM VALUES (1L, 6L, 123456789012345.678901, 0.25, 'a'), (2L, 4L, 7, 7, 'a'), (5L, 1L, 1, 9999999999.99, 'b c')
 		AS t(id, ts, amount, quantity, dt)`)
 	l.want("the indexes after the upsert", indexes(l.timeline().Config), indexes(config))
 	l.wantQuery("SELECT id, amount, quantity, note, code FROM t ORDER BY id", fmt.Sprintf(
-		`[[1,"1234567890123456789012.345678","0.25","new","n"],[2,"-0.001000","-1.00",null,%s],[3,null,null,null,%s],`+
+		`[[1,"123456789012345.678901","0.25","new","n"],[2,"-0.001000","-1.00",null,%s],[3,null,null,null,%s],`+
 			`[4,"-9999999.999000","0.00",null,%s],[5,"1.000000","9999999999.99","new","n"]]`, codes...))
 	l.wantQuery("SELECT id FROM t WHERE amount = -9999999.999 OR amount > 99999999 ORDER BY id", `[[1],[4]]`)
 	l.wantQuery("SELECT id FROM t WHERE quantity = -1", `[[2]]`)
@@ -105,7 +103,12 @@ func (l realLake) wantSalesUpserted(config timeline.Config, codes ...any) {
 func (s *servers) hudi10ThoughKilled(t *testing.T) {
 	l := s.onS3(t, hudi10, "hoodie.datasource.write.hive_style_partitioning", "true",
 		"hoodie.metadata.record.index.enable", "true", "hoodie.index.type", "RECORD_INDEX")
-	config := l.seedSales("8")
+	l.seedSales("8")
+	const partitionStatistics = "hoodie.metadata.index.partition.stats.enable"
+	l.wantRefused(l.spec(changedSales, drop("code")), evolution.UnsupportedTable, partitionStatistics+" = false")
+	l.options[partitionStatistics] = "false"
+	l.upsert("SELECT 2L id, 5L ts, CAST(-0.001 AS DECIMAL(10,3)) amount, -1 quantity, 'x' code, 'a' dt")
+	config := l.timeline().Config
 	l.Must(l.process(nil).Edit(ctx, l.ID, table.SkipArchive, func(entry *catalog.Table) error { entry.Owner = "sales"; return nil }))
 	shared, submit := l.spark, submitter(t)
 	l.spark = submit
@@ -126,12 +129,12 @@ func (s *servers) hudi10ThoughKilled(t *testing.T) {
 		time.Sleep(lookInterval)
 	}
 	time.Sleep(time.Second) // A job that did not wait would begin its commit.
-	l.want("the commits, and whether the job waits", []any{len(l.timeline().Completed()), running(submit) != ""}, []any{1, true})
+	l.want("the commits, and whether the job waits", []any{len(l.timeline().Completed()), running(submit) != ""}, []any{2, true})
 	l.spark = joinOnly{submit}
 	l.apply(changed)
 
 	after := l.timeline()
-	l.want("the writes", []int{len(after.Completed()), len(after.Pending())}, []int{2, 0})
+	l.want("the writes", []int{len(after.Completed()), len(after.Pending())}, []int{3, 0})
 	l.want("the entry", []string{l.Entry().Owner, l.Entry().Storage.Columns[7].Type, l.Entry().Storage.Columns[9].Name}, []string{"sales", "decimal(28,6)", "note"})
 	l.want("the partitions", l.partitions(), []string{"a at dt=a", "b c at dt=b c"})
 	l.wantSalesChanged()

@@ -106,7 +106,7 @@ func (d *draft) Complete(_ context.Context, c *table.Changeset) error {
 	if !c.TouchesData() {
 		return nil
 	}
-	return table.JoinRefusals(d.checkRewritable(c.Rewrites), d.checkLock())
+	return table.JoinRefusals(d.checkRewritable(c.Rewrites), d.checkPartitionStatistics(), d.checkLock())
 }
 
 // bucketID is the start of the file ids that a bucket index gives.
@@ -125,6 +125,27 @@ func (d *draft) checkRewritable(rewrites []*table.Rewrite) error {
 		return d.cannotRewrite("has timestamps in milliseconds, which Hudi's Spark writer would fill with microseconds").Err()
 	}
 	return nil
+}
+
+// checkPartitionStatistics refuses a retype after which no write would succeed. Hudi 1.0 merges a partition's statistics
+// with those of its replaced files, until the cleaner has removed them, and fails if their types differ.
+func (d *draft) checkPartitionStatistics() error {
+	const index = "partition_stats"
+	config := d.listing.Config
+	if config.Version() != "8" || !slices.Contains(config.Indexes(), index) || !changesKind(d.listing.fields, d.plan.Target.Columns) {
+		return nil
+	}
+	return evolution.Refuse(evolution.UnsupportedTable, "columns", "%s has a partition statistics index, which Hudi 1.0 cannot "+
+		"update after this change of type, so its writers would fail. Set %s = false in all of them, and write once, which "+
+		"removes the index. Leave it off until the cleaner has removed the files that this change replaces.", d.spec.Table, indexSettings[index]).Err()
+}
+
+// changesKind reports whether any name comes to stand for another kind of type.
+func changesKind(before, after schema.Fields) bool {
+	return slices.ContainsFunc(after, func(f schema.Field) bool {
+		i := before.Index(f.Name)
+		return i >= 0 && (before[i].Type.Kind != f.Type.Kind || changesKind(before[i].Type.Fields, f.Type.Fields))
+	})
 }
 
 func (d *draft) cannotRewrite(why string) evolution.Refusal {

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"terraform.local/sneeze/internal/evolution"
-	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/spark"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -120,11 +119,6 @@ func (d *draft) options() map[string]string {
 	for index, key := range indexSettings {
 		options[key] = strconv.FormatBool(slices.Contains(config.Indexes(), index))
 	}
-	// Hudi 1.0 merges a partition's statistics with those of the files that it replaces, and fails if their types differ.
-	// So it is told to delete that index, which the table's writers then build anew.
-	if config.Version() == "8" && changesKind(d.listing.fields, d.plan.Target.Columns) {
-		options[indexSettings["partition_stats"]] = "false"
-	}
 	if provider := d.lockProvider(); provider != "" {
 		options[lockProviderKey] = provider
 		options["hoodie.write.concurrency.mode"] = "OPTIMISTIC_CONCURRENCY_CONTROL"
@@ -151,14 +145,6 @@ func (d *draft) options() map[string]string {
 		"hoodie.datasource.write.schema.allow.auto.evolution.column.drop": "true",
 	})
 	return options
-}
-
-// changesKind reports whether any name comes to stand for another kind of type.
-func changesKind(before, after schema.Fields) bool {
-	return slices.ContainsFunc(after, func(f schema.Field) bool {
-		i := before.Index(f.Name)
-		return i >= 0 && (before[i].Type.Kind != f.Type.Kind || changesKind(before[i].Type.Fields, f.Type.Fields))
-	})
 }
 
 // jobID is one for each table, so that no two jobs run on it at once.
