@@ -178,7 +178,7 @@ func decode(path string, data []byte, into document) error {
 		err = into.check()
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged (%w): mend it, or move it out of the catalog's folder", path, err)
+		return fmt.Errorf("%s is damaged (%w): repair it, or move it out of the catalog's folder", path, err)
 	}
 	return nil
 }

@@ -251,7 +251,7 @@ func (c *conversion) checkSettings() error {
 // checkFolders refuses whatever lies under the location and would not be in the table. To VACUUM and to the removal of
 // orphan files, such a file is a leftover.
 func (c *conversion) checkFolders() error {
-	var unregistered, setAside, stray, hidden []string
+	var unregistered, setAside, unread, hidden []string
 	for _, f := range c.inventory.Unregistered {
 		unregistered = append(unregistered, f.URL)
 	}
@@ -261,7 +261,7 @@ func (c *conversion) checkFolders() error {
 		case strings.Contains(o.URL, "/"+layout.AsideFolder+"/"):
 			setAside = append(setAside, o.URL)
 		case layout.Data(c.spec.Location, o):
-			stray = append(stray, o.URL)
+			unread = append(unread, o.URL)
 		case strings.HasSuffix(o.URL, ".parquet"):
 			hidden = append(hidden, o.URL)
 		}
@@ -277,7 +277,7 @@ func (c *conversion) checkFolders() error {
 	refuse(unregistered, "the files in folders that are not partitions of "+c.spec.Table, "To keep their rows, apply once with "+
 		"format = \"parquet\" and partition_discovery = \"always\". "+strings.Replace(move, "Move", "Otherwise move", 1))
 	refuse(setAside, "the files that an earlier apply set aside", move)
-	refuse(stray, "the files that queries of "+c.spec.Table+" do not read", move)
+	refuse(unread, "the files that queries of "+c.spec.Table+" do not read", move)
 	if len(hidden) > 0 {
 		c.notes = append(c.notes, "These files have hidden names and stay out of the table. Some tools that remove orphan files "+
 			"delete those too, so move any that you need: "+evolution.JoinFirst(hidden, 3)+".")

@@ -21,7 +21,7 @@ type Computation struct {
 	Using string `json:"using,omitempty"`
 	// Was is the path before the plan, if that retypes it.
 	Was schema.Path `json:"was,omitempty"`
-	// Pending means that the files are from before the change. Otherwise it has been made, and only late files are mended.
+	// Pending means that the files are from before the change. Otherwise it has been made, and only late files are repaired.
 	Pending bool `json:"pending,omitempty"`
 	// Blocked says why no file can be computed, with the way out.
 	Blocked string `json:"blocked,omitempty"`
@@ -142,7 +142,7 @@ func (b binder) hasRun(c Compute) bool {
 	return ok && record.Digest == digestOf(c)
 }
 
-// standing binds a block whose path this plan neither adds nor retypes, so that it mends late files. If it cannot, and
+// standing binds a block whose path this plan neither adds nor retypes, so that it repairs late files. If it cannot, and
 // the table has no record of it, idle says why.
 func (b binder) standing(c Compute, declared schema.Type) (bound Computation, idle string) {
 	record, recorded := b.last(c.Path)
@@ -168,8 +168,8 @@ func (b binder) standing(c Compute, declared schema.Type) (bound Computation, id
 	return bound, ""
 }
 
-// mendLateFiles gives a target the blocks that it does not have yet, and returns a note for each that does nothing.
-func (t *Target) mendLateFiles(s Spec, b binder) (notes []string) {
+// computeLateFiles gives a target the blocks that it does not have yet, and returns a note for each that does nothing.
+func (t *Target) computeLateFiles(s Spec, b binder) (notes []string) {
 	for _, c := range s.Computes {
 		f, declared := t.Columns.Find(c.Path)
 		if !declared || t.Computation(c.Path) != nil {
@@ -246,7 +246,7 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 		}
 		p.Target.Computations = append(p.Target.Computations, bound)
 	}
-	p.Notes = append(p.Notes, p.Target.mendLateFiles(s, b)...)
+	p.Notes = append(p.Notes, p.Target.computeLateFiles(s, b)...)
 	return changes
 }
 

@@ -120,7 +120,7 @@ func (p *Plan) report(s Spec, o Observed) {
 	case s.Policy.OnFileDrift == RepairDrift:
 		p.notef("Files have drifted, and stay so because a Spark streaming job's log lists them: %s.", JoinFirst(drifted, 10))
 	default:
-		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s. To have an apply mend them, set it "+
+		p.notef("Files have drifted, and on_file_drift = \"warn\" leaves them: %s. To have an apply repair them, set it "+
 			"to \"repair\".", JoinFirst(drifted, 10))
 	}
 }

@@ -105,7 +105,7 @@ func (t *Target) Refusal(f Finding, where string) (Refusal, bool) {
 		return Refuse(CreateWouldNarrow, "columns", "%s is stored as %s in %s, and creating a table never narrows. "+
 			"Declare it as %s first, then change it to %s with a backup.", f.Path, f.From, where, holding(f.From, f.To), f.To), true
 	case f.Kind == NeedsNarrowing && !t.MayNarrow.Covers(f.Path), f.Kind == HoldsDropped && !t.MayDrop.Covers(f.Path):
-		return Refuse(StalePlan, "", "Mending %s would %s, which may lose values and which the plan does not show. Plan "+
+		return Refuse(StalePlan, "", "Repairing %s would %s, which may lose values and which the plan does not show. Plan "+
 			"again, with a refresh and with on_file_drift not set to \"ignore\".", where, f.action()), true
 	}
 	return Refusal{}, false

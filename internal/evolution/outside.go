@@ -72,7 +72,7 @@ func (p Plan) Undeclared(s Spec) (paths []schema.Path) {
 	return paths
 }
 
-// UndeclaredDrift reports whether the table has columns that the policy counts as drift, which no apply mends.
+// UndeclaredDrift reports whether the table has columns that the policy counts as drift, which no apply repairs.
 func (p Plan) UndeclaredDrift(s Spec) bool {
 	return s.Policy.OnUndeclaredColumn == ReportColumn && len(p.Undeclared(s)) > 0
 }

@@ -20,7 +20,7 @@ func (t *Target) withSpellings(o Observed) *Target {
 	return &judge
 }
 
-// ChooseSpellings settles how every file is to spell each declared name: as these do if all that hold it agree, and
+// ChooseSpellings decides how every file is to spell each declared name: as these do if all that hold it agree, and
 // otherwise as it is declared. Once made, the choice stays.
 func (t *Target) ChooseSpellings(files []Variant) {
 	if t.Spellings != nil || len(files) == 0 {

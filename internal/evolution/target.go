@@ -18,7 +18,7 @@ type Target struct {
 	Retained PathSet `json:"retained,omitempty"`
 	Keys     PathSet `json:"keys,omitempty"`
 
-	// Changed are the paths that change in the catalog. Unless Repair is set, files are mended there only.
+	// Changed are the paths that change in the catalog. Unless Repair is set, files are repaired there only.
 	Changed PathSet                `json:"changed,omitempty"`
 	Repair  bool                   `json:"repair,omitempty"`
 	Added   PathSet                `json:"added,omitempty"`
@@ -74,7 +74,7 @@ func DriftTarget(s Spec, o Observed) Target {
 func driftTarget(s Spec, o Observed) (_ Target, notes []string) {
 	t := newTarget(s, resolveRenames(s.Renames, &Refusals{}))
 	t.Columns, t.Repair, t.FindsDrift = o.Columns, true, true
-	notes = t.mendLateFiles(s, newBinder(&t, o))
+	notes = t.computeLateFiles(s, newBinder(&t, o))
 	return t, notes
 }
 

@@ -50,7 +50,7 @@ func TestGeneratedConfigWritesNothingAndCanRebuildTheTable(t *testing.T) {
 	w.project()
 	w.put("orders/dt=2/old", "id int, note string", `[[2, "two"]]`)
 	w.write(importBlock("provider = sneeze\nid = \"sales.orders\"")).run(0, "plan -generate-config-out=generated.tf").
-		says("ROOT/orders/dt=2/old", `To have an apply mend them, set it to "repair"`)
+		says("ROOT/orders/dt=2/old", `To have an apply repair them, set it to "repair"`)
 	w.adopt(importBlock(`id = "sales.orders"`), importedAsItIs)
 
 	w.edit(func(e *catalog.Table) { e.Description = "Theirs" })

@@ -9,7 +9,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// collect settles every task that has a claim which holds. Nothing is taken on a receipt's word but its counts of nulls.
+// collect finishes every task that has a claim which holds. Nothing is taken on a receipt's word but its counts of nulls.
 func (b *Batch) collect(ctx context.Context) error {
 	listing, err := b.env.Store.List(ctx, string(b.folder))
 	if err != nil {
@@ -27,7 +27,7 @@ func (b *Batch) collect(ctx context.Context) error {
 		}
 	}
 	return b.env.Each(ctx, len(pending), func(ctx context.Context, i int) error {
-		return b.settle(ctx, pending[i], claims[pending[i].key], listing)
+		return b.acceptResult(ctx, pending[i], claims[pending[i].key], listing)
 	})
 }
 
@@ -79,9 +79,9 @@ type nowhere struct{}
 func (nowhere) Write(p []byte) (int, error)  { return len(p), nil }
 func (nowhere) CopyRange(int64, int64) error { return nil }
 
-// settle takes the first file that passes. Failing that, a source that has moved on settles the task too: its
+// acceptResult takes the first file that passes. Failing that, a source that has moved on finishes the task too: its
 // Rewrite then fails at once, as it would have without Spark.
-func (b *Batch) settle(ctx context.Context, t *task, claims []claim, listing []store.Object) error {
+func (b *Batch) acceptResult(ctx context.Context, t *task, claims []claim, listing []store.Object) error {
 	for _, c := range claims {
 		if c.Outcome == moved {
 			t.doubt = errors.New("it says that the file is gone, and the provider can see it")
@@ -91,7 +91,7 @@ func (b *Batch) settle(ctx context.Context, t *task, claims []claim, listing []s
 		}
 		file, _ := store.Find(listing, b.folder.output(t.key, c.attempt))
 		if t.doubt = b.verify(ctx, t, c, file); t.doubt == nil {
-			t.settled, t.file, t.nulled = true, file, c.Nulled
+			t.done, t.file, t.nulled = true, file, c.Nulled
 			return nil
 		}
 	}
@@ -103,7 +103,7 @@ func (b *Batch) settle(ctx context.Context, t *task, claims []claim, listing []s
 		if err != nil && !store.Moved(err) {
 			return err
 		}
-		t.settled = t.settled || now.Version != needed.Version
+		t.done = t.done || now.Version != needed.Version
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func storedChecksums(head *s3.HeadObjectOutput) []string {
 }
 
 // Checksum implements Store. It stays the same for as long as the object does. Equal checksums mean equal content,
-// but equal content can have two, if it was uploaded in two ways: Same settles that.
+// but equal content can have two, if it was uploaded in two ways: Same decides that.
 func (s *S3) Checksum(ctx context.Context, o Object) (string, error) {
 	head, err := s.headVersion(ctx, o, types.ChecksumModeEnabled)
 	if err != nil {

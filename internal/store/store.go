@@ -87,7 +87,7 @@ type Store interface {
 	// Traits reads those of that very version. They are nil outside S3.
 	Traits(ctx context.Context, o Object) (*Traits, error)
 	// Same reports whether those very versions of two objects hold the same bytes. It reads them only if what is
-	// stored about them cannot settle it, and then not one that has a checksum.
+	// stored about them cannot decide it, and then not one that has a checksum.
 	Same(ctx context.Context, a, b Object) (bool, error)
 	// Tidy removes what interrupted writes left at or below a folder (temporary files, unfinished uploads), and the
 	// empty folders there, itself included. It never removes an object. In S3 it also aborts other programs' uploads

@@ -137,7 +137,7 @@ func (m *migration) findCopy(ctx context.Context, e *stagedEntry, found tableLis
 }
 
 // notePossibleDuplicates names the files that an earlier attempt may have copied, in folders where a writer has since
-// removed others. They are copied all the same, since a doubled row can be mended and a missing one is not seen.
+// removed others. They are copied all the same, since a doubled row can be removed and a missing one is not seen.
 func (m *migration) notePossibleDuplicates(steps []step) {
 	rewritten := folderSet{}
 	for url := range m.incidents.urls[liveFileChanged] {

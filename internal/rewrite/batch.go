@@ -1,6 +1,6 @@
-// Package rewrite has big batches of rewrites done on Spark, by this same program.
+// Package rewrite stages new files: in this process or, for a big batch, on Spark, by this same program.
 //
-// The provider stores a manifest in the batch's folder. Each Spark task runs a worker on one shard of it, which
+// For Spark, the provider stores a manifest in the batch's folder. Each Spark task runs a worker on one shard of it, which
 // writes new files there and then a receipt. The provider verifies every file that a receipt claims, and itself
 // copies it to its target. So no worker writes where a reader looks, however late or often it runs.
 package rewrite
@@ -43,10 +43,10 @@ type task struct {
 	index       int
 	key, recipe string
 
-	settled bool
-	file    store.Object // Verified. A task whose source has moved on is settled without one.
-	nulled  map[string]int64
-	doubt   error // Why its last claim was rejected.
+	done   bool
+	file   store.Object // Verified. A task whose source has moved on is done without one.
+	nulled map[string]int64
+	doubt  error // Why its last claim was rejected.
 }
 
 // Batch hands out the files that Spark has made.
@@ -116,7 +116,7 @@ func (b *Batch) digest(recipe schema.Recipe) string {
 }
 
 func (b *Batch) pending() []*task {
-	return slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool { return t.settled })
+	return slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool { return t.done })
 }
 
 func bytesOf(tasks []*task) (n int64) {
@@ -168,7 +168,7 @@ func (b *Batch) await(ctx context.Context, s table.Spec, run spark.Run) (failure
 	return failure, nil
 }
 
-// shortfall is an error unless every task is settled, whatever the run says of itself.
+// shortfall is an error unless every task is done, whatever the run says of itself.
 func (b *Batch) shortfall(run spark.Run, failure *spark.Failure) error {
 	pending := b.pending()
 	if len(pending) == 0 {
