@@ -60,6 +60,8 @@ var hudiRefusesRestore = map[string]refusedRestore{
 	"a backup restores a second time":                 {code: evolution.RestoreConflict, says: "newest first", after: 1},
 
 	"a narrowing that stays does not hold up another column": {code: evolution.ValueDoesNotFit, says: "null_on_cast_error"},
+
+	"the backup of a tighter narrowing takes nothing from a wider one": {code: evolution.RestoreConflict, says: "taken by a restore", after: 1},
 }
 
 var (

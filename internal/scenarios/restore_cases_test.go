@@ -265,6 +265,14 @@ var histories = map[string]func(*history){
 		h.apply("id int, f string")
 		h.want(`[[1, "0.10000000149011612"], [2, "0.10000000149011612"]]`)
 	},
+	"the backup of a tighter narrowing takes nothing from a wider one": func(h *history) {
+		h.compact(`[[1, "5", "b"], [2, "3000000000", "b"], [3, "x", "b"]]`)
+		first := h.apply("id int, a int, b string", nulling("a"))
+		second := h.apply("id int, a bigint, b string", nulling("a"), restoreFrom(first))
+		h.apply("id int, a string, b string")
+		h.apply("id int, a string, b string", restoreFrom(second))
+		h.want(`[[1, "5", "b"], [2, "3000000000", "b"], [3, null, "b"]]`)
+	},
 	"a token works once": func(h *history) {
 		h.apply(h.columns, token("1", "at creation"))
 		h.apply(h.columns, token("2", "1"))

@@ -177,10 +177,16 @@ func (p *picker) hasLost(backup, live column, declared schema.Type, at schema.Pa
 // declared type will.
 func narrowedOnly(c, other column, declared schema.Type) bool {
 	return slices.ContainsFunc(c.provenance().NarrowedTo, func(to schema.Type) bool {
-		shared := slices.ContainsFunc(other.provenance().NarrowedTo, to.Equal)
+		shared := slices.ContainsFunc(other.provenance().NarrowedTo, func(o schema.Type) bool { return losesAsMuch(o, to) })
 		coarsened := to.Kind == schema.Timestamp && other.Type.Kind == schema.Timestamp // It lost its nanoseconds.
 		return !shared && (coarsened || schema.Classify(declared, to) > schema.Widening)
 	})
+}
+
+// losesAsMuch reports whether a narrowing to one type loses every value that a narrowing to another does.
+func losesAsMuch(one, another schema.Type) bool {
+	exact := func(t schema.Type) bool { return t.Integer() || t.Kind == schema.Decimal }
+	return one.Equal(another) || exact(one) && exact(another) && schema.Classify(one, another) == schema.Widening
 }
 
 // whole takes a column from the one file that the pick names, without the parts that are dropped.

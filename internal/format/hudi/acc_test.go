@@ -145,7 +145,9 @@ func (s *servers) hudi10ThoughKilled(t *testing.T) {
 
 // hudi015 has both releases that may write the table do so: 1.0 as spark-submit fetches it, and 0.15 as Glue 5.0 has it.
 func (s *servers) hudi015(t *testing.T) {
-	l := s.onS3(t, hudi015, "hoodie.metadata.index.column.stats.enable", "true")
+	l := s.onS3(t, hudi015, "hoodie.metadata.index.column.stats.enable", "true",
+		// By default this release lets an outdated row overwrite a stored one.
+		"hoodie.datasource.write.payload.class", "org.apache.hudi.common.model.DefaultHoodieRecordPayload")
 	config := l.seedSales("6")
 	l.apply(l.spec(strings.Replace(firstSales, " |", ", note string |", 1)))
 	own := l.spark
