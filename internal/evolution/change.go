@@ -40,8 +40,8 @@ const (
 	// Computed is of an Add, a Narrow or a Repair whose values an expression gives. The first two read "compute", and are
 	// otherwise gated, backed up and committed like any addition or narrowing.
 	Computed
-	Conversion                      // Of a Resume: a conversion, in either direction.
-	LateFiles                       // Of a Repair: files that a job has written by path since a conversion.
+	Conversion // Of a Resume: a conversion, in either direction.
+	LateFiles  // Of a Repair: files that a job has written by path since a conversion.
 )
 
 // Change is one line of the plan.

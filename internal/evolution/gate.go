@@ -13,7 +13,7 @@ func (p *Plan) gate(s Spec, o Observed) {
 			"a Parquet table can be converted, to Iceberg or Delta: set format = %q, or write the data to a new table.", s.Table, o.Format, s.Format, o.Format)}
 		return
 	}
-	if o.ReadOnlyReason != nil && p.After() != p.Before && !(o.MayAppend && p.onlyAppends(s, o)) {
+	if o.ReadOnlyReason != nil && p.After() != p.Before && (!o.MayAppend || !p.onlyAppends(s, o)) {
 		p.Refusals = append(p.Refusals, *o.ReadOnlyReason)
 	}
 	if added := paths(p.Of(Add)); len(added) > 0 && !s.Policy.AutoExpand {

@@ -152,7 +152,7 @@ func (p *Plan) partitionKeys(s Spec, o Observed) {
 // renameKey plans a partition key's new name, if it has one.
 func (p *Plan) renameKey(have, want string, o Observed) {
 	at := schema.Path{want}
-	if have == want || schema.SameName(have, want) && !(keepsCase(o.Format) && p.Target.Respelt.Has(at)) {
+	if have == want || schema.SameName(have, want) && (!keepsCase(o.Format) || !p.Target.Respelt.Has(at)) {
 		return
 	}
 	p.add(Change{Verb: Renamed, Subject: PartitionKey, Path: at, Old: schema.Path{have}})

@@ -93,7 +93,7 @@ func int96File(t *testing.T, nanoseconds uint64) []byte {
 func oneValueFile[V any](t testing.TB, node pqschema.Node, value V) []byte {
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, must(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, pqschema.FieldList{node}, -1)))
-	column, _ := must(w.AppendRowGroup().NextColumn()).(interface {
+	column, _ := must(must(w.AppendRowGroupChecked()).NextColumn()).(interface {
 		WriteBatch(values []V, definitions, repetitions []int16) (int64, error)
 	})
 	must(column.WriteBatch([]V{value}, []int16{1}, nil))

@@ -82,7 +82,7 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 			"out of columns.", p, m.stored)
 	}
 	stored := schema.Type{Kind: schema.Void} // Which is how it reads, if only its id is wrong.
-	if work.Cast != nil && !(m.stale && m.inOtherForm()) {
+	if work.Cast != nil && (!m.stale || !m.inOtherForm()) {
 		stored = work.Cast.From
 	}
 	v.edits, v.fresh[m.to.ID] = append(v.edits, edit{p, &stored}), true
