@@ -36,6 +36,7 @@ require (
 	github.com/tidwall/gjson v1.21.0
 	github.com/twmb/avro v1.9.0
 	golang.org/x/net v0.61.0
+	golang.org/x/oauth2 v0.36.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.49.0
 )

@@ -114,6 +114,23 @@ func Load(ctx context.Context, s Settings) (Clients, error) {
 	return Clients{Glue: glue.NewFromConfig(cfg), S3: s3.NewFromConfig(cfg)}, nil
 }
 
+// S3With makes a client for credentials that came from elsewhere. It uses none of the settings' own, and renews them
+// as it does those.
+func S3With(ctx context.Context, s Settings, keys aws.CredentialsProvider) (*s3.Client, error) {
+	network, err := s.Network.options(s.Parallelism)
+	if err = errors.Join(err, checkEndpoint("s3", s.Endpoints.S3)); err != nil {
+		return nil, err
+	}
+	// S3 names a bucket's region if a request goes to another.
+	own := []loadOption{config.WithCredentialsProvider(keys), config.WithDefaultRegion("us-east-1")}
+	cfg, err := config.LoadDefaultConfig(ctx, slices.Concat(s.options(), network, own)...)
+	if err != nil {
+		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	setRetries(&cfg, s.MaxRetries)
+	return s3.NewFromConfig(renewing(cfg)), nil
+}
+
 type loadOption = func(*config.LoadOptions) error
 
 func (s Settings) options() []loadOption {

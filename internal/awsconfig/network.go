@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -36,7 +38,7 @@ type Network struct {
 }
 
 func (n Network) options(parallelism int) ([]loadOption, error) {
-	if err := errors.Join(checkProxy("http_proxy", n.HTTPProxy), checkProxy("https_proxy", n.HTTPSProxy)); err != nil {
+	if err := n.checkProxies(); err != nil {
 		return nil, err
 	}
 	options := []loadOption{config.WithHTTPClient(n.client(parallelism))}
@@ -54,6 +56,26 @@ func (n Network) options(parallelism int) ([]loadOption, error) {
 		options = append(options, config.WithCustomCABundle(bytes.NewReader(bundle)))
 	}
 	return options, nil
+}
+
+// Transport is for a server that is reached without the SDK, through the same proxies and certificate authorities.
+func (n Network) Transport(parallelism int) (*http.Transport, error) {
+	transport := n.client(parallelism).GetTransport()
+	path := cmp.Or(n.CABundle, os.Getenv("AWS_CA_BUNDLE"))
+	if err := n.checkProxies(); err != nil || path == "" {
+		return transport, err
+	}
+	bundle, err := os.ReadFile(expandHome(path))
+	authorities := x509.NewCertPool()
+	if err != nil || !authorities.AppendCertsFromPEM(bundle) {
+		return nil, errors.New("custom_ca_bundle must be the path of a PEM file with certificates")
+	}
+	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
+	return transport, nil
+}
+
+func (n Network) checkProxies() error {
+	return errors.Join(checkProxy("http_proxy", n.HTTPProxy), checkProxy("https_proxy", n.HTTPSProxy))
 }
 
 // checkProxy leaves the URL out of its error, since one can hold a password. Package httpproxy would pass over a

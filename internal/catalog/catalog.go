@@ -17,6 +17,8 @@ var (
 	// own first attempt, so a caller reads back before it reports a conflict.
 	ErrConflict = errors.New("the table was changed by someone else")
 	ErrDenied   = errors.New("access denied")
+	// ErrRejected is a request that a REST catalog has turned down for any other reason, and so not carried out.
+	ErrRejected = errors.New("the catalog refused the request")
 )
 
 // Catalog holds tables and their partitions. Calls take any number of items; paging, batching and the retrying of
@@ -94,6 +96,8 @@ type Table struct {
 	Foreign string `json:"foreign,omitempty"`
 	// LakeFormation means that the table's location is registered with Lake Formation. Only Catalog.Table reports it.
 	LakeFormation bool `json:"lake_formation,omitempty"`
+	// Metadata is an Iceberg table's, in JSON, and is never changed. Only a REST catalog's Table reports it.
+	Metadata []byte `json:"-"`
 }
 
 // ResourceLink is the Foreign of an entry that is only another name for a table.
@@ -173,4 +177,20 @@ type Index struct {
 type Authorizer interface {
 	// CheckUpdateAllowed returns ErrDenied if UpdateTable would. It changes nothing, not even the table's version.
 	CheckUpdateAllowed(ctx context.Context, id ID) error
+}
+
+// REST is an Iceberg REST catalog. It has only Iceberg tables, whose parameters are their properties.
+type REST interface {
+	Catalog
+	// RenameTable is atomic. After an error the table may have either name.
+	RenameTable(ctx context.Context, from, to ID) error
+	// S3Tables reports whether the catalog is known to be those: it chooses each table's location, registers no table,
+	// and deletes a table's files with it.
+	S3Tables() bool
+}
+
+// IsREST reports whether a catalog is a REST.
+func IsREST(c Catalog) bool {
+	_, ok := c.(REST)
+	return ok
 }

@@ -75,10 +75,16 @@ func (c *catalogCache) noteWrite(s table.Spec) {
 	c.imports.answers.Delete(s.ID)
 }
 
-// list reads the catalog that a table is in, with that table's own database first.
+// list reads the catalog that a table is in, with that table's own database first. Of a REST catalog, where each
+// table costs a request, it reads only that one.
 func (c *catalogCache) list(ctx context.Context, env *table.Env, own catalog.ID) (catalogListing, error) {
 	listing := catalogListing{links: map[string]catalog.ID{}}
-	databases, err := c.databases.get(own.Catalog, func() ([]catalog.Database, error) { return env.Catalog.Databases(ctx, own.Catalog) })
+	databases, err := c.databases.get(own.Catalog, func() ([]catalog.Database, error) {
+		if catalog.IsREST(env.Catalog) {
+			return nil, nil
+		}
+		return env.Catalog.Databases(ctx, own.Catalog)
+	})
 	if errors.Is(err, catalog.ErrDenied) {
 		listing.denied = append(listing.denied, "the catalog's other databases")
 	} else if err != nil {

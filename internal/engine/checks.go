@@ -57,7 +57,7 @@ func (e Engine) ownerSearch(s table.Spec, entry *catalog.Table) *ownerSearch {
 }
 
 func (e Engine) checkWithoutFiles(ctx context.Context, s table.Spec, entry *catalog.Table, p evolution.Plan) error {
-	if err := checkSettings(s, entry, p); err != nil {
+	if err := table.JoinRefusals(checkSettings(s, entry, p), e.checkForCatalog(s, p)); err != nil {
 		return err
 	}
 	return e.checkNewFolder(ctx, s, p)

@@ -80,6 +80,7 @@ func (e Engine) CheckCreate(ctx context.Context, s table.Spec, p evolution.Plan,
 	}
 	var notes []string
 	if !replacing {
+		s = e.withChosenLocation(ctx, s)
 		_, err := e.unfinished(ctx, s)
 		if errors.Is(err, catalog.ErrDenied) {
 			notes = []string{uncheckedName(s.ID)}
@@ -134,6 +135,7 @@ func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error)
 	if e.Arrived(ctx, s) {
 		return table.Outcome{}, nil
 	}
+	s = e.withChosenLocation(ctx, s)
 	if _, err := e.unfinished(ctx, s); err != nil {
 		return table.Outcome{}, err
 	}
@@ -301,6 +303,9 @@ func (e Engine) CheckReplacement(ctx context.Context, old catalog.ID, s table.Sp
 		return evolution.Refuse(evolution.InvalidSetting, "name", "A replacement would remove %s before it is known that %s "+
 			"can be created. Apply the new name without -replace, which carries the entry over.", old, s.ID).Err()
 	}
+	if catalog.IsREST(e.Catalog) {
+		return e.checkRESTReplacement(s, entry)
+	}
 	if format, ok := e.Formats[s.Format].(table.Replacer); ok {
 		return format.CheckReplacement(ctx, s, entry)
 	}
@@ -326,7 +331,7 @@ func (e Engine) CheckName(ctx context.Context, id catalog.ID) (notes []string, e
 	return nil, table.Exists(id)
 }
 
-// Destroy removes the catalog's entry, and never a file.
+// Destroy removes the catalog's entry, and never a file. So it leaves a table alone where the two go together.
 func (e Engine) Destroy(ctx context.Context, id catalog.ID) error {
 	if err := e.CheckDestroy(ctx, id); err != nil {
 		return err
@@ -337,6 +342,9 @@ func (e Engine) Destroy(ctx context.Context, id catalog.ID) error {
 	}
 	if err != nil {
 		return err
+	}
+	if e.StaysOnDestroy(entry.Storage.Location) {
+		return nil
 	}
 	if format, ok := e.managing(entry).(table.RemovalPreparer); ok {
 		if err := format.PrepareRemoval(ctx, entry); err != nil {
@@ -371,6 +379,10 @@ func (e Engine) managing(entry catalog.Table) table.Format {
 }
 
 func (e Engine) format(name string, s table.Spec) (table.Format, error) {
+	if name != table.Iceberg && catalog.IsREST(e.Catalog) {
+		return nil, evolution.Refuse(evolution.InvalidSetting, "format", "A REST catalog holds only Iceberg tables, and the "+
+			"format of %s is %q. Set format = %q, or use a provider without iceberg_rest.", s.Table, name, table.Iceberg).Err()
+	}
 	if format, ok := e.Formats[name]; ok {
 		return format, nil
 	}

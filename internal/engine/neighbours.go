@@ -68,7 +68,10 @@ func (n *neighbourSearch) find(ctx context.Context) ([]neighbour, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		found.listed = slices.ContainsFunc(n.sharedWith(), func(shared catalog.ID) bool { return listing.canonical(shared) == id })
+		found.listed = slices.ContainsFunc(n.sharedWith(), func(shared catalog.ID) bool {
+			shared = listing.canonical(shared)
+			return shared.Catalog == id.Catalog && shared.String() == id.String() // A namespace may hold dots.
+		})
 		neighbours = append(neighbours, found)
 	}
 	return neighbours, nil

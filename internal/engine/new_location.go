@@ -19,7 +19,7 @@ import (
 func (e Engine) checkNewFolder(ctx context.Context, s table.Spec, p evolution.Plan) error {
 	_, repoints := e.Formats[s.Format].(table.Repointer)
 	moves := p.Updates(evolution.Location) && !repoints
-	if s.Format == table.Parquet || !p.Target.Creating && !moves {
+	if s.Format == table.Parquet || catalog.IsREST(e.Catalog) || !p.Target.Creating && !moves {
 		return nil
 	}
 	place := store.Resolve(s.Location)

@@ -72,6 +72,9 @@ type dataFile struct {
 }
 
 func (o *ownerSearch) run(ctx context.Context) (objections, error) {
+	if o.spec.Location == "" || o.InS3Tables(o.spec.Location) { // The catalog gives the table a place of its own.
+		return objections{}, nil
+	}
 	if o.entry == nil {
 		// A creation among no files has nothing to share. If they cannot be listed, the format says why.
 		err := o.listFiles(ctx)

@@ -190,7 +190,7 @@ func (e Engine) proposeConversion(ctx context.Context, s table.Spec, p Proposal,
 // proposeEntry adds a new name to a plan, and makes the checks that need no file.
 func (e Engine) proposeEntry(ctx context.Context, s table.Spec, from catalog.ID, state *State, plan evolution.Plan) (Proposal, error) {
 	p := Proposal{Plan: withEntryChanges(plan, from, s.ID, state.Interrupted), Renames: from != s.ID}
-	err := e.CheckLocations(s)
+	err := errors.Join(e.CheckLocations(s), e.checkForCatalog(s, plan))
 	if p.Renames || len(state.Interrupted) > 0 {
 		notes, refused := e.CheckRename(ctx, from, s, state.Observed, plan)
 		p.Notes = slices.Concat(notes, p.Notes)
@@ -260,7 +260,7 @@ func (e Engine) CheckLocations(s table.Spec) error {
 // CheckLocation is CheckLocations for one setting, which may be empty.
 func (e Engine) CheckLocation(setting, location string) (refusals evolution.Refusals) {
 	if e.RemoteCatalog && location != "" && !store.IsS3(location) {
-		refusals.Add(evolution.InvalidSetting, setting, "%s is a local path, and the catalog is Glue. Write "+
+		refusals.Add(evolution.InvalidSetting, setting, "%s is a local path, and the catalog is on another machine. Write "+
 			"s3://bucket/folder, or set local_catalog in the provider block.", location)
 	}
 	return refusals

@@ -38,6 +38,10 @@ func (op *operation) trySpark(ctx context.Context, c *table.Changeset) error {
 	if op.Spark == nil || !c.NeedsSpark && estimateOf(c).Rewritten.Bytes <= op.Spark.AboveBytes {
 		return nil
 	}
+	if !op.HasWorkFolder(op.spec) {
+		return evolution.Refuse(evolution.InvalidSetting, "evolution.work_location", "This change is to run on %s, whose work "+
+			"files cannot be kept in S3 Tables. Set work_location to a folder in a general purpose bucket.", op.Spark).Err()
+	}
 	err := op.Spark.Check(ctx)
 	switch {
 	case err == nil || ctx.Err() != nil:

@@ -14,7 +14,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-// A catalog cannot rename a table, so a rename copies the entry:
+// Glue cannot rename a table, so a rename copies the entry:
 //
 //  1. The old entry is marked with the new name.
 //  2. The new entry is created so that engines refuse to read it, and is given the partitions.
@@ -47,6 +47,9 @@ func (e Engine) Rename(ctx context.Context, from catalog.ID, s table.Spec) error
 		return fmt.Errorf("%w. Nothing was changed", err)
 	}
 	r := renaming{from: now.entry.ID, to: s.ID}
+	if rest, ok := e.Catalog.(catalog.REST); ok {
+		return e.renameInCatalog(ctx, rest, r, s)
+	}
 	copied, err := e.copyEntry(ctx, r)
 	if err != nil {
 		return e.afterFailedCopy(ctx, r, err)
@@ -154,7 +157,9 @@ func (e Engine) renamed(old catalog.Table, to catalog.ID) catalog.Table {
 	if name, _ := table.FormatOf(entry); name == table.Delta && entry.Storage.Serde.Parameters[sparkPath] != "" {
 		location = cleanOrAsIs(entry.Storage.Serde.Parameters[sparkPath]) // Spark leaves a placeholder as the location.
 	}
-	earlier := slices.DeleteFunc(table.FormerEntries(old), func(name table.FormerName) bool { return name.ID == to })
+	earlier := slices.DeleteFunc(table.FormerEntries(old), func(name table.FormerName) bool {
+		return name.ID == to || name.ID == old.ID
+	})
 	latest := table.FormerName{ID: old.ID, Location: location, Version: old.Version}
 	entry.ID = to
 	entry.Parameters[table.FormerNamesParameter] = toJSON(append([]table.FormerName{latest}, earlier...))

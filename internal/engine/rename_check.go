@@ -63,6 +63,9 @@ func (e Engine) CheckRename(ctx context.Context, from catalog.ID, s table.Spec, 
 	notes = []string{fmt.Sprintf("The entry is copied to %s with its partitions and partition indexes, and %s is then "+
 		"removed. Queries, jobs and permissions that name it must be changed. The catalog's column statistics and its "+
 		"earlier versions of the entry are not copied.", s.ID, from)}
+	if catalog.IsREST(e.Catalog) {
+		notes = []string{fmt.Sprintf("The catalog renames the table. Queries and jobs that name %s must be changed.", from)}
+	}
 	err = e.checkDatabase(ctx, s.ID)
 	if errors.Is(err, catalog.ErrNoDatabase) {
 		return append(notes, fmt.Sprintf("Database %s does not exist. Unless this apply creates it first, the apply fails "+

@@ -19,7 +19,7 @@ func (p *Plan) drift(s Spec, o Observed) {
 	if o.NewFolders && s.Discovery == Always {
 		p.add(Change{Verb: Repair, Subject: Partitions, Detail: "unregistered partitions"})
 	}
-	if s.Location != cmp.Or(o.FilesAt, o.Location) || o.ReadOnlyReason != nil {
+	if s.Location != "" && s.Location != cmp.Or(o.FilesAt, o.Location) || o.ReadOnlyReason != nil {
 		p.Target.Repair = false // What is known of the files is about other files.
 		return
 	}

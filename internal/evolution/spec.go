@@ -114,3 +114,6 @@ type Backup struct {
 	Table    string // If set, the copy is also registered under this name.
 	KMSKeyID string // If set, everything in a backup is encrypted with it.
 }
+
+// moves reports whether a table is to be repointed. An empty location is the catalog's to choose.
+func (s Spec) moves(o Observed) bool { return s.Location != "" && s.Location != o.Location }

@@ -28,6 +28,7 @@ type config struct {
 	AssumeRoles  []assumeRoleConfig `tfsdk:"assume_role"`
 	WebIdentity  *webIdentityConfig `tfsdk:"assume_role_with_web_identity"`
 	Spark        *sparkConfig       `tfsdk:"spark"`
+	REST         *restConfig        `tfsdk:"iceberg_rest"`
 }
 
 type credentialsConfig struct {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform.local/sneeze/internal/awsconfig"
@@ -27,52 +28,69 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 	}
 	load := sync.OnceValues(func() (awsconfig.Clients, error) { return awsconfig.Load(context.WithoutCancel(ctx), settings) })
 	aws := func(context.Context) (awsconfig.Clients, error) { return load() }
-	tables, disk, err := openCatalog(ctx, c.LocalCatalog.ValueString(), aws)
+	s3Store := store.NewS3(s3.New(s3.Options{}), settings.Parallelism).WithDefaults(defaults) // Each user gives it a client.
+	opened, err := openCatalog(ctx, c, settings, aws, s3Store)
 	if err != nil {
 		return nil, err
 	}
-	objects := store.NewRouter(disk, func(ctx context.Context) (store.Store, error) {
+	objects := store.NewFolderRouter(opened.disk, func(ctx context.Context) (store.Store, error) {
 		clients, err := aws(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return store.NewS3(clients.S3, settings.Parallelism).WithDefaults(defaults), nil
-	})
-	env := table.NewEnv(tables, objects, settings.Parallelism)
-	if env.Spark, err = c.Spark.cluster(ctx, release, settings, disk == nil, aws, objects); err != nil {
+		return s3Store.WithClient(clients.S3), nil
+	}, opened.storeFor)
+	env := table.NewEnv(opened.Catalog, objects, settings.Parallelism)
+	if env.Spark, err = c.Spark.cluster(ctx, release, settings, opened.disk == nil, aws, objects); err != nil {
 		return nil, err
 	}
 	if env.Spark != nil {
 		env.Spark.S3.Defaults = defaults
 	}
 	env.Log = func(ctx context.Context, message string, fields map[string]any) { tflog.Info(ctx, message, fields) }
-	session := &resources.Session{Engine: engine.New(env, formats(env))}
-	if disk != nil {
-		return session, nil
-	}
-	clients, err := aws(ctx)
-	if err != nil {
-		return nil, err
-	}
-	session.RemoteCatalog, session.Region = true, clients.Glue.Options().Region
+	session := &resources.Session{Engine: engine.New(env, formats(env)), Region: opened.region}
+	session.RemoteCatalog = opened.disk == nil
 	return session, nil
 }
 
-// openCatalog also gives the store for local paths, which is nil with Glue: its readers could not reach them.
-func openCatalog(ctx context.Context, localCatalog string, aws lazyAWS) (catalog.Catalog, store.Store, error) {
-	if localCatalog == "" {
+// openedCatalog is a catalog, with what it decides about storage.
+type openedCatalog struct {
+	catalog.Catalog
+	// disk is nil if the catalog is on another machine: its readers could not reach a local path, and it must not be
+	// able to have local files read.
+	disk     store.Store
+	storeFor func(url string) *store.Remote
+	region   string // Glue's.
+}
+
+func openCatalog(ctx context.Context, c config, settings awsconfig.Settings, aws lazyAWS, s3Store *store.S3) (openedCatalog, error) {
+	opened := openedCatalog{storeFor: func(string) *store.Remote { return nil }}
+	if c.REST != nil {
+		rest, err := openREST(c, settings, aws, s3Store)
+		if err != nil {
+			return opened, err
+		}
+		if rest.OnThisMachine() {
+			opened.disk = store.NewDisk()
+		}
+		opened.Catalog, opened.storeFor = rest, rest.StoreFor
+		return opened, nil
+	}
+	if c.LocalCatalog.ValueString() == "" {
 		clients, err := aws(ctx)
 		if err != nil {
-			return nil, nil, err
+			return opened, err
 		}
-		return glue.New(clients.Glue), nil, nil
+		opened.Catalog, opened.region = glue.New(clients.Glue), clients.Glue.Options().Region
+		return opened, nil
 	}
-	folder, err := store.Clean(strings.TrimSpace(localCatalog))
+	folder, err := store.Clean(strings.TrimSpace(c.LocalCatalog.ValueString()))
 	if err != nil {
-		return nil, nil, fmt.Errorf("local_catalog: %w", err)
+		return opened, fmt.Errorf("local_catalog: %w", err)
 	}
 	if store.IsS3(folder) {
-		return nil, nil, fmt.Errorf("local_catalog is %s: give a folder on this machine, or take it out to use Glue", folder)
+		return opened, fmt.Errorf("local_catalog is %s: give a folder on this machine, or take it out to use Glue", folder)
 	}
-	return catalog.NewLocal(folder), store.NewDisk(), nil
+	opened.Catalog, opened.disk = catalog.NewLocal(folder), store.NewDisk()
+	return opened, nil
 }

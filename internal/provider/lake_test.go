@@ -14,6 +14,7 @@ import (
 	"terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
+	"terraform.local/sneeze/internal/testkit/restfake"
 	"terraform.local/sneeze/internal/testkit/s3fake"
 )
 
@@ -26,6 +27,7 @@ type lake struct {
 	store          store.Store
 	glue           *gluefake.Server
 	s3             *s3fake.Server
+	rest           *restfake.Server
 }
 
 func localLake(t *testing.T) *lake {
@@ -217,7 +219,7 @@ func (l *lake) unwritten(do func()) {
 
 // writes gives every writing call so far. Where calls are not recorded, it gives the version of everything stored.
 func (l *lake) writes() (writes []string) {
-	if l.glue == nil {
+	if l.s3 == nil {
 		for _, o := range l.list("") {
 			writes = append(writes, o.URL+" "+o.Version)
 		}
@@ -226,9 +228,17 @@ func (l *lake) writes() (writes []string) {
 		}
 		return writes
 	}
-	for _, call := range l.glue.Calls() {
-		if call.Writes {
-			writes = append(writes, call.Operation+" "+call.Table)
+	if l.rest != nil {
+		for _, call := range l.rest.Calls() {
+			if call.Writes {
+				writes = append(writes, call.Operation+" "+call.Table)
+			}
+		}
+	} else {
+		for _, call := range l.glue.Calls() {
+			if call.Writes {
+				writes = append(writes, call.Operation+" "+call.Table)
+			}
 		}
 	}
 	for _, call := range l.s3.Calls() {

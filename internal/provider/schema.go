@@ -49,7 +49,7 @@ func (*sneeze) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 		},
 		Blocks: map[string]schema.Block{
 			"endpoints": endpointsBlock(), "assume_role": assumeRoleBlock(), "assume_role_with_web_identity": webIdentityBlock(),
-			"spark": sparkBlock(),
+			"spark": sparkBlock(), "iceberg_rest": restBlock(),
 		},
 	}
 	maps.Copy(resp.Schema.Attributes, credentialsAttributes())

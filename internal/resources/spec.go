@@ -62,6 +62,7 @@ func (m tableModel) spec(session *Session) table.Spec {
 func (m tableModel) specSince(prior tableModel, session *Session) table.Spec {
 	s, was := m.spec(session), prior.spec(session)
 	s.ID.Catalog = cmp.Or(s.ID.Catalog, was.ID.Catalog)
+	s.Location = cmp.Or(s.Location, was.Location)
 	s.Truncate.Changed = s.Truncate.Value != was.Truncate.Value
 	s.ListedDrops = was.Policy.Drop
 	s.Truncate.Previous = was.Truncate.Value

@@ -72,6 +72,12 @@ func warnRemoval(diags *diag.Diagnostics, id catalog.ID) {
 }
 
 // title names the losses, since -compact-warnings shows nothing else.
+// warnStaying is warnRemoval for a table that cannot be removed without its files.
+func warnStaying(diags *diag.Diagnostics, id catalog.ID) {
+	diags.AddWarning("A table in S3 Tables only leaves the state", "S3 Tables would delete the files of "+id.String()+
+		" with it, so it stays in the catalog, and is still billed. To delete it and its data, use aws s3tables delete-table.")
+}
+
 func title(s table.Spec, p evolution.Plan) string {
 	var losses []string
 	for _, c := range p.Changes {

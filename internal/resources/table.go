@@ -113,6 +113,9 @@ func (r *tableResource) readBack(ctx context.Context, m *tableModel, saved *engi
 		clearPrivate(ctx, private, diags)
 		diags.AddWarning("Applied "+spec.Table+", but could not read it back", sentence(err.Error())+" The next plan reads it again.")
 	}
+	if m.Location.IsUnknown() {
+		m.Location = optional(status.Observed.Location)
+	}
 	if m.VersionID.IsUnknown() {
 		m.VersionID = optional(status.Entry.Version)
 	}

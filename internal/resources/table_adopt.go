@@ -36,6 +36,9 @@ func identityOf(id catalog.ID) identityModel {
 // ImportState records only which table it is. The refresh that follows fills in the rest.
 func (r *tableResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	id := parseID(req.ID)
+	if dot := strings.LastIndex(req.ID, "."); id.Name == "" && dot >= 0 && r.session != nil && catalog.IsREST(r.session.Catalog) {
+		id = parseID(":" + strings.TrimSpace(req.ID[:dot]) + ":" + req.ID[dot+1:]) // The namespace has several levels.
+	}
 	if req.ID == "" && req.Identity != nil {
 		var identity identityModel
 		resp.Diagnostics.Append(req.Identity.Get(ctx, &identity)...)

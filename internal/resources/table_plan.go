@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 )
 
@@ -38,7 +37,7 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 	if req.Plan.Raw.IsNull() {
 		if prior != nil && r.session != nil {
-			p.destroy(ctx, prior.id())
+			p.destroy(ctx, *prior)
 		}
 		return
 	}
@@ -47,6 +46,11 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	}
 	ctx, cancel := limit(ctx, p.config.Timeouts.Read, p.diags)
 	defer cancel()
+	leftToCatalog := !p.unknown["location"] && p.config.Location.IsNull()
+	if leftToCatalog && p.session != nil && !p.session.ChoosesLocations() {
+		refuse(p.diags, "Invalid table", evolution.Refusals{missingLocation()})
+		return
+	}
 	if prior == nil {
 		p.planUndeclared(ctx, tableModel{}, imported{})
 		p.create(ctx)
@@ -55,15 +59,23 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if !p.unknown["catalog_id"] && p.config.CatalogID.IsNull() {
 		p.set(ctx, "catalog_id", prior.CatalogID)
 	}
+	if leftToCatalog {
+		p.set(ctx, "location", prior.Location)
+	}
 	unmanaged := loadImported(ctx, req.Private)
 	p.planUndeclared(ctx, *prior, unmanaged)
 	p.diffNotes = slices.Concat(shiftNote(prior.Columns, p.config.Columns), unmanagedNote(*prior, p.config, unmanaged))
 	p.update(ctx, unmanaged.managed(*prior))
 }
 
-func (p *planning) destroy(ctx context.Context, id catalog.ID) {
-	err := p.session.CheckDestroy(ctx, id)
-	if report(p.diags, "Cannot remove "+id.String(), err); err == nil {
+func (p *planning) destroy(ctx context.Context, prior tableModel) {
+	id := prior.id()
+	switch err := p.session.CheckDestroy(ctx, id); {
+	case err != nil:
+		report(p.diags, "Cannot remove "+id.String(), err)
+	case p.session.StaysOnDestroy(cleanLocation(prior.Location)):
+		warnStaying(p.diags, id)
+	default:
 		warnRemoval(p.diags, id)
 	}
 }

@@ -91,6 +91,11 @@ func warnVanished(ctx context.Context, diags *diag.Diagnostics, m tableModel, se
 		return
 	}
 	spec := loadImported(ctx, private).managed(m).spec(session)
+	if session.ChoosesLocations() {
+		diags.AddWarning(spec.Table+" was deleted outside Terraform", "It is no longer in the catalog. Creating it again gives "+
+			"an empty table, unless location is set to "+spec.Location+" and the table's files are still there.")
+		return
+	}
 	lost := engine.LostWithEntry(spec, loadPrivate(ctx, private))
 	diags.AddWarning(spec.Table+" was deleted outside Terraform", "Its entry is no longer in the catalog. Creating it again "+
 		"registers what is in "+spec.Location+". These will not come back:\n- "+strings.Join(lost, "\n- "))

@@ -39,16 +39,20 @@ func (*tableResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp
 }
 
 func placeAttributes() map[string]schema.Attribute {
+	location := locationSyntax.optional("`s3://bucket/prefix` or, with `local_catalog`, a local path, absolute or " +
+		"relative to the working directory. A change [moves no data](../guides/partitions.md#moving-a-table). " +
+		"Only with `iceberg_rest` can it be left out, for the catalog to choose.")
+	location.Computed = true
 	return map[string]schema.Attribute{
 		"catalog_id": schema.StringAttribute{
 			Optional: true, Computed: true, Validators: []validator.String{nameSyntax, stringvalidator.UTF8LengthAtMost(255)},
 			MarkdownDescription: "The Glue catalog that holds the table, if it is not the caller's own. Naming another " +
 				"catalog moves the entry there; taking the setting out changes nothing.",
 		},
-		"database": nameSyntax.required("The database, which must exist in Glue. A change moves the table there."),
+		"database": nameSyntax.required("The database, which must exist in Glue, or a REST catalog's namespace with dots between " +
+			"its levels. A change moves the table there."),
 		"name":     nameSyntax.required("The table's name. A change renames the table, and moves no file."),
-		"location": locationSyntax.required("`s3://bucket/prefix` or, with `local_catalog`, a local path, absolute or " +
-			"relative to the working directory. A change [moves no data](../guides/partitions.md#moving-a-table)."),
+		"location": location,
 		"format": defaulted("The table format. `parquet` is a Hive-style table, and a change from it to `iceberg` or `delta` "+
 			"[converts the table](../guides/converting.md) in place.",
 			table.Parquet, table.Iceberg, table.Delta, table.Hudi),

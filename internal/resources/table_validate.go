@@ -30,6 +30,9 @@ func (*tableResource) ValidateConfig(ctx context.Context, req resource.ValidateC
 		refusals.Add(evolution.InvalidSetting, "partition_discovery", "A table of format %q lists its files in its own metadata, "+
 			"so it has no partitions to discover. Remove partition_discovery.", s.Format)
 	}
+	if m.Location.IsNull() && s.Format != table.Iceberg && !unknown.any("location", "format") {
+		refusals = append(refusals, missingLocation())
+	}
 	if m.Partitioning != nil && s.Format != table.Iceberg && !unknown["format"] {
 		refusals.Add(evolution.InvalidSetting, "partitioning", "partitioning holds Iceberg's transforms, and the format is "+
 			"%q. Use partition_keys, or set format = %q.", s.Format, table.Iceberg)
@@ -69,4 +72,9 @@ func checkLimits(s table.Spec, unknown pending) evolution.Refusals {
 		try("backup.table", func(t *catalog.Table) { t.ID.Name = s.Backup.Table })
 	}
 	return refusals
+}
+
+func missingLocation() evolution.Refusal {
+	return evolution.Refuse(evolution.InvalidSetting, "location", "The table has no location, and only a REST catalog "+
+		"chooses one. Set location.")
 }

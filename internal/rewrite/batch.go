@@ -208,7 +208,7 @@ func (b *Batch) Rewrite(ctx context.Context, o footer.Source, recipe schema.Reci
 
 // Discard stops the folder's job if it is still going, and then removes the folder.
 func Discard(ctx context.Context, env *table.Env, in string) error {
-	if env.Spark == nil {
+	if env.Spark == nil || store.InS3Tables(in) {
 		return nil
 	}
 	run, used, err := folder(in).running(ctx, env)

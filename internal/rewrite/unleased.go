@@ -63,7 +63,7 @@ func (s *Stager) track(ctx context.Context, todo []*pending) error {
 	for _, p := range todo {
 		s.unleased.own = append(s.unleased.own, p.To.URL)
 	}
-	if !first {
+	if !first || !s.env.HasWorkFolder(s.spec) {
 		return nil
 	}
 	stored, err := s.findEarlier(ctx, todo)

@@ -34,12 +34,14 @@ func (g logged) readBy(t *testing.T, engine func(lake) [][]any, misreads ...stri
 	}
 }
 
+// pyiceberg gives a null array or map of structs as an empty one, in any table.
+var pyicebergMisreads = []string{"add a field deep inside, with a fill", "drop a field deep inside",
+	"replace every field of a struct", "widen deep inside", "rename at every depth"}
+
 func TestAccChangesReadByPyicebergAndDeltalake(t *testing.T) {
 	t.Parallel()
 	py := readers.Python(t)
-	// pyiceberg gives a null array or map of structs as an empty one, in any table.
-	misread := map[string][]string{table.Iceberg: {"add a field deep inside, with a fill", "drop a field deep inside",
-		"replace every field of a struct", "widen deep inside", "rename at every depth"}}
+	misread := map[string][]string{table.Iceberg: pyicebergMisreads}
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		g.readBy(t, func(l lake) (rows [][]any) {
 			place := l.Location()
@@ -56,15 +58,23 @@ func TestAccChangesReadBySpark(t *testing.T) {
 	if os.Getenv("SNEEZE_SLOW") == "" {
 		t.Skip("takes minutes; set SNEEZE_SLOW=1")
 	}
+	server := startJavaCatalog(t)
 	spark := startSparkWithLogs(t)
+	// The vectorised reader cannot promote an int that arrow-go has annotated as one of 32 bits.
+	chooseReader := func(l lake) {
+		spark.SQL(l.T, fmt.Sprintf("SET spark.sql.iceberg.vectorization.enabled=%t", !strings.HasSuffix(l.T.Name(), "widen_numbers")))
+	}
+	server.readBy(t, func(l lake) [][]any {
+		chooseReader(l)
+		return spark.SQL(l.T, "SELECT * FROM rest."+l.ID.String())
+	})
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		g.readBy(t, func(l lake) [][]any {
 			if g.format == table.Delta {
 				return spark.SQL(l.T, "SELECT * FROM delta.`"+l.Location()+"`")
 			}
 			metadata := formatkit.Iceberg{Lake: l.Lake}.Metadata()
-			// The vectorised reader cannot promote an int that arrow-go has annotated as one of 32 bits.
-			spark.SQL(l.T, fmt.Sprintf("SET spark.sql.iceberg.vectorization.enabled=%t", !strings.HasSuffix(l.T.Name(), "widen_numbers")))
+			chooseReader(l)
 			name := "shown.t" + evolution.Digest(metadata)
 			spark.SQL(l.T, fmt.Sprintf("CALL ice.system.register_table('%s', '%s')", name, metadata))
 			return spark.SQL(l.T, "SELECT * FROM ice."+name)

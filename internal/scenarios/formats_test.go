@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/format/delta"
 	"terraform.local/sneeze/internal/format/iceberg"
@@ -43,7 +44,7 @@ var (
 	mappedDelta = logged{"Delta with column mapping", table.Delta, "", parameters("delta.columnMapping.mode", "name"), byID, mappedDeltaDiffers}
 
 	loggedFormats = []format{
-		iceberg1.on("disk", onDisk), iceberg2.on("Glue and S3", onGlueAndS3),
+		iceberg1.on("disk", onDisk), iceberg2.on("Glue and S3", onGlueAndS3), iceberg2.on("REST", onREST),
 		plainDelta.on("Glue and S3", onGlueAndS3), mappedDelta.on("disk", onDisk),
 	}
 )
@@ -158,7 +159,11 @@ func (g logged) inspect(l lake, c change, before map[string]string) {
 		wantSame(l.T, "the table's folder", slices.Sorted(maps.Keys(after)), slices.Sorted(maps.Keys(before)))
 		return
 	}
-	if commits := t.Version() - seedCommits; commits != 1 {
+	commits := t.Version() - seedCommits
+	if catalog.IsREST(l.Catalog) { // There, taking the mark off a new table is a commit.
+		commits--
+	}
+	if commits != 1 {
 		l.T.Errorf("the change took %d commits", commits)
 	}
 	old, live, copies := dataIn(before), map[string]string{}, dataIn(l.backedUp())

@@ -85,6 +85,9 @@ func (h *history) apply(columns string, settings ...setting) string {
 	h.Must(err)
 	h.format.wantNoPlan(h.lake, s)
 	h.columns = columns
+	if catalog.IsREST(h.Catalog) { // The table's history has it, and the entry does not.
+		return restTable{h.lake}.lastBackup()
+	}
 	return h.Entry().Parameters[table.LastBackupParameter]
 }
 
@@ -324,6 +327,7 @@ func TestARestoreBringsBackWhatWasLostAndNothingElse(t *testing.T) {
 	t.Parallel()
 	runHistories(t, hiveFormat("Parquet on Glue and S3", "", onGlueAndS3), lake.read)
 	runHistories(t, hudiFormat, readHudi)
+	runHistories(t, iceberg2.on("REST", onREST), func(l lake) [][]any { return restTable{l}.kit().Rows() })
 	for _, g := range []logged{iceberg2, plainDelta, mappedDelta} {
 		runHistories(t, g.on("memory", inMemory), func(l lake) [][]any { return formatkit.Of(l.Lake, g.format).Rows() })
 	}

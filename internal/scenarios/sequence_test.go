@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -30,6 +31,7 @@ func TestSequencesAgreeWithTheModel(t *testing.T) {
 		"converted": {converting("", iceberg1), converting("dt string", iceberg2), converting("dt string", plainDelta),
 			converting("", mappedDelta)},
 		table.Iceberg: {iceberg1.on("memory", inMemory), iceberg2.on("memory", inMemory)},
+		"rest":        {iceberg1.on("REST", onREST), iceberg2.on("REST", onREST)},
 		table.Delta:   {plainDelta.on("memory", inMemory), mappedDelta.on("memory", inMemory)},
 	} {
 		for seed := range *sequences {
@@ -76,8 +78,13 @@ func (q *sequence) addNeighbour() (check func()) {
 	if own := q.declare(nil); own.Format == table.Parquet && len(own.PartitionKeys) > 0 && q.format.convertsTo == nil {
 		s.Location = q.url("archive")
 	}
-	other.Put(store.Join(s.Location, "part.parquet"), "id int, c1 bigint", `[[1, 2]]`)
-	other.Apply(s)
+	if catalog.IsREST(q.Catalog) {
+		restTable{other}.apply("id int, c1 bigint", at(s.Location))
+		restTable{other}.kit().Append(`[[1, 2]]`, nil)
+	} else {
+		other.Put(store.Join(s.Location, "part.parquet"), "id int, c1 bigint", `[[1, 2]]`)
+		other.Apply(s)
+	}
 	state := func() []string { return spell([]any{other.contents(s.Location), other.Entry()}) }
 	before := state()
 	return func() { wantSame(q.T, "the neighbouring table", state(), before) }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -9,34 +10,66 @@ import (
 // NewRouter returns a Store that picks one of two by the URL. It calls s3 when it first meets an S3 URL, and again
 // only if that failed. If disk is nil, local paths are refused.
 func NewRouter(disk Store, s3 func(context.Context) (Store, error)) Store {
-	return &router{disk: disk, connect: s3}
+	return NewFolderRouter(disk, s3, func(string) *Remote { return nil })
 }
 
-type router struct {
-	disk    Store
+// NewFolderRouter is NewRouter where some folders in S3 have stores of their own. Own gives nil for a URL in none.
+// Bytes that go from one store to another pass through this process.
+func NewFolderRouter(disk Store, s3 func(context.Context) (Store, error), own func(url string) *Remote) Store {
+	return &router{disk: disk, s3: NewRemote(s3), own: own}
+}
+
+// Remote is a store in S3 that is connected to when it is first needed.
+type Remote struct {
 	connect func(context.Context) (Store, error)
 
-	mu sync.Mutex
-	s3 Store
+	mu    sync.Mutex
+	store Store
 }
 
-func (r *router) pick(ctx context.Context, url string) (Store, error) {
-	if !IsS3(url) {
-		if r.disk == nil {
-			return nil, fmt.Errorf("%s is a local path, which needs local_catalog: with Glue, use s3://bucket/folder", url)
-		}
-		return r.disk, nil
-	}
+// NewRemote does not call connect yet.
+func NewRemote(connect func(context.Context) (Store, error)) *Remote {
+	return &Remote{connect: connect}
+}
+
+func (r *Remote) open(ctx context.Context, url string) (Store, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.s3 == nil {
+	if r.store == nil {
 		s, err := r.connect(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("connecting to S3 for %s: %w", url, err)
 		}
-		r.s3 = s
+		r.store = s
 	}
-	return r.s3, nil
+	return r.store, nil
+}
+
+type router struct {
+	disk Store
+	s3   *Remote
+	own  func(url string) *Remote
+}
+
+// remote is nil for a local path.
+func (r *router) remote(url string) *Remote {
+	if !IsS3(url) {
+		return nil
+	}
+	return cmp.Or(r.own(url), r.s3)
+}
+
+func (r *router) inOneStore(a, b string) bool { return r.remote(a) == r.remote(b) }
+
+func (r *router) pick(ctx context.Context, url string) (Store, error) {
+	if remote := r.remote(url); remote != nil {
+		return remote.open(ctx, url)
+	}
+	if r.disk == nil {
+		return nil, fmt.Errorf("%s is a local path, which needs local_catalog: with a catalog on another machine, use "+
+			"s3://bucket/folder", url)
+	}
+	return r.disk, nil
 }
 
 func (r *router) List(ctx context.Context, folder string) ([]Object, error) {
@@ -96,9 +129,9 @@ func (r *router) Write(ctx context.Context, to Target, fill func(Sink) error) (O
 	})
 }
 
-// ownLike drops a Like from the other store, which has nothing to hand on, once it is seen to be unchanged.
+// ownLike drops a Like from another store, which has nothing to hand on, once it is seen to be unchanged.
 func (r *router) ownLike(ctx context.Context, to Target) (Target, error) {
-	if to.Like == nil || IsS3(to.Like.URL) == IsS3(to.URL) {
+	if to.Like == nil || r.inOneStore(to.Like.URL, to.URL) {
 		return to, nil
 	}
 	now, err := r.Stat(ctx, to.Like.URL)
@@ -119,7 +152,7 @@ type routedSink struct {
 }
 
 func (s *routedSink) CopyRange(from Object, offset, length int64) error {
-	if IsS3(from.URL) == IsS3(s.url) {
+	if s.router.inOneStore(from.URL, s.url) {
 		return s.Sink.CopyRange(from, offset, length)
 	}
 	if s.err == nil {
@@ -129,7 +162,7 @@ func (s *routedSink) CopyRange(from Object, offset, length int64) error {
 }
 
 func (r *router) Copy(ctx context.Context, from Object, to Target) (Object, error) {
-	if IsS3(from.URL) != IsS3(to.URL) {
+	if !r.inOneStore(from.URL, to.URL) {
 		return r.Write(ctx, to, func(w Sink) error { return w.CopyRange(from, 0, from.Size) })
 	}
 	s, err := r.pick(ctx, to.URL)
@@ -167,7 +200,7 @@ func (r *router) Traits(ctx context.Context, o Object) (*Traits, error) {
 }
 
 func (r *router) Same(ctx context.Context, a, b Object) (bool, error) {
-	if IsS3(a.URL) != IsS3(b.URL) {
+	if !r.inOneStore(a.URL, b.URL) {
 		return sameBytes(ctx, r, a, b)
 	}
 	s, err := r.pick(ctx, a.URL)

@@ -33,6 +33,8 @@ type S3 struct {
 	limits      Limits
 	defaults    Defaults
 	parallelism int
+	// vended means that a catalog chose the client's rights, which seldom cover tags or the listing of uploads.
+	vended bool
 	// regions holds, by bucket, each region that S3 has named in place of the client's.
 	regions *sync.Map
 	// A slot is held for one request, and never while a caller's code runs.
@@ -45,7 +47,19 @@ type S3 struct {
 // NewS3 returns a store that has at most parallelism requests in flight.
 func NewS3(client *s3.Client, parallelism int) *S3 {
 	parallelism = max(parallelism, 1)
-	client = s3.New(client.Options(), func(o *s3.Options) {
+	return &S3{
+		client:      tuned(client, parallelism),
+		limits:      AWSLimits(),
+		parallelism: parallelism,
+		regions:     &sync.Map{},
+		slots:       semaphore.NewWeighted(int64(parallelism)),
+		bulkSlots:   semaphore.NewWeighted(int64(max(parallelism-1, 1))),
+		memory:      semaphore.NewWeighted(spoolMemory),
+	}
+}
+
+func tuned(client *s3.Client, parallelism int) *s3.Client {
+	return s3.New(client.Options(), func(o *s3.Options) {
 		// Uploads carry Content-MD5 instead. Every server checks that, and S3 then gives all new objects its own
 		// default checksum, so that any two can be compared.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
@@ -56,15 +70,20 @@ func NewS3(client *s3.Client, parallelism int) *S3 {
 			})
 		}
 	})
-	return &S3{
-		client:      client,
-		limits:      AWSLimits(),
-		parallelism: parallelism,
-		regions:     &sync.Map{},
-		slots:       semaphore.NewWeighted(int64(parallelism)),
-		bulkSlots:   semaphore.NewWeighted(int64(max(parallelism-1, 1))),
-		memory:      semaphore.NewWeighted(spoolMemory),
-	}
+}
+
+// WithClient returns a store on another client, whose requests count against the same parallelism.
+func (s *S3) WithClient(client *s3.Client) *S3 {
+	other := *s
+	other.client, other.regions = tuned(client, s.parallelism), &sync.Map{}
+	return &other
+}
+
+// WithVendedClient is WithClient for credentials that a catalog has vended.
+func (s *S3) WithVendedClient(client *s3.Client) *S3 {
+	other := s.WithClient(client)
+	other.vended = true
+	return other
 }
 
 // WithLimits returns the same store for a server with other limits.

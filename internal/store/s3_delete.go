@@ -13,6 +13,9 @@ import (
 // Delete implements Store. A versioned bucket keeps the object as an old version.
 func (s *S3) Delete(ctx context.Context, o Object) (err error) {
 	defer describe(&err, "deleting", o.URL)
+	if InS3Tables(o.URL) {
+		return errS3Tables
+	}
 	at, err := objectAddress(o.URL)
 	if err != nil {
 		return err
@@ -44,7 +47,10 @@ func (s *S3) Tidy(ctx context.Context, folder string) (err error) {
 			return err
 		}
 	}
-	return s.abortUploads(ctx, folder)
+	if err = s.abortUploads(ctx, folder); s.vended && errors.Is(err, ErrDenied) {
+		return nil
+	}
+	return err
 }
 
 func (s *S3) abortUploads(ctx context.Context, folder string) error {

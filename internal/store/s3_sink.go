@@ -13,6 +13,8 @@ type s3Sink struct {
 	pending span  // Follows held.
 	size    int64
 	err     error
+	// noCopies means that the target takes only bytes that are sent from here.
+	noCopies bool
 }
 
 func (s *s3Sink) Write(p []byte) (int, error) {
@@ -93,7 +95,7 @@ func (s *s3Sink) placePending(last bool) {
 	}
 	worthCopying := r.length-padding >= min(minimum*int64(s.growth()), s.store.limits.MaxPart) ||
 		last && r.length >= minimum
-	if !worthCopying || r.from.Size <= minimum {
+	if !worthCopying || r.from.Size <= minimum || s.noCopies || InS3Tables(r.from.URL) {
 		s.hold(r)
 		return
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -50,6 +51,9 @@ func traitsIn(head *s3.HeadObjectOutput) Traits {
 
 // traitsFor decides on those of a target, given what HEAD says of its Like.
 func (s *S3) traitsFor(ctx context.Context, to Target, like *s3.HeadObjectOutput) traits {
+	if InS3Tables(to.URL) {
+		return traits{}
+	}
 	given := *cmp.Or(to.Traits, new(traitsIn(like)))
 	t := traits{
 		Encryption: given.Encryption, class: types.StorageClass(given.StorageClass), tags: optional(given.Tags),
@@ -71,7 +75,7 @@ func (s *S3) traitsFor(ctx context.Context, to Target, like *s3.HeadObjectOutput
 
 // readTraits is traitsFor with the requests that it needs.
 func (s *S3) readTraits(ctx context.Context, to Target) (traits, error) {
-	if to.Like == nil {
+	if to.Like == nil || InS3Tables(to.URL) {
 		return s.traitsFor(ctx, to, &s3.HeadObjectOutput{}), nil
 	}
 	head, err := s.headVersion(ctx, *to.Like, "")
@@ -98,11 +102,14 @@ func optional(text string) *string {
 func (s *S3) tagsOf(ctx context.Context, object string) (_ string, err error) {
 	defer describe(&err, "reading the tags of", object)
 	at, err := objectAddress(object)
-	if err != nil {
+	if err != nil || InS3Tables(object) {
 		return "", err
 	}
 	out, err := call(ctx, s, at.bucket, 0, s.client.GetObjectTagging, &s3.GetObjectTaggingInput{Bucket: at.bucket, Key: at.key})
 	if errorCode(err) == "NotImplemented" { // A server without tags has none to lose.
+		return "", nil
+	}
+	if s.vended && errors.Is(err, ErrDenied) {
 		return "", nil
 	}
 	if err != nil || len(out.TagSet) == 0 {

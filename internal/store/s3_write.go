@@ -51,7 +51,7 @@ func (s *S3) write(ctx context.Context, to Target, t *traits, fill func(Sink) er
 			}
 		}
 		restarted = true
-		sink := &s3Sink{upload: s.newUpload(ctx, to, at, t)}
+		sink := &s3Sink{upload: s.newUpload(ctx, to, at, t), noCopies: InS3Tables(to.URL)}
 		defer sink.close()
 		if err := fill(sink); err != nil {
 			return err
@@ -81,7 +81,7 @@ func copySource(o Object) *string {
 // Copy implements Store.
 func (s *S3) Copy(ctx context.Context, from Object, to Target) (o Object, err error) {
 	defer describe(&err, "copying "+from.URL+" to", to.URL)
-	if from.Size > s.limits.MaxPart {
+	if from.Size > s.limits.MaxPart || InS3Tables(from.URL) || InS3Tables(to.URL) {
 		return s.copyInParts(ctx, from, to)
 	}
 	at, err := objectAddress(to.URL)
@@ -162,7 +162,8 @@ func (s *S3) copyInParts(ctx context.Context, from Object, to Target) (Object, e
 	}
 	// With the source's algorithm, Same needs no download. Only CRCs can be put together from those of parts.
 	for _, sum := range storedChecksums(source) {
-		if name, _, _ := strings.Cut(sum, ":"); slices.Contains([]string{"crc32", "crc32c", "crc64nvme"}, name) {
+		name, _, _ := strings.Cut(sum, ":")
+		if slices.Contains([]string{"crc32", "crc32c", "crc64nvme"}, name) && !InS3Tables(from.URL) && !InS3Tables(to.URL) {
 			t.checksum = types.ChecksumAlgorithm(strings.ToUpper(name))
 		}
 	}

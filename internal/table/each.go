@@ -37,9 +37,12 @@ func (l *Env) EachWrite(ctx context.Context, n int, do func(i int) error) error 
 	return l.Each(ctx, n, func(_ context.Context, i int) error { return do(i) })
 }
 
-// DeleteURLs removes the objects that are there.
+// DeleteURLs removes the objects that are there, but for those in S3 Tables, which the service removes itself.
 func (l *Env) DeleteURLs(ctx context.Context, urls []string) error {
 	return l.Each(ctx, len(urls), func(ctx context.Context, i int) error {
+		if store.InS3Tables(urls[i]) {
+			return nil
+		}
 		o, err := l.Store.Stat(ctx, urls[i])
 		if err == nil {
 			err = l.Store.Delete(ctx, o)

@@ -82,6 +82,9 @@ func NewEntry(s Spec) catalog.Table {
 
 // CreationMark lets a later Create take over only the table that it would have made itself.
 func CreationMark(s Spec) string {
+	if s.ChosenLocation {
+		s.Location = ""
+	}
 	return evolution.Digest([]string{s.Format, s.Location, s.Columns.String(), s.PartitionKeys.String()})
 }
 

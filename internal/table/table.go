@@ -44,10 +44,24 @@ func NewEnv(c catalog.Catalog, s store.Store, parallelism int) *Env {
 		Log: func(context.Context, string, map[string]any) {}, MayWrite: func(context.Context) error { return nil }}
 }
 
+// InS3Tables reports whether a table of the catalog is one of S3 Tables, given its location, which may be empty.
+func (l *Env) InS3Tables(location string) bool {
+	rest, ok := l.Catalog.(catalog.REST)
+	return ok && (rest.S3Tables() || store.InS3Tables(location))
+}
+
+// HasWorkFolder is false for a table in S3 Tables with no work_location. Work files could not be removed from there.
+func (l *Env) HasWorkFolder(s Spec) bool {
+	return s.Policy.WorkLocation != "" || !l.InS3Tables(s.Location)
+}
+
 // Spec is a table as its configuration wants it. Its locations have been through store.Clean.
 type Spec struct {
 	evolution.Spec
 	ID catalog.ID
+	// ChosenLocation means that a creation declares no location, and that the catalog has chosen this one for it.
+	// Until then the Location is empty.
+	ChosenLocation bool
 }
 
 // VisibleWorkName is the folder of a Parquet table's migrations in a work_location outside the table. Queries are sent

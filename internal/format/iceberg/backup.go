@@ -94,7 +94,7 @@ func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, b *table.
 }
 
 func (d *draft) writeBackupTable(ctx context.Context, b *table.Manifest) (*metadata, error) {
-	m, err := d.base.withoutSnapshots(store.Join(b.Folder, "table"), d.commitTime())
+	m, err := d.base.withoutSnapshots(store.Join(b.Folder, "table"), d.spec.ID, d.commitTime())
 	if err != nil {
 		return nil, err
 	}
@@ -127,13 +127,14 @@ func (d *draft) writeBackupTable(ctx context.Context, b *table.Manifest) (*metad
 
 // withoutSnapshots gives a new table with the same definition, from which nothing is ever purged. It is made by hand,
 // since iceberg-go would give the fields and the partition specs new ids.
-func (m *metadata) withoutSnapshots(location string, now int64) (*metadata, error) {
+func (m *metadata) withoutSnapshots(location string, original catalog.ID, now int64) (*metadata, error) {
 	d, properties := m.edit(), copyOf(m.Properties)
 	d.remove("current-snapshot-id", "snapshots", "snapshot-log", "metadata-log", "refs", "statistics", "partition-statistics")
 	maps.DeleteFunc(properties, func(key, _ string) bool {
-		return key == historyProperty || strings.HasPrefix(key, "write.") && strings.HasSuffix(key, ".path")
+		return strings.HasPrefix(key, table.ParameterPrefix) || strings.HasPrefix(key, "write.") && strings.HasSuffix(key, ".path")
 	})
 	properties["gc.enabled"] = "false"
+	properties[table.BackupOfParameter] = original.String() // A REST catalog has no other place for it.
 	d.set("properties", properties)
 	d.set("table-uuid", uuid.NewString())
 	d.set("location", location)

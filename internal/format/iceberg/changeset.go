@@ -28,7 +28,8 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 	if err := d.addLateDeletes(ctx, c); err != nil {
 		return err
 	}
-	err = table.JoinRefusals(d.checkWriters(), d.checkOtherSnapshots(), d.checkSnapshot(c), d.checkDeletes(c), d.checkBackup())
+	err = table.JoinRefusals(d.checkWriters(), d.checkOtherSnapshots(), d.checkSnapshot(c), d.checkDeletes(c), d.checkBackup(),
+		d.checkStoredMetadata(ctx))
 	if err != nil || len(d.updates) == 0 && !c.TouchesData() && !d.plan.Destructive() {
 		return err
 	}
@@ -105,7 +106,7 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 		f.Files.Count, _ = strconv.Atoi(current.Summary["total-data-files"])
 		f.Files.Bytes, _ = strconv.ParseInt(current.Summary["total-files-size"], 10, 64)
 	}
-	if d.next != nil && !d.unregistered {
+	if d.next != nil && !d.unregistered && d.rest == nil {
 		f.Waits = table.Waits{Count: 1, Each: d.verifyWait()}
 	}
 	note := func(applies bool, format string, args ...any) {

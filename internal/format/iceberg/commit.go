@@ -35,13 +35,41 @@ func (d *draft) Staging(context.Context, *table.Changeset) (table.Staging, error
 	return table.Staging{}, nil
 }
 
-// Commit implements table.Txn. It writes the delete files, the manifests and the metadata, which no reader sees until
-// the swap.
+// Commit implements table.Txn. It writes the delete files and the manifests, which no reader sees until the catalog has
+// taken the commit.
 func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
 	d.out.markUnused()
+	switch {
+	case d.rest != nil && d.base.isNew():
+		err = d.create(ctx)
+	case d.rest != nil && !d.unregistered:
+		err = d.commitByRequest(ctx, c)
+	default:
+		err = d.commitByPointer(ctx, c)
+	}
+	c.Committed = err == nil || errors.Is(err, errUnknown)
+	return err
+}
+
+func (d *draft) commitByRequest(ctx context.Context, c *table.Changeset) error {
+	if d.next == nil {
+		return nil
+	}
+	r, next, err := d.writeRequest(ctx, c)
+	if err != nil {
+		return err
+	}
+	return d.send(ctx, r, next)
+}
+
+// commitByPointer writes the metadata file too. It is also how a stored table is registered in a REST catalog.
+func (d *draft) commitByPointer(ctx context.Context, c *table.Changeset) (err error) {
 	next := d.base
 	if d.next != nil {
-		if next, err = d.writeMetadata(ctx, c); err != nil {
+		if _, next, err = d.writeRequest(ctx, c); err != nil {
+			return err
+		}
+		if next.object, err = d.out.put(ctx, next.path, &d.base.object, encode(next.document)); err != nil {
 			return err
 		}
 	}
@@ -52,24 +80,23 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
 	if err == nil && !d.unregistered && next != d.base {
 		err = d.verifySwap(ctx, next)
 	}
-	c.Committed = err == nil || errors.Is(err, errUnknown)
 	return err
 }
 
 func (d *draft) commitTime() int64 { return max(d.env.Now().UnixMilli(), d.base.LastUpdated+1) }
 
-// writeMetadata stores the metadata file that the commit points to, and all that it names but the staged files.
-func (d *draft) writeMetadata(ctx context.Context, c *table.Changeset) (*metadata, error) {
+// writeRequest stores all that the commit names but the staged files, and gives it with the metadata that it leads to.
+func (d *draft) writeRequest(ctx context.Context, c *table.Changeset) (request, *metadata, error) {
 	r, snapshotID := d.base.request(d.updates...), d.base.SnapshotID
 	if c.TouchesData() {
 		delta, err := d.fileDelta(ctx, c)
 		if err != nil {
-			return nil, err
+			return r, nil, err
 		}
 		w := snapshotWriter{out: d.out, m: d.next, like: &d.base.object}
 		updates, err := w.write(ctx, d.contents, delta)
 		if err != nil {
-			return nil, err
+			return r, nil, err
 		}
 		r.Updates, snapshotID = slices.Concat(r.Updates, updates), &w.id
 	}
@@ -81,11 +108,7 @@ func (d *draft) writeMetadata(ctx context.Context, c *table.Changeset) (*metadat
 	}
 	r.Updates = append(r.Updates, icetable.NewSetPropertiesUpdate(ice.Properties{historyProperty: string(encode(h))}))
 	next, err := d.base.apply(r, d.schema, d.next.LastUpdated)
-	if err != nil {
-		return nil, err
-	}
-	next.object, err = d.out.put(ctx, next.path, &d.base.object, encode(next.document))
-	return next, err
+	return r, next, err
 }
 
 // fileDelta lists the files that enter and leave the table, and writes the delete files that must follow them.
@@ -151,7 +174,7 @@ func (d *draft) End(ctx context.Context, c *table.Changeset, cause error) error 
 		c.Outcome.Notes = append(c.Outcome.Notes, fmt.Sprintf("Some files that are no part of the table were left, for "+
 			"Iceberg's removal of orphan files to find: %v.", err))
 	}
-	if cause != nil || !d.creating {
+	if cause != nil || !d.creating || d.spec.Location == "" {
 		return cause
 	}
 	return d.env.DeleteURLs(ctx, []string{pointerURL(d.spec.Location)})

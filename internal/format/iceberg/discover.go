@@ -30,6 +30,9 @@ func committedByRename(path string) bool { return strings.HasPrefix(store.Base(p
 
 // discover finds the current metadata at a location with no catalog to ask, or nil if the location is free.
 func (s *source) discover(ctx context.Context, location string) (*metadata, error) {
+	if location == "" { // The catalog is to choose a free one.
+		return nil, nil
+	}
 	left, err := s.readPointer(ctx, location)
 	if err != nil {
 		return nil, err
@@ -177,7 +180,7 @@ func (s *source) checkFree(ctx context.Context, location string) error {
 // checkDestination refuses a new location that holds anything but this table, or a copy of it.
 func (s *source) checkDestination(ctx context.Context, m *metadata, location string) error {
 	old, _ := locate(m.Location) // One that cannot be reached is not the new one.
-	if old == location {
+	if old == location || location == "" {
 		return nil
 	}
 	listing, err := s.listMetadata(ctx, location, nil)

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -44,7 +45,7 @@ func (t *icebergTable) Draft(ctx context.Context, p evolution.Plan) (table.Draft
 	if err := d.define(nil); err != nil {
 		return nil, err
 	}
-	if err := catalog.Writable(d.entryFor(&metadata{Location: t.spec.Location, schema: d.schema})); err != nil {
+	if err := catalog.Writable(d.entryFor(&metadata{Location: t.spec.Location, schema: d.schema})); err != nil && d.rest == nil {
 		return nil, err
 	}
 	return d, t.live.checkDestination(ctx, t.base, t.spec.Location)
@@ -69,14 +70,14 @@ func (d *draft) define(restored fields) error {
 		if err != nil {
 			return unsupported("The table's schema cannot be written: %v. Change it with Iceberg's own tools.", err)
 		}
-		d.update(icetable.NewAddSchemaUpdate(typed), icetable.NewSetCurrentSchemaUpdate(lastAdded))
+		d.update(addSchema{icetable.NewAddSchemaUpdate(typed), d.schema, e.lastID}, icetable.NewSetCurrentSchemaUpdate(lastAdded))
 	}
 	d.repartition()
 	if d.base.isNew() {
 		d.update(icetable.NewAddSortOrderUpdate(new(icetable.UnsortedSortOrder)), icetable.NewSetDefaultSortOrderUpdate(lastAdded))
 	}
 	if d.base.isNew() || d.moves() {
-		d.update(icetable.NewSetLocationUpdate(d.spec.Location))
+		d.update(icetable.NewSetLocationUpdate(cmp.Or(d.spec.Location, d.base.Location)))
 	}
 	d.updateProperties()
 	d.examiner = d.newExaminer(d.base, d.matcher(), d.mappings, &d.plan.Target)
@@ -93,7 +94,7 @@ func (d *draft) changesSchema() bool {
 
 func (d *draft) moves() bool {
 	location, _ := store.Clean(d.base.Location) // One that cannot be reached is not the declared one.
-	return location != d.spec.Location
+	return d.spec.Location != "" && location != d.spec.Location
 }
 
 // NeedsFiles implements table.Draft.

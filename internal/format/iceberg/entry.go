@@ -27,7 +27,18 @@ func (s *source) load(ctx context.Context, entry catalog.Table) (*metadata, erro
 		return nil, unsupported("%s has no %s of its own, so it is not an Iceberg table that sneeze can commit to. Leave it "+
 			"to the tool that made it.", entry.ID, pointerParameter)
 	}
-	return s.metadata(ctx, path)
+	if entry.Metadata == nil {
+		return s.metadata(ctx, path)
+	}
+	url, err := s.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	o, err := s.env.Store.Stat(ctx, url)
+	if err != nil {
+		return nil, explain(url, err)
+	}
+	return parseMetadata(entry.Metadata, path, o)
 }
 
 // withMetadata gives the entry for new metadata. Its owner, description and other tools' parameters stay.

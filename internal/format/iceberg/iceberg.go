@@ -2,12 +2,13 @@
 // written beside the old ones, and then the catalog's pointer is swapped, on condition that it has not moved.
 //
 // A commit is a list of iceberg-go's updates and requirements, as a REST catalog takes them. For Glue, updates.go applies
-// them and swap.go commits the result.
+// them and swap.go commits the result. rest.go sends them to a REST catalog, which writes the metadata file itself.
 package iceberg
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -19,13 +20,17 @@ import (
 
 // Format implements table.Format.
 type Format struct {
-	env *table.Env
+	env  *table.Env
+	rest restCatalog // Nil with any other catalog.
 	// Sleep waits before a commit is read back.
 	Sleep func(context.Context, time.Duration) error
 }
 
 // New returns the format.
-func New(env *table.Env) *Format { return &Format{env: env, Sleep: lease.Sleep} }
+func New(env *table.Env) *Format {
+	rest, _ := env.Catalog.(restCatalog)
+	return &Format{env: env, rest: rest, Sleep: lease.Sleep}
+}
 
 // Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
@@ -58,7 +63,12 @@ func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, erro
 		return t, true, err
 	}
 	t.unregistered = true
-	if t.base, err = t.live.discover(ctx, s.Location); err != nil {
+	t.base, err = t.live.discover(ctx, s.Location)
+	if err != nil && f.rest != nil {
+		err = fmt.Errorf("looking for a table at the location, with the provider's own AWS credentials (take location out "+
+			"to have the catalog choose one): %w", err)
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	if t.base == nil {

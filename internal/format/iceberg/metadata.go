@@ -99,8 +99,9 @@ func encode(plain any) json.RawMessage {
 
 // emptyMetadata stands for a table that is yet to be made. Older readers need the keys that iceberg-go would leave out.
 func emptyMetadata(s table.Spec) *metadata {
-	m := &metadata{Version: 2, Location: s.Location, LastPartition: firstPartitionID - 1, schema: newSchema(0, nil, nil),
-		Specs: []partitionSpec{{Fields: []partitionField{}}}, document: document{"current-snapshot-id": encode(-1), "refs": encode(object{})}}
+	m := &metadata{Version: 2, Location: cmp.Or(s.Location, unchosenLocation), LastPartition: firstPartitionID - 1,
+		schema: newSchema(0, nil, nil), Specs: []partitionSpec{{Fields: []partitionField{}}},
+		document: document{"current-snapshot-id": encode(-1), "refs": encode(object{})}}
 	if version := s.Parameters[versionProperty]; version != nil && *version == "1" {
 		m.Version = 1
 	}

@@ -7,6 +7,7 @@ import (
 	icetable "github.com/apache/iceberg-go/table"
 
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/table"
 )
 
 // Table properties that mean something to Iceberg.
@@ -27,6 +28,9 @@ func (d *draft) updateProperties() {
 	d.followColumns()
 	d.setProperties()
 	d.updateMapping()
+	if d.rest != nil && d.unregistered { // Such a catalog has no other place for it.
+		d.properties[table.CreatingParameter] = table.CreationMark(d.spec)
+	}
 	changed := maps.Clone(d.properties)
 	var removed []string
 	for key, was := range d.base.Properties {

@@ -45,8 +45,14 @@ func (s *source) metadata(ctx context.Context, path string) (*metadata, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseMetadata(data, path, o)
+}
+
+// parseMetadata is given the file's path, and what is there.
+func parseMetadata(data []byte, path string, o store.Object) (*metadata, error) {
 	var d document
-	if data, err = unzip(data); err != nil || json.Unmarshal(data, &d) != nil || d == nil {
+	data, err := unzip(data)
+	if err != nil || json.Unmarshal(data, &d) != nil || d == nil {
 		return nil, unreadable(o.URL, errors.New("it is not a whole JSON object of at most 512 MiB"))
 	}
 	m, err := d.parse()

@@ -61,7 +61,7 @@ func (d *draft) swap(ctx context.Context, next *metadata) (err error) {
 			return unknownOutcome(err)
 		case !absent && (d.unregistered || now.Version != d.entry.Version):
 			return d.resolveCommit(ctx, now, next, err)
-		case try == 0 && (errors.Is(err, catalog.ErrDenied) || errors.Is(err, catalog.ErrNoDatabase)):
+		case try == 0 && (errors.Is(err, catalog.ErrDenied) || errors.Is(err, catalog.ErrNoDatabase) || errors.Is(err, catalog.ErrRejected)):
 			return err
 		}
 	}

@@ -54,13 +54,17 @@ func (t *icebergTable) Describe(context.Context) (table.Snapshot, error) {
 	for i, f := range m.schema.Fields {
 		o.Columns[i].Comment = f.Doc
 	}
+	spec := t.spec
+	if t.rest != nil && len(spec.Columns) == 0 { // An import declares the entry's columns, and this catalog lists none.
+		spec.Columns = slices.Clone(o.Columns)
+	}
 	for _, f := range m.defaultSpec().Fields {
-		if i := o.Columns.Index(m.schema.byID[f.Source].Name); i >= 0 && isKey(f, m, t.spec) {
+		if i := o.Columns.Index(m.schema.byID[f.Source].Name); i >= 0 && isKey(f, m, spec) {
 			o.PartitionKeys = append(o.PartitionKeys, o.Columns[i])
 			o.Columns = slices.Delete(o.Columns, i, i+1)
 		}
 	}
-	o.Partitioning, o.Parameters = partitioning(m, t.spec), parameters(entry, m)
+	o.Partitioning, o.Parameters = partitioning(m, spec), parameters(entry, m)
 	o.HasIdentifiers, o.Identifiers = true, evolution.PathSet{}
 	for _, id := range m.schema.Identifiers {
 		o.Identifiers.Add(m.schema.byID[id].Path)

@@ -21,6 +21,18 @@ type request struct {
 	Updates      icetable.Updates      `json:"updates"`
 }
 
+// addSchema is sent with the schema's own text, since iceberg-go would round large default values.
+type addSchema struct {
+	icetable.Update
+	schema *tableSchema
+	lastID int // Older catalogs need it.
+}
+
+// MarshalJSON implements json.Marshaler.
+func (u addSchema) MarshalJSON() ([]byte, error) {
+	return json.Marshal(object{"action": u.Action(), "schema": u.schema.encode(), "last-column-id": u.lastID})
+}
+
 // request gives a commit that holds for as long as the table has this definition and this snapshot.
 func (m *metadata) request(updates ...icetable.Update) request {
 	if m.isNew() {

@@ -1,4 +1,5 @@
-"""Prints the rows of an Iceberg or a Delta table. The arguments are the format, and its metadata file or location.
+"""Prints the rows of an Iceberg or a Delta table. The arguments are the format, and its metadata file or location;
+or the format, a REST catalog's URL and the table's name.
 
 It fails if a filter on any value of a column or a struct's field finds other rows than the scan did.
 """
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import wire
 from deltalake import DeltaTable, QueryBuilder
+from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.expressions import AlwaysTrue, EqualTo, IsNull
 from pyiceberg.table import StaticTable
 
@@ -19,8 +21,8 @@ Path = tuple[str, ...]
 
 
 class Iceberg:
-    def __init__(self, metadata: str) -> None:
-        self.table = StaticTable.from_metadata(metadata)
+    def __init__(self, place: str, name: str = "") -> None:
+        self.table = RestCatalog("rest", uri=place).load_table(name) if name else StaticTable.from_metadata(place)
 
     def scan(self) -> pa.Table:
         return self.table.scan(AlwaysTrue()).to_arrow()
@@ -73,4 +75,4 @@ def main(table: Iceberg | Delta) -> None:
 
 
 if __name__ == "__main__":
-    main(Iceberg(sys.argv[2]) if sys.argv[1] == "iceberg" else Delta(sys.argv[2]))
+    main(Iceberg(*sys.argv[2:]) if sys.argv[1] == "iceberg" else Delta(sys.argv[2]))

@@ -127,7 +127,13 @@ func (w hookedStore) Tidy(ctx context.Context, folder string) error {
 }
 
 // Catalog wraps a catalog. A write of many partitions is made one partition at a time, as the worst batching would.
-func Catalog(c catalog.Catalog, h Hook) catalog.Catalog { return hookedCatalog{c, h} }
+// One that has more methods than the interface hooks itself.
+func Catalog(c catalog.Catalog, h Hook) catalog.Catalog {
+	if own, ok := c.(interface{ Hooked(Hook) catalog.Catalog }); ok {
+		return own.Hooked(h)
+	}
+	return hookedCatalog{c, h}
+}
 
 type hookedCatalog struct {
 	catalog.Catalog

@@ -21,5 +21,5 @@ func (d Delta) RemoveFiles() {
 func (i Iceberg) RemoveFiles() {
 	i.T.Helper()
 	m := i.load()
-	i.commit(m, int64(len(m.Log)+1), nil)
+	i.Must(i.commit(m, m.nextSnapshotID(), nil))
 }

@@ -20,6 +20,7 @@ const pointer = "metadata_location"
 type Iceberg struct{ *lakekit.Lake }
 
 type metadata struct {
+	Location   string              `json:"location"`
 	Version    int                 `json:"format-version"`
 	Sequence   int64               `json:"last-sequence-number"`
 	Updated    int64               `json:"last-updated-ms"`
@@ -39,6 +40,9 @@ type metadata struct {
 func (m metadata) schema() *ice.Schema {
 	return m.Schemas[slices.IndexFunc(m.Schemas, func(s *ice.Schema) bool { return s.ID == m.SchemaID })]
 }
+
+// nextSnapshotID counts the snapshots too, since the log keeps only so many files.
+func (m metadata) nextSnapshotID() int64 { return int64(len(m.Log) + len(m.Lists) + 1) }
 
 // Metadata is the URL of the current metadata file.
 func (i Iceberg) Metadata() string { return i.Entry().Parameters[pointer] }

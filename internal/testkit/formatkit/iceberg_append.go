@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/google/uuid"
@@ -20,9 +21,16 @@ import (
 // Append implements Table, for a table that is partitioned by its keys alone.
 func (i Iceberg) Append(rows string, partition []string, opts ...parquetkit.Option) {
 	i.T.Helper()
+	i.Must(i.TryAppend(func([]string) string { return rows }, partition, opts...))
+}
+
+// TryAppend is Append for rows that depend on the columns which the table has. On a REST catalog it fails with
+// catalog.ErrConflict if another writer has come first.
+func (i Iceberg) TryAppend(rows func(columns []string) string, partition []string, opts ...parquetkit.Option) error {
+	i.T.Helper()
 	m := i.load()
 	spec := m.Specs[slices.IndexFunc(m.Specs, func(s ice.PartitionSpec) bool { return s.ID() == m.SpecID })]
-	lists, values := parse(i.Lake, rows), map[int]any{}
+	lists, values := parse(i.Lake, rows(declared(new(m.schema().AsStruct())).Fields.Names())), map[int]any{}
 	for k := range spec.NumFields() {
 		values[spec.Field(k).FieldID] = partition[k]
 		at := slices.IndexFunc(m.schema().Fields(), func(f ice.NestedField) bool { return f.ID == spec.Field(k).SourceID() })
@@ -34,13 +42,13 @@ func (i Iceberg) Append(rows string, partition []string, opts ...parquetkit.Opti
 	file, err := ice.NewDataFileBuilder(spec, ice.EntryContentData, i.put("data/%s.parquet", data), ice.ParquetFile, values,
 		nil, nil, int64(len(lists)), int64(len(data)))
 	i.Must(err)
-	id := int64(len(m.Log) + 1)
-	i.commit(m, id, append(i.manifests(m), i.manifest(m, spec, id, file.Build())))
+	id := m.nextSnapshotID()
+	return i.commit(m, id, append(i.manifests(m), i.manifest(m, spec, id, file.Build())))
 }
 
 // put stores a file in the table, under a name that has a verb for a UUID.
 func (i Iceberg) put(name string, data []byte) (url string) {
-	url = store.Join(i.Location(), fmt.Sprintf(name, uuid.NewString()))
+	url = store.Join(i.load().Location, fmt.Sprintf(name, uuid.NewString()))
 	i.PutBytes(url, data)
 	return url
 }
@@ -101,12 +109,12 @@ func summary(manifests []ice.ManifestFile) object {
 	return object{"operation": "append", "total-data-files": fmt.Sprint(files), "total-records": fmt.Sprint(rows)}
 }
 
-func (i Iceberg) commit(m metadata, id int64, manifests []ice.ManifestFile) {
+func (i Iceberg) commit(m metadata, id int64, manifests []ice.ManifestFile) error {
 	entry, sequence := i.Entry(), m.Sequence+1
 	var list bytes.Buffer
 	i.Must(ice.WriteManifestList(m.Version, &list, id, nil, &sequence, 0, manifests))
 	snapshot := object{"snapshot-id": id, "timestamp-ms": m.Updated, "schema-id": m.SchemaID,
-		"manifest-list": i.put("metadata/snap-%s.avro", list.Bytes()), "summary": summary(manifests)}
+		"manifest-list": i.put(fmt.Sprintf("metadata/snap-%d-1-%%s.avro", id), list.Bytes()), "summary": summary(manifests)}
 	var doc object
 	decoder := json.NewDecoder(bytes.NewReader(i.get(entry.Parameters[pointer])))
 	decoder.UseNumber()
@@ -117,6 +125,10 @@ func (i Iceberg) commit(m metadata, id int64, manifests []ice.ManifestFile) {
 	if m.Version > 1 {
 		snapshot["sequence-number"], doc["last-sequence-number"] = sequence, sequence
 	}
+	if rest, ok := i.Catalog.(restCatalog); ok {
+		snapshot["timestamp-ms"] = time.Now().UnixMilli()
+		return i.send(rest, m, snapshot)
+	}
 	push := func(key string, item object) {
 		items, _ := doc[key].([]any)
 		doc[key] = append(items, item)
@@ -126,8 +138,8 @@ func (i Iceberg) commit(m metadata, id int64, manifests []ice.ManifestFile) {
 	doc["current-snapshot-id"], doc["refs"] = id, object{"main": object{"snapshot-id": id, "type": "branch"}}
 	data, err := json.Marshal(doc)
 	i.Must(err)
-	entry.Parameters[pointer] = i.put(fmt.Sprintf("metadata/%05d-%%s.metadata.json", id), data)
-	i.Must(i.Catalog.UpdateTable(i.T.Context(), entry, false))
+	entry.Parameters[pointer] = i.put(fmt.Sprintf("metadata/%05d-%%s.metadata.json", len(m.Log)+1), data)
+	return i.Catalog.UpdateTable(i.T.Context(), entry, false)
 }
 
 // WithFieldIDs gives the columns of a Parquet file the ids, in order.

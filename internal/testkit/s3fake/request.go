@@ -84,6 +84,8 @@ func readRequest(r *http.Request) (*request, error) {
 	route := req.route(r.Method)
 	req.Operation, req.handle, req.Actions = route.operation, route.handle, req.actions(route)
 	req.Writes, req.BytesIn = r.Method != http.MethodGet && r.Method != http.MethodHead, int64(len(body))
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	req.AccessKey, _, _ = strings.Cut(credential, "/")
 	req.Class = r.Header.Get("X-Amz-Storage-Class")
 	if req.Key == "" {
 		req.Key = req.query.Get("prefix")

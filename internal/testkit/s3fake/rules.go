@@ -39,6 +39,8 @@ var credentialScope = regexp.MustCompile(`Credential=[^/]*/\d+/([^/]+)/`)
 func (r Rules) enforce(req *request) (out reply, refused bool) {
 	scope := credentialScope.FindStringSubmatch(req.header.Get("Authorization"))
 	switch {
+	case strings.HasSuffix(req.Bucket, "--table-s3") && !allowedInS3Tables(req):
+		return failure(http.StatusMethodNotAllowed, "MethodNotAllowed"), true
 	case r.Missing:
 		return failure(http.StatusNotFound, "NoSuchBucket"), true
 	case r.Region != "" && (scope == nil || scope[1] != r.Region):
@@ -64,4 +66,13 @@ func (r Rules) enforce(req *request) (out reply, refused bool) {
 		req.header.Set(KeyHeader, r.DefaultKey)
 	}
 	return reply{}, false
+}
+
+// S3TablesOperations are those that AWS lists as supported on a table's storage, which is told by its bucket's name.
+var S3TablesOperations = []string{"AbortMultipartUpload", "CompleteMultipartUpload", "CreateMultipartUpload", "GetObject",
+	"HeadObject", "ListParts", "PutObject", "UploadPart"}
+
+func allowedInS3Tables(req *request) bool {
+	return slices.Contains(S3TablesOperations, req.Operation) && req.header.Get("X-Amz-Tagging") == "" &&
+		req.header.Get(KeyHeader) == "" && (req.Class == "" || req.Class == "STANDARD")
 }

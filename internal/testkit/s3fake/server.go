@@ -27,6 +27,7 @@ type Call struct {
 	Bucket    string
 	Key       string // In a listing, the prefix.
 	Writes    bool
+	AccessKey string // The id of the key that signed it.
 	Class     string // The storage class that it asks for, if any.
 	BytesIn   int64  // The request's body.
 	BytesOut  int64  // The reply's body. It is not yet known when a fault is chosen.

@@ -20,9 +20,27 @@ import (
 const identities = `{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List", "Tagging"],
 "credentials": [{"accessKey": "` + AccessKey + `", "secretKey": "` + SecretKey + `"}]}]}`
 
+// denyByDefault makes SeaweedFS's catalog refuse a wrong signature, which it otherwise lets pass.
+const denyByDefault = `{"policy": {"defaultEffect": "Deny", "storeType": "memory"}, "sts": {"tokenDuration": "1h",
+"maxSessionLength": "12h", "issuer": "test", "signingKey": "bWFkZS11cC1rZXktZm9yLXRlc3RzLW9ubHktMzItYnl0ZXM="}}`
+
 // SeaweedFS starts an S3 server that checks signatures and conditions, and returns its URL. Tests create their own
 // buckets. Requests must be path-style. Starting takes some twenty seconds, so let subtests share it.
 func SeaweedFS(t testing.TB) (endpoint string) {
+	t.Helper()
+	return seaweedFS(t, 0)
+}
+
+// SeaweedFSWithTables also returns the URL of its Iceberg REST catalog, which takes requests signed for S3 Tables. It
+// loses commits that race.
+func SeaweedFSWithTables(t testing.TB) (endpoint, catalogURI string) {
+	t.Helper()
+	port := FreePorts(t, 1)[0]
+	return seaweedFS(t, port), fmt.Sprintf("http://127.0.0.1:%d", port)
+}
+
+// seaweedFS starts no catalog if its port is 0.
+func seaweedFS(t testing.TB, catalogPort int) (endpoint string) {
 	t.Helper()
 	weed, dir := Program(t, "weed"), t.TempDir()
 	config := filepath.Join(dir, "identities.json")
@@ -30,10 +48,17 @@ func SeaweedFS(t testing.TB) (endpoint string) {
 		t.Fatal(err)
 	}
 	cmd := exec.Command(weed, "server", "-dir="+dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-s3", "-s3.config="+config, "-s3.port.iceberg=0", "-volume.preStopSeconds=0",
+		"-s3", "-s3.config="+config, "-s3.port.iceberg="+strconv.Itoa(catalogPort), "-volume.preStopSeconds=0",
 		// Each bucket claims several volumes, and by default there are only eight.
 		"-volume.max=2000", "-master.volumeSizeLimitMB=1024")
 	cmd.Dir = dir
+	if catalogPort != 0 {
+		policy := filepath.Join(dir, "iam.json")
+		if err := os.WriteFile(policy, []byte(denyByDefault), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cmd.Args = append(cmd.Args, "-s3.iam.config="+policy)
+	}
 	ports := FreePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		cmd.Args = append(cmd.Args,

@@ -1,0 +1,117 @@
+package scenarios
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"terraform.local/sneeze/internal/restcatalog"
+	"terraform.local/sneeze/internal/store"
+	"terraform.local/sneeze/internal/table"
+	"terraform.local/sneeze/internal/testkit/lakekit"
+	"terraform.local/sneeze/internal/testkit/readers"
+	"terraform.local/sneeze/internal/testkit/restfake"
+	"terraform.local/sneeze/internal/testkit/tools"
+)
+
+var allOnREST = flag.Bool("all-on-rest", false, "run every case, and as many seeds as -sequences says, against Iceberg's REST server")
+
+// fewOnREST have each kind of update between them.
+var fewOnREST = []string{"add with fills in their order", "a backup table", "truncate", "null what does not convert", "rename"}
+
+// javaCatalog is Iceberg's own REST server. Each lake in it is the namespace sales, which is emptied after the test, so
+// its tests run one at a time.
+type javaCatalog struct{ uri string }
+
+func startJavaCatalog(t *testing.T) javaCatalog {
+	uri := tools.IcebergREST(t)
+	tools.CreateNamespace(t, uri+"/v1", "sales")
+	return javaCatalog{uri}
+}
+
+func (j javaCatalog) open(t testing.TB) lake {
+	l := onDisk(t)
+	l.Catalog = restfake.Connect(t, restcatalog.Settings{URI: j.uri})
+	t.Cleanup(func() {
+		for _, entry := range must(l.Catalog.Tables(ctx, l.ID)) {
+			l.Must(l.Catalog.DeleteTable(ctx, entry.ID))
+		}
+	})
+	return l
+}
+
+// readBy has an engine read, through the catalog, what each case leaves.
+func (j javaCatalog) readBy(t *testing.T, engine func(lake) [][]any, misreads ...string) {
+	f := iceberg2.on("Iceberg's REST server", j.open)
+	inspect := f.inspect
+	f.inspect = func(l lake, c change, before map[string]string) {
+		inspect(l, c, before)
+		if c.name != "" && !slices.Contains(misreads, c.name) {
+			wantRows(l.T, "what the engine reads", iceberg2.withoutKeys(l, engine(l)), cmp.Or(c.want, c.rows))
+		}
+	}
+	for _, c := range changes {
+		if *allOnREST || slices.Contains(fewOnREST, c.name) {
+			t.Run(f.name+"/"+c.name, func(t *testing.T) { f.run(f.open(t), c) })
+		}
+	}
+}
+
+func TestAccIcebergsRESTServer(t *testing.T) {
+	t.Parallel()
+	server, py := startJavaCatalog(t), readers.Python(t)
+	read := func(l lake) (rows [][]any) {
+		l.Must(json.Unmarshal([]byte(py.Run(l.T, readLogged, table.Iceberg, server.uri, l.ID.String())), &rows))
+		return rows
+	}
+	server.readBy(t, read, pyicebergMisreads...)
+	seeds := 4
+	if *allOnREST {
+		seeds = *sequences
+	}
+	for seed := range seeds {
+		t.Run(fmt.Sprint("sequence ", seed), func(t *testing.T) {
+			newSequence(t, []logged{iceberg1, iceberg2}[seed%2].on("REST", server.open), seed).run()
+		})
+	}
+	t.Run("a chosen location, a rename, a destroy and a new creation", func(t *testing.T) {
+		r := restTable{server.open(t)}.seed()
+		s := r.declare("id int, note string")
+		s.ID.Name = "renamed"
+		r.Must(r.process(nil).Rename(ctx, r.ID, s))
+		r.Must(r.process(nil).Destroy(ctx, s.ID))
+		r.apply("id string, note string", at(s.Location), func(s *table.Spec) { s.Partitioning = []string{"bucket(2, note)"} })
+		wantRows(t, "what pyiceberg reads", read(r.lake), `[["1", "a"]]`)
+	})
+	t.Run("race", func(t *testing.T) { race(restTable{server.open(t)}, 50) })
+}
+
+func TestAccSignedRequestsToSeaweedFS(t *testing.T) {
+	t.Parallel()
+	endpoint, uri := tools.SeaweedFSWithTables(t)
+	if err := tools.SendSigned(t, http.MethodPut, endpoint+"/buckets", `{"name": "tables"}`); err != nil {
+		t.Fatal(err)
+	}
+	tools.CreateNamespace(t, uri+"/v1/tables", "sales")
+	tools.CreateBucket(t, endpoint, "lake")
+	settings := restcatalog.Settings{URI: uri, Warehouse: "s3://tables/", Prefix: "tables", SigV4Service: "s3tables"}
+	r := restTable{lake{lakekit.On(t, store.NewS3(tools.S3(endpoint), 4), restfake.Connect(t, settings), "s3://lake")}}.seed()
+	// No backup is taken, since SeaweedFS fails a conditional copy of the metadata file that its catalog wrote.
+	r.apply("id string, note string, n int", fill("n", "7"))
+	r.want(`[["1", "a", 7]]`)
+
+	settings.AWS = func(context.Context) (aws.Config, error) {
+		return aws.Config{Region: tools.Region, Credentials: credentials.NewStaticCredentialsProvider(tools.AccessKey, "wrong", "")}, nil
+	}
+	if _, err := must(restcatalog.New(settings)).Table(ctx, r.ID); err == nil {
+		t.Error("the server took a wrong signature, so this test shows nothing of ours")
+	}
+}
