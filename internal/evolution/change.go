@@ -24,6 +24,10 @@ const (
 	Restore  Verb = "restore"
 	Update   Verb = "update"
 	Convert  Verb = "convert"
+	Require  Verb = "require"
+	Relax    Verb = "relax"
+	Sort     Verb = "sort"
+	Upgrade  Verb = "upgrade"
 )
 
 // Subject is what a change is about, where its verb and its path do not say.
@@ -75,6 +79,9 @@ func (c Change) word() string {
 	if c.Subject == Computed && c.Verb != Repair {
 		return "compute"
 	}
+	if c.Verb == Widen && c.From.Kind == schema.Timestamp && c.To.Iceberg == schema.Timestamptz {
+		return "zone"
+	}
 	if c.Verb == Widen && schema.Classify(c.From, c.To) > schema.Widening {
 		return "retype"
 	}
@@ -97,6 +104,14 @@ func Lines(changes []Change) []string {
 		lines[i] = c.String()
 	}
 	return lines
+}
+
+// retyping ends the line of a new type.
+func retyping(from, to schema.Type) string {
+	if from.Equal(to) {
+		return from.Declaration() + " -> " + to.Declaration()
+	}
+	return from.String() + " -> " + to.Declaration()
 }
 
 func arrow(from, to fmt.Stringer) string { return fmt.Sprintf("%s -> %s", from, to) }

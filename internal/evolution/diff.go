@@ -26,7 +26,7 @@ func (d *differ) fields(parent schema.Path, have, want schema.Fields) schema.Fie
 		p := parent.Child(w.Name)
 		sources := d.sources(p, have)
 		if len(sources) == 0 {
-			d.changes = append(d.changes, Change{Verb: Add, Path: p, To: w.Type, Detail: w.Type.String()})
+			d.changes = append(d.changes, Change{Verb: Add, Path: p, To: w.Type, Detail: w.Type.Declaration()})
 			out = append(out, schema.Field{Name: w.Name, Type: w.Type})
 			continue
 		}
@@ -134,8 +134,8 @@ func (d *differ) retype(p schema.Path, from, to schema.Type) schema.Type {
 		to.Fields = d.fields(p, from.Fields, to.Fields)
 		return to
 	}
-	if conversion := schema.Classify(from, to); conversion != schema.Same {
-		c := Change{Verb: Widen, Path: p, From: from, To: to, Detail: arrow(from, to)}
+	if conversion := schema.Classify(from, to); conversion != schema.Same || !to.Matches(from) {
+		c := Change{Verb: Widen, Path: p, From: from, To: to, Detail: retyping(from, to)}
 		if conversion == schema.Narrowing {
 			c.Verb, c.Destructive = Narrow, true
 		}

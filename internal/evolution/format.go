@@ -1,9 +1,13 @@
 package evolution
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+
+	"terraform.local/sneeze/internal/schema"
 )
 
 // formatSettings plans what only some formats keep in their metadata.
@@ -16,5 +20,63 @@ func (p *Plan) formatSettings(s Spec, o Observed) {
 	}
 	if o.HasIdentifiers && len(s.KeyColumns) > 0 && !maps.Equal(SetOf(s.KeyColumns...), o.Identifiers) {
 		p.add(Change{Verb: Update, Detail: "key_columns"})
+	}
+	p.required(s, o)
+	p.sortOrder(s, o)
+	if version := s.FormatVersion(); o.FormatVersion > 0 && version > o.FormatVersion {
+		p.add(Change{Verb: Upgrade, Detail: fmt.Sprintf("format-version %d -> %d", o.FormatVersion, version)})
+		p.notef("An upgrade cannot be undone, and engines that lack format version %d can no longer read the table.", version)
+	}
+}
+
+// FormatVersion is the version of Iceberg that the parameters ask for, or zero.
+func (s Spec) FormatVersion() int {
+	text := s.Parameters["format-version"]
+	if text == nil {
+		return 0
+	}
+	version, _ := strconv.Atoi(*text) // The format refuses what is no number.
+	return version
+}
+
+func (p *Plan) required(s Spec, o Observed) {
+	for _, f := range slices.Concat(s.Columns, s.PartitionKeys) {
+		at := schema.Path{f.Name}
+		old, _ := p.Target.OldName(slices.Concat(o.Columns, o.PartitionKeys), at)
+		switch want, declared := s.Required[fold(f.Name)]; {
+		case !declared || want == o.Required.Has(schema.Path{old}):
+		case want:
+			p.add(Change{Verb: Require, Path: at, Detail: "optional -> required"})
+		default:
+			p.add(Change{Verb: Relax, Path: at, Detail: "required -> optional"})
+		}
+	}
+}
+
+// RefuseRequired is for a file that stands in the way of a Require.
+func RefuseRequired(p schema.Path, url string) Refusal {
+	return Refuse(InvalidSetting, "columns", "%s is required, and is null, or not known never to be, in %s. Give it a fill "+
+		"if it is new. Otherwise correct those rows and compact the table, so that no deleted row counts, or leave it optional.", p, url)
+}
+
+// checkFormatSettings refuses what the table's format has no place for.
+func (s Spec) checkFormatSettings(refusals *Refusals) {
+	if s.SortOrder != nil && s.Format != "iceberg" {
+		refusals.Add(InvalidSetting, "sort_order", "sort_order is Iceberg's, and the format is %q. Take it out.", s.Format)
+	}
+	for _, f := range slices.Concat(s.Columns, s.PartitionKeys) {
+		required, declared := s.Required[fold(f.Name)]
+		if declared && s.Format != "iceberg" && s.Format != "delta" {
+			refusals.Add(InvalidSetting, "columns", "%s sets required, which only Iceberg and Delta keep, and the format is %q. "+
+				"Take it out.", f.Name, s.Format)
+		}
+		if required && SetOf(s.Policy.NullOnCastError...).Has(schema.Path{f.Name}) {
+			refusals.Add(InvalidSetting, "evolution.null_on_cast_error", "%s is required, so it cannot become null. Take it "+
+				"out of null_on_cast_error, or set required = false.", f.Name)
+		}
+		if s.Format != "iceberg" && f.Type.Declaration() != f.Type.String() {
+			refusals.Add(InvalidSetting, "columns", "%s is declared as %s, which is not a Hive type and only Iceberg has, and the "+
+				"format is %q. Declare it as %s.", f.Name, f.Type.Declaration(), s.Format, f.Type)
+		}
 	}
 }

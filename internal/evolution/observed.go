@@ -25,6 +25,10 @@ type Observed struct {
 	Partitioning   []string `json:"partitioning,omitempty"`
 	Identifiers    PathSet  `json:"identifiers,omitempty"`
 	HasIdentifiers bool     `json:"has_identifiers,omitempty"`
+	// SortOrder and FormatVersion are Iceberg's too. Required are the columns and partition keys that may hold no null.
+	SortOrder     []SortField `json:"sort_order,omitempty"`
+	FormatVersion int         `json:"format_version,omitempty"`
+	Required      PathSet     `json:"required,omitempty"`
 
 	// Pinned are the columns that cannot be dropped, renamed or retyped, by lower-case name, each with the reason.
 	Pinned map[string]string `json:"pinned,omitempty"`

@@ -10,7 +10,7 @@ import (
 // undoesOutsideEdit reports whether a change gives a field the type that the last apply left it with.
 func (s Spec) undoesOutsideEdit(c Change) bool {
 	applied, found := s.Applied.Find(c.Path)
-	return found && (c.Verb == Add || c.Verb == Widen || c.Verb == Narrow) && applied.Type.Equal(c.To)
+	return found && (c.Verb == Add || c.Verb == Widen || c.Verb == Narrow) && c.To.Matches(applied.Type)
 }
 
 // revertsEntryAlone reports whether a narrowing only undoes someone else's edit, which no file has followed, so that it

@@ -32,7 +32,7 @@ func PlanCreate(s Spec) Plan {
 	p.Target, p.Notes = driftTarget(s, Observed{Columns: s.Columns, PartitionKeys: s.PartitionKeys})
 	p.Target.Creating, p.Target.Drops = true, PathSet{}
 	for _, c := range s.Columns {
-		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.String()})
+		p.add(Change{Verb: Add, Path: schema.Path{c.Name}, To: c.Type, Detail: c.Type.Declaration()})
 	}
 	p.computesAtCreation()
 	p.checkKeysExist(s)
@@ -76,7 +76,7 @@ func (p *Plan) add(c Change) {
 	if !slices.ContainsFunc(p.Changes, c.Same) {
 		p.Changes = append(p.Changes, c)
 	}
-	if len(c.Path) > 0 && c.Verb != Update && c.Verb != Repair {
+	if len(c.Path) > 0 && !slices.Contains([]Verb{Update, Repair, Require, Relax}, c.Verb) {
 		p.Target.record(c)
 	}
 }
@@ -138,10 +138,10 @@ func (p *Plan) partitionKeys(s Spec, o Observed) {
 		have := o.PartitionKeys[i]
 		p.Target.PartitionKeys[i].Comment = have.Comment
 		p.renameKey(have.Name, want.Name, o)
-		if have.Type.Equal(want.Type) {
+		if want.Type.Matches(have.Type) {
 			continue
 		}
-		p.add(Change{Verb: Update, Path: schema.Path{want.Name}, From: have.Type, To: want.Type, Detail: arrow(have.Type, want.Type)})
+		p.add(Change{Verb: Update, Path: schema.Path{want.Name}, From: have.Type, To: want.Type, Detail: retyping(have.Type, want.Type)})
 		if index, ok := o.IndexedKeys[fold(want.Name)]; ok {
 			p.Refusals.Add(PinnedColumn, "partition_keys", "Partition key %s is in partition index %q, so the catalog will "+
 				"not change its type. Delete the index first, and create it again afterwards.", want.Name, index)

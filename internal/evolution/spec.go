@@ -50,6 +50,10 @@ type Spec struct {
 	KeyColumns    []schema.Path
 	// Partitioning is Iceberg's transforms, such as day(ts). Nil leaves them as they are.
 	Partitioning []string
+	// SortOrder is Iceberg's. Nil leaves it as it is.
+	SortOrder []SortField
+	// Required says, by lower-case name, whether a column or partition key may hold no null. Any other is left as it is.
+	Required map[string]bool
 
 	// What is absent from these three is someone else's, and is left as it is.
 	Description *string

@@ -12,6 +12,7 @@ import (
 func (s Spec) Validate() Refusals {
 	var refusals Refusals
 	s.checkColumns(&refusals)
+	s.checkFormatSettings(&refusals)
 	s.checkDrops(&refusals)
 	s.checkNulling(&refusals)
 	s.checkRenames(&refusals)

@@ -53,8 +53,8 @@ type datasetSource struct{ source }
 
 type datasetModel struct {
 	Locations     []types.String `tfsdk:"locations"`
-	Columns       []*columnModel `tfsdk:"columns"`
-	PartitionKeys []*columnModel `tfsdk:"partition_keys"`
+	Columns       []listedColumn `tfsdk:"columns"`
+	PartitionKeys []listedColumn `tfsdk:"partition_keys"`
 	FilesLacking  map[string]int `tfsdk:"files_lacking"`
 	Conflicts     types.List     `tfsdk:"conflicts"`
 	FileCount     *int           `tfsdk:"file_count"`
@@ -108,7 +108,7 @@ func (s *datasetSource) Read(ctx context.Context, req datasource.ReadRequest, re
 		resp.Diagnostics.AddAttributeWarning(path.Root("locations"), "No data files under "+evolution.JoinFirst(d.EmptyLocations, 3),
 			"The columns come from the other locations alone. Check the spelling if files should be there.")
 	}
-	m.Columns, m.PartitionKeys = columnModels(d.Columns), columnModels(d.PartitionKeys)
+	m.Columns, m.PartitionKeys = listedColumns(d.Columns), listedColumns(d.PartitionKeys)
 	m.FilesLacking, m.Conflicts = d.Lacking, textList(d.Conflicts)
 	m.FileCount, m.RowCount, m.TotalBytes = &d.Files.Count, &d.Rows, &d.Files.Bytes
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)

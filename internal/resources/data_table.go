@@ -26,8 +26,8 @@ type tableSourceModel struct {
 	ID             types.String       `tfsdk:"id"`
 	Location       types.String       `tfsdk:"location"`
 	Format         types.String       `tfsdk:"format"`
-	Columns        []*columnModel     `tfsdk:"columns"`
-	PartitionKeys  []*columnModel     `tfsdk:"partition_keys"`
+	Columns        []listedColumn     `tfsdk:"columns"`
+	PartitionKeys  []listedColumn     `tfsdk:"partition_keys"`
 	Partitioning   types.List         `tfsdk:"partitioning"`
 	Description    types.String       `tfsdk:"description"`
 	Parameters     map[string]string  `tfsdk:"parameters"`
@@ -115,7 +115,7 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 		return o.Blockers
 	}
 	m.ID, m.Location, m.Format = types.StringValue(m.id().String()), types.StringValue(o.Location), types.StringValue(o.Format)
-	m.Columns, m.PartitionKeys, m.Partitioning = columnModels(o.Columns), columnModels(o.PartitionKeys), textList(o.Partitioning)
+	m.Columns, m.PartitionKeys, m.Partitioning = listedColumns(o.Columns), listedColumns(o.PartitionKeys), textList(o.Partitioning)
 	m.Description, m.VersionID, m.LastBackupID = optional(o.Description), optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
 	m.Parameters = map[string]string{}
 	maps.Copy(m.Parameters, snapshot.Entry.Parameters)

@@ -69,7 +69,7 @@ func mergeColumns(ctx context.Context, arguments function.ArgumentsData) (any, *
 			}
 		}
 	}
-	return columnModels(merged), nil
+	return listedColumns(merged), nil
 }
 
 // NewDiffColumns returns the diff_columns function.

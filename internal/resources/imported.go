@@ -72,7 +72,8 @@ func (i imported) uncommented(columns []*columnModel) []*columnModel {
 	columns = slices.Clone(columns)
 	for n, c := range columns {
 		if c != nil && slices.Contains(i.Comments, strings.ToLower(c.Name.ValueString())) {
-			columns[n] = &columnModel{Name: c.Name, Type: c.Type}
+			columns[n] = new(*c)
+			columns[n].Comment = types.StringNull()
 		}
 	}
 	return columns

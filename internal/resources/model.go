@@ -20,6 +20,7 @@ type tableModel struct {
 	PartitionKeys []*columnModel          `tfsdk:"partition_keys"`
 	Discovery     types.String            `tfsdk:"partition_discovery"`
 	Partitioning  []types.String          `tfsdk:"partitioning"`
+	SortOrder     []types.String          `tfsdk:"sort_order"`
 	KeyColumns    []types.String          `tfsdk:"key_columns"`
 	Description   types.String            `tfsdk:"description"`
 	Parameters    map[string]types.String `tfsdk:"parameters"`
@@ -53,6 +54,12 @@ type identityModel struct {
 }
 
 type columnModel struct {
+	listedColumn
+	Required types.Bool `tfsdk:"required"`
+}
+
+// listedColumn is a column as data sources and functions give it.
+type listedColumn struct {
 	Name    types.String `tfsdk:"name"`
 	Type    types.String `tfsdk:"type"`
 	Comment types.String `tfsdk:"comment"`

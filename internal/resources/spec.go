@@ -30,6 +30,8 @@ func (m tableModel) spec(session *Session) table.Spec {
 		Discovery:     cmp.Or(m.Discovery.ValueString(), evolution.OnCreate),
 		KeyColumns:    pathsOf(m.KeyColumns),
 		Partitioning:  texts(m.Partitioning),
+		SortOrder:     m.sortOrder(),
+		Required:      m.required(),
 		Description:   m.Description.ValueStringPointer(),
 		Comments:      m.comments(),
 		Parameters:    m.parameters(),
@@ -93,6 +95,29 @@ func (m tableModel) comments() map[string]string {
 		}
 	}
 	return comments
+}
+
+func (m tableModel) required() map[string]bool {
+	required := map[string]bool{}
+	for _, c := range slices.Concat(m.Columns, m.PartitionKeys) {
+		if c != nil && !c.Required.IsNull() {
+			required[strings.ToLower(c.Name.ValueString())] = c.Required.ValueBool()
+		}
+	}
+	return required
+}
+
+func (m tableModel) sortOrder() []evolution.SortField {
+	if m.SortOrder == nil {
+		return nil
+	}
+	order := []evolution.SortField{}
+	for _, text := range texts(m.SortOrder) {
+		if f, err := evolution.ParseSortField(text); err == nil {
+			order = append(order, f)
+		}
+	}
+	return order
 }
 
 func (m tableModel) parameters() map[string]*string {

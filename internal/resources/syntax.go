@@ -24,11 +24,13 @@ type syntax struct {
 }
 
 var (
-	nameSyntax     = syntax{"name", canonicalName}
-	typeSyntax     = syntax{"type", folded(schema.Parse)}
-	pathSyntax     = syntax{"path", folded(schema.ParsePath)}
-	locationSyntax = syntax{"location", canonicalLocation}
-	durationSyntax = syntax{"duration", folded(parseDuration)}
+	nameSyntax       = syntax{"name", canonicalName}
+	typeSyntax       = syntax{"type", folded(schema.Parse)}
+	columnTypeSyntax = syntax{"type", canonicalColumnType}
+	sortSyntax       = syntax{"sort field", folded(evolution.ParseSortField)}
+	pathSyntax       = syntax{"path", folded(schema.ParsePath)}
+	locationSyntax   = syntax{"location", canonicalLocation}
+	durationSyntax   = syntax{"duration", folded(parseDuration)}
 	// transformSyntax leaves parsing to the format.
 	transformSyntax = syntax{"transform", func(text string) (string, error) {
 		return canonicalName(strings.ReplaceAll(text, " ", ""))
@@ -46,6 +48,11 @@ func canonicalName(text string) (string, error) {
 		return "", errors.New("it starts or ends with a space or a line break, which trimspace() removes")
 	}
 	return strings.ToLower(text), nil
+}
+
+func canonicalColumnType(text string) (string, error) {
+	t, err := schema.ParseDeclared(text)
+	return strings.ToLower(t.Declaration()), err
 }
 
 // canonicalLocation ignores spaces around what a person typed. Those in a location from the catalog are part of its name.

@@ -173,6 +173,9 @@ func (p *planning) leastChange(prior tableModel) table.Spec {
 	if unknown.any("parameters") {
 		m.Parameters = prior.Parameters
 	}
+	if unknown.any("sort_order") {
+		m.SortOrder = prior.SortOrder
+	}
 	if unknown.any("partition_keys") {
 		m.PartitionKeys = prior.PartitionKeys
 	}

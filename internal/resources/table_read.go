@@ -110,9 +110,9 @@ func (m *tableModel) rename(id catalog.ID) {
 // someone else made.
 func (m *tableModel) follow(snapshot table.Snapshot) {
 	o := snapshot.Observed
-	m.Columns = followColumns(m.Columns, evolution.Declared(o.Columns, fieldsOf(m.Columns)))
+	m.Columns = followColumns(m.Columns, evolution.Declared(o.Columns, fieldsOf(m.Columns)), o.Required)
 	if m.PartitionKeys != nil || len(o.PartitionKeys) > 0 {
-		m.PartitionKeys = followColumns(m.PartitionKeys, o.PartitionKeys)
+		m.PartitionKeys = followColumns(m.PartitionKeys, o.PartitionKeys, o.Required)
 	}
 	if cleanLocation(m.Location) != o.Location {
 		m.Location = types.StringValue(o.Location)
@@ -133,7 +133,7 @@ func (m *tableModel) follow(snapshot table.Snapshot) {
 }
 
 // followColumns spells the table's fields as they were declared wherever that means the same.
-func followColumns(declared []*columnModel, have schema.Fields) []*columnModel {
+func followColumns(declared []*columnModel, have schema.Fields, required evolution.PathSet) []*columnModel {
 	want := fieldsOf(declared)
 	columns := columnModels(have)
 	for i, f := range have {
@@ -146,7 +146,10 @@ func followColumns(declared []*columnModel, have schema.Fields) []*columnModel {
 		if j >= 0 {
 			columns[i].Name = declared[j].Name
 		}
-		if j >= 0 && want[j].Type.Equal(f.Type) {
+		if j >= 0 && !declared[j].Required.IsNull() {
+			columns[i].Required = types.BoolValue(required.Has(schema.Path{f.Name}))
+		}
+		if j >= 0 && want[j].Type.Matches(f.Type) {
 			columns[i].Type = declared[j].Type
 		}
 	}

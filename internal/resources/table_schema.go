@@ -71,6 +71,8 @@ func definitionAttributes() map[string]schema.Attribute {
 			"With `always`, an unregistered one is drift.", evolution.OnCreate, evolution.Always, evolution.Never),
 		"partitioning": transformSyntax.list("For `iceberg` only: the partition transforms, such as `day(ts)` or " +
 			"`bucket(16, id)`. If unset, the table's own are left as they are."),
+		"sort_order": sortSyntax.list("For `iceberg` only: how writers are to sort rows, such as `at desc nulls last` or " +
+			"`bucket(16, id)`. If unset, the table's own is left as it is."),
 		"key_columns": pathSyntax.list("Paths that are never dropped and never made null. One that `columns` leaves out " +
 			"is retained, also under `auto_shrink`."),
 		"description": schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "The table's description, of at most " +
@@ -89,8 +91,11 @@ func columnsAttribute(description string) schema.ListNestedAttribute {
 		Optional: true, MarkdownDescription: description, Validators: []validator.List{listvalidator.NoNullValues()},
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 			"name": nameSyntax.required("One name, never a path, of at most 255 characters. The catalog stores it in lower case."),
-			"type": typeSyntax.required("A Hive type as Athena spells it, such as `bigint`, `decimal(28,6)` or " +
-				"`array<struct<sku:string>>`. Case, spaces and aliases such as `INTEGER` make no difference."),
+			"type": columnTypeSyntax.required("A Hive type as Athena spells it, such as `bigint`, `decimal(28,6)` or " +
+				"`array<struct<sku:string>>`. Case, spaces and aliases such as `INTEGER` make no difference. " +
+				"Iceberg also has `timestamptz`, `time`, `uuid` and `fixed(16)`."),
+			"required": schema.BoolAttribute{Optional: true, MarkdownDescription: "For `iceberg` and `delta`: whether the column " +
+				"may hold no null. Setting it checks the stored files. If unset, the table's own is left as it is."},
 			"comment": schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "One line of at most 255 characters. " +
 				"If it was never set here, the catalog's own is left alone; taking it out clears it."},
 		}},

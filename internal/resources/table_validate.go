@@ -37,7 +37,7 @@ func (*tableResource) ValidateConfig(ctx context.Context, req resource.ValidateC
 		refusals.Add(evolution.InvalidSetting, "partitioning", "partitioning holds Iceberg's transforms, and the format is "+
 			"%q. Use partition_keys, or set format = %q.", s.Format, table.Iceberg)
 	}
-	if !unknown.any("columns", "partition_keys", "rename") {
+	if !unknown.any("columns", "partition_keys", "rename", "format") {
 		refusals = append(refusals, s.Validate()...)
 	}
 	refuse(&resp.Diagnostics, "Invalid table", refusals)

@@ -45,13 +45,29 @@ func valueOr[T any](value *T, otherwise T) T {
 	return *value
 }
 
+// listedColumns is never null.
+func listedColumns(fields schema.Fields) []listedColumn {
+	columns := make([]listedColumn, len(fields))
+	for i, f := range fields {
+		columns[i] = listedColumn{Name: types.StringValue(f.Name), Type: types.StringValue(f.Type.String()), Comment: optional(f.Comment)}
+	}
+	return columns
+}
+
 // columnModels is never null.
 func columnModels(fields schema.Fields) []*columnModel {
 	columns := make([]*columnModel, len(fields))
-	for i, f := range fields {
-		columns[i] = &columnModel{Name: types.StringValue(f.Name), Type: types.StringValue(f.Type.String()), Comment: optional(f.Comment)}
+	for i, c := range listedColumns(fields) {
+		columns[i] = &columnModel{listedColumn: c}
 	}
 	return columns
+}
+
+func typeOf(text string) schema.Type {
+	if t, err := schema.ParseDeclared(text); err == nil {
+		return t
+	}
+	return schema.ParseStored(text)
 }
 
 // fieldsOf accepts any type, since state can hold what another tool put in the catalog.
@@ -60,7 +76,7 @@ func fieldsOf(columns []*columnModel) schema.Fields {
 	for _, c := range columns {
 		if c != nil {
 			fields = append(fields, schema.Field{
-				Name: c.Name.ValueString(), Type: schema.ParseStored(c.Type.ValueString()), Comment: c.Comment.ValueString(),
+				Name: c.Name.ValueString(), Type: typeOf(c.Type.ValueString()), Comment: c.Comment.ValueString(),
 			})
 		}
 	}

@@ -60,6 +60,10 @@ func TestAccChangesReadBySpark(t *testing.T) {
 	}
 	server := startJavaCatalog(t)
 	spark := startSparkWithLogs(t)
+	spark.SQL(t, "SET spark.sql.catalog.rest=org.apache.iceberg.spark.SparkCatalog")
+	for _, setting := range []string{"type=rest", "uri=" + server.uri, "cache-enabled=false"} {
+		spark.SQL(t, "SET spark.sql.catalog.rest."+setting)
+	}
 	// The vectorised reader cannot promote an int that arrow-go has annotated as one of 32 bits.
 	chooseReader := func(l lake) {
 		spark.SQL(l.T, fmt.Sprintf("SET spark.sql.iceberg.vectorization.enabled=%t", !strings.HasSuffix(l.T.Name(), "widen_numbers")))

@@ -31,11 +31,13 @@ var kindsByName = map[string]Kind{
 }
 
 // Parse reads a Hive type as Athena spells it. Case, spaces and aliases make no difference.
-func Parse(text string) (Type, error) {
+func Parse(text string) (Type, error) { return (&scanner{text: text}).wholeType() }
+
+func (s *scanner) wholeType() (Type, error) {
+	text := s.text
 	if len(text) > MaxTypeLength {
 		return Type{}, fmt.Errorf("the type is %d bytes long and the limit is %d", len(text), MaxTypeLength)
 	}
-	s := scanner{text: text}
 	t, err := s.anyType(0)
 	if err == nil && !s.done() {
 		err = s.expected("the end of the type")
@@ -63,6 +65,9 @@ func (s *scanner) anyType(depth int) (Type, error) {
 		return Type{}, errTooDeep
 	}
 	word := strings.ToLower(strings.Join(strings.Fields(s.until("<>(),:")), " "))
+	if t, ok := OfIceberg(word); ok && s.iceberg && !strings.Contains(word, "[") {
+		return s.icebergType(t)
+	}
 	kind, ok := kindsByName[word]
 	switch {
 	case word == "":
@@ -175,6 +180,8 @@ func (s *scanner) field(named bool, depth int) (f Field, err error) {
 type scanner struct {
 	text string
 	at   int
+	// iceberg allows the types that only Iceberg has.
+	iceberg bool
 }
 
 func (s *scanner) done() bool {

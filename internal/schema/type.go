@@ -62,6 +62,9 @@ type Type struct {
 	Milliseconds bool `json:"milliseconds,omitempty"`
 	Int96        bool `json:"int96,omitempty"`
 	UTC          bool `json:"utc,omitempty"`
+	// Iceberg is that format's name for a type that Hive lacks, such as uuid. It too is no part of String or of Equal.
+	Iceberg string `json:"iceberg,omitempty"`
+
 	// Fields are a struct's fields, an array's Element, or a map's Key and Value.
 	Fields Fields `json:"fields,omitempty"`
 }

@@ -56,7 +56,7 @@ func (d *draft) needsCommit(c *table.Changeset) bool {
 }
 
 // NeedsFiles implements table.Draft.
-func (d *draft) NeedsFiles() bool { return d.plan.TouchesFiles() }
+func (d *draft) NeedsFiles() bool { return d.plan.TouchesFiles() || d.plan.Has(evolution.Require) }
 
 // Examiner implements table.Draft.
 func (d *draft) Examiner(context.Context) (table.Examiner, error) {
@@ -71,7 +71,7 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) error {
 		c.Record.WriteTo(d.after.metadata.Configuration)
 	}
 	forbidden := checkFileActions(d.log, len(c.Leaving()) > 0, len(c.Rewrites) > 0)
-	return table.JoinRefusals(forbidden.Err(), d.checkManifests(ctx, c), d.checkLogStore(ctx, c))
+	return table.JoinRefusals(forbidden.Err(), d.checkManifests(ctx, c), d.checkLogStore(ctx, c), d.checkRequired(ctx, c))
 }
 
 // Estimate implements table.Draft.

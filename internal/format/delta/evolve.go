@@ -34,7 +34,7 @@ func (d *definition) evolve(s table.Spec, p evolution.Plan) (*definition, error)
 }
 
 func changesSchema(p evolution.Plan) bool {
-	return p.Before != p.After() || p.Has(evolution.Renamed) ||
+	return p.Before != p.After() || p.Has(evolution.Renamed, evolution.Require, evolution.Relax) ||
 		slices.ContainsFunc(p.Of(evolution.Update), func(c evolution.Change) bool { return len(c.Path) > 0 })
 }
 
@@ -83,6 +83,7 @@ func (d *definition) withSchema(s table.Spec, p evolution.Plan) (*definition, er
 			delete(n.metadata, "comment")
 		}
 	}
+	next.setRequired(s.Required)
 	if next.mapped() {
 		next.mapNew(false)
 	}
@@ -155,6 +156,9 @@ func (d *definition) checkChange(c evolution.Change, refusals *evolution.Refusal
 		refusals.Add(evolution.PartitionKeys, "rename", "%q is refused: without column mapping, a Delta log holds each file's "+
 			"partition values under the key's name. Keep the name, or set the parameter %s = \"name\", which upgrades the "+
 			"protocol.", c.String(), mappingProperty)
+	case c.Verb == evolution.Require && !d.protocol.Supports("invariants"):
+		refusals.Add(evolution.UnsupportedTable, "columns", "%q is refused: the table's protocol lacks the feature invariants, so "+
+			"writers would not keep to it. Add that with another writer (delta.feature.invariants = supported).", c.String())
 	case c.Verb == evolution.Create:
 		for _, key := range d.keys {
 			d.checkName(schema.Path{key.Name}, key.Type, refusals)

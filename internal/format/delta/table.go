@@ -69,6 +69,7 @@ func (t *deltaTable) Describe(ctx context.Context) (table.Snapshot, error) {
 	o := &snapshot.Observed
 	listed := slices.Concat(entry.Storage.Columns, entry.PartitionKeys)
 	o.Columns, o.PartitionKeys = commented(d.columns, listed), commented(d.keys, listed)
+	o.Required = d.requiredColumns()
 	o.Pinned, o.ReadOnlyReason = d.pinned(t.log.Domains), readOnlyReason(t.log)
 	snapshot.SkipFiles = o.ReadOnlyReason != nil
 	snapshot.Basis = evolution.Digest([]any{d.metadata.ID, d.metadata.Schema, d.mapping, d.widens()})

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,6 +22,8 @@ func TestAccSpark(t *testing.T) {
 	t.Run("made by sneeze", func(t *testing.T) { sparkOnOurTable(t, spark) })
 	t.Run("upgraded from version 1", func(t *testing.T) { sparkUpgraded(t, spark) })
 	t.Run("version 3", func(t *testing.T) { sparkVersion3(t, spark) })
+	t.Run("row ids and deletion vectors", func(t *testing.T) { sparkRowLineage(t, spark) })
+	t.Run("own types, required and sorted", func(t *testing.T) { sparkOwnFeatures(t, spark) })
 	t.Run("staged snapshots, new struct fields and late deletes", func(t *testing.T) { sparkAroundARetype(t, spark) })
 }
 
@@ -126,6 +129,66 @@ func sparkVersion3(t *testing.T, spark *sparkLake) {
 	w.become("id int, m bigint, extra string")
 	spark.commit(w, "INSERT INTO $TABLE VALUES (3, 30, 'c')")
 	wantAll(t, spark.engines(w), "id, m, extra", "m > 5", "", `[[2,20,null],[3,30,"c"]]`)
+}
+
+// sparkRowLineage has one Puffin file with two vectors, and an update, whose file stores its row's id.
+func sparkRowLineage(t *testing.T, spark *sparkLake) {
+	spark.SQL(t, `CREATE TABLE ice.sales.lineage (id int, n int, note string) USING iceberg
+		TBLPROPERTIES ('format-version'='3', 'write.delete.mode'='merge-on-read', 'write.update.mode'='merge-on-read')`)
+	spark.SQL(t, "INSERT INTO ice.sales.lineage SELECT /*+ COALESCE(1) */ * FROM VALUES (1, 10, 'a'), (2, 20, 'b'), (3, 30, 'c')")
+	spark.SQL(t, "INSERT INTO ice.sales.lineage SELECT /*+ COALESCE(1) */ * FROM VALUES (4, 40, 'd'), (5, 50, 'e')")
+	spark.SQL(t, "UPDATE ice.sales.lineage SET n = n + 1 WHERE id IN (2, 4)")
+	w := spark.world(t, "lineage", "id int, n int, note string")
+	w.create()
+	if !slices.ContainsFunc(w.contents().all(), isVector) {
+		t.Fatal("Spark wrote no deletion vector")
+	}
+	read := func(w *world) string {
+		return canonical(spark.engines(w)["Spark"]("id, string(n), _row_id", "id > 0", ""))
+	}
+	before := read(w)
+	wantSame := func(after string, w *world) {
+		t.Helper()
+		if got := read(w); got != before || strings.Contains(got, "null") {
+			t.Errorf("after %s, Spark reads %s, want %s", after, got, before)
+		}
+	}
+	w.spec.Policy.Drop, w.spec.Backup.Table = paths("note"), "lineage_before"
+	w.become("id int, n string")
+	wantSame("a retype", w)
+	copied := *w
+	copied.spec.ID.Name, w.spec.Backup.Table = "lineage_before", ""
+	wantSame("a backup", &copied)
+	w.restore(w.lastBackup(), "id int, n string, note string")
+	w.spec.Policy.Drop = nil
+	w.apply()
+	wantSame("a restore", w)
+	w.spec.Restore = evolution.Trigger{}
+	w.truncate("once")
+	w.restore(w.lastBackup(), "id int, n string, note string")
+	w.apply()
+	wantSame("a truncate and its restore", w)
+	spark.commit(w, "DELETE FROM $TABLE WHERE id = 1", "INSERT INTO $TABLE VALUES (6, '60', 'f')")
+	wantAll(t, spark.engines(w), "id, n, note", "id > 0", "", `[[2,"21","b"],[3,"30","c"],[4,"41","d"],[5,"50","e"],[6,"60","f"]]`)
+	if got := spark.engines(w)["Spark"]("count(DISTINCT _row_id)", "id > 0", ""); got != "[[5]]" {
+		t.Errorf("five rows have %s ids", got)
+	}
+}
+
+func sparkOwnFeatures(t *testing.T, spark *sparkLake) {
+	w := spark.world(t, "own", "id int, at timestamp, key uuid")
+	w.spec.SortOrder = sortedBy("at desc")
+	w.create()
+	spark.commit(w, "INSERT INTO $TABLE VALUES (1, TIMESTAMP_NTZ '2024-01-02 03:04:05', null)")
+	w.spec.Required = map[string]bool{"id": true}
+	w.become("id int, at timestamptz, key uuid")
+	wantAll(t, map[string]queryEngine{"pyiceberg": spark.engines(w)["pyiceberg"]}, "id", "at = '2024-01-02T03:04:05+00:00'", "", `[[1]]`)
+	w.spec.Parameters = map[string]*string{versionProperty: new("3")}
+	w.apply()
+	spark.commit(w, "INSERT INTO $TABLE VALUES (2, TIMESTAMP '2024-01-02 03:04:06Z', null)")
+	w.wantPlan()
+	wantAll(t, map[string]queryEngine{"Spark": spark.engines(w)["Spark"]}, "id, unix_seconds(at)",
+		"at >= TIMESTAMP '2024-01-02 03:04:05Z'", "", `[[1,1704164645],[2,1704164646]]`)
 }
 
 func sparkAroundARetype(t *testing.T, spark *sparkLake) {

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/catalog"
-	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -32,14 +31,10 @@ func (d *draft) checkBackup() error {
 		return nil
 	}
 	registers := d.spec.Backup.Table != ""
-	if registers && d.base.Version > 2 {
-		return evolution.Refuse(evolution.UnsupportedTable, "backup.table", "The backup of a table in format version 3 "+
-			"cannot be registered as a table. Take table out of the backup block.").Err()
-	}
 	for _, e := range d.contents.all() {
 		_, err := locate(pathOf(e))
 		if err == nil && registers && e.DataFile().ContentType() == ice.EntryContentPosDeletes {
-			err = checkPlain(e.DataFile())
+			err = d.base.checkPositions(e)
 		}
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -283,8 +284,13 @@ func TestVersion3KeepsItsDefaults(t *testing.T) {
 	if got := string(w.metadata().Schemas[1]); got != want {
 		t.Errorf("the schema is %s", got)
 	}
-	w.spec.Columns = cols("id string, m bigint, note string")
-	w.wantRefused(evolution.UnsupportedTable, "version 3")
+	w.spec.Policy.Backfill, w.spec.Fill = evolution.Always, fill("m", "1")
+	w.become("id string, m bigint, note string")
+	if m := w.metadata().schema.Fields[1]; fmt.Sprint(m.stored["initial-default"]) != "9007199254740993" {
+		t.Errorf("after a rewrite, the field is %v", m.stored)
+	}
+	w.spec.Columns = cols("id string, m string, note string")
+	w.wantRefused(evolution.IncompatibleType, "default value")
 }
 
 func TestAPartitionKeyIsOnlyEverPromoted(t *testing.T) {

@@ -18,7 +18,7 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 	if !d.plan.Has(evolution.Truncate) {
 		d.truncated = nil
 	} else if d.truncated == nil {
-		d.truncated = d.contents.paths()
+		d.truncated = d.contents.keys()
 	}
 	for _, path := range []string{d.base.Location, d.base.folder("data"), d.base.folder("metadata")} {
 		if url, err := locate(path); err == nil {
@@ -45,7 +45,7 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 
 // staying lists the data and delete files that no truncate removes.
 func (d *draft) staying() []ice.ManifestEntry {
-	return slices.DeleteFunc(d.contents.all(), func(e ice.ManifestEntry) bool { return d.truncated[pathOf(e)] })
+	return slices.DeleteFunc(d.contents.all(), func(e ice.ManifestEntry) bool { return d.truncated[keyOf(e)] })
 }
 
 // checkSnapshot refuses files for which no manifest could be written.
@@ -53,10 +53,9 @@ func (d *draft) checkSnapshot(c *table.Changeset) error {
 	if !c.TouchesData() {
 		return nil
 	}
-	if d.base.Version > 2 {
-		return unsupported("This change needs new data files or a new snapshot, and sneeze changes only the metadata of a " +
-			"table in format version 3. Add columns without a fill or backfill = \"always\", keep to the widenings that " +
-			"Iceberg promotes, or use an engine.")
+	if d.upgrades() {
+		return evolution.Refuse(evolution.InvalidSetting, "parameters", "This change writes a snapshot, and a new %s needs an "+
+			"apply that writes none. Apply them one at a time.", versionProperty).Err()
 	}
 	entries, listed := d.contents.all(), map[string]int{}
 	for _, e := range entries {
@@ -88,8 +87,8 @@ func (m *metadata) checkSpecs(entries []ice.ManifestEntry) error {
 func (d *draft) checkDeletes(c *table.Changeset) (err error) {
 	for _, e := range slices.Concat(d.staying(), d.restoredDeletes(c)) {
 		switch f := e.DataFile(); {
-		case f.ContentType() == ice.EntryContentPosDeletes && len(c.Rewrites) > 0 && d.base.Version < 3:
-			err = checkPlain(f)
+		case f.ContentType() == ice.EntryContentPosDeletes && len(c.Rewrites) > 0:
+			err = d.base.checkPositions(e)
 		case f.ContentType() == ice.EntryContentEqDeletes:
 			err = d.checkEqualityDelete(c, f)
 		}
@@ -125,8 +124,10 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 	note(slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return planOf(r).urgent }), "Some files have no field "+
 		"ids, and are rewritten with them. A table has one name mapping for all its snapshots, so time travel no longer reads "+
 		"the changed columns rightly in those files.")
-	note(d.plan.Destructive() && d.base.Version > 2, "The backup is a whole copy, but restore_from does not work on a table "+
-		"in format version 3.")
+	note(d.plan.Has(evolution.Sort), "The sort order is for later writes. No file is sorted.")
+	note(len(d.examiner.zoned) > 0, "A timestamp that gains a zone keeps its values, which are taken as UTC.")
+	note(d.plan.Has(evolution.Require), "A job that loaded the table before a column became required can still commit nulls "+
+		"to it. Start each writer afresh after the apply.")
 	note(d.moves(), "New files go to the new location. Those at the old one stay part of the table.")
 	return nil
 }

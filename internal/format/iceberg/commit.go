@@ -155,11 +155,16 @@ func (d *draft) stagedEntry(ctx context.Context, r *table.Rewrite) (ice.Manifest
 	}
 	old := entryOf(r.File)
 	path := successorFolder(d.next, pathOf(old)) + "/" + store.Base(r.Out.URL)
-	entry, err := successorEntry(d.next, old, path, r.Out.Size, measure(d.next, r, file))
-	if err == nil {
-		d.entries.Store(r.Out.URL, entry)
+	b, err := successorFile(d.next, old, path, r.Out.Size, measure(d.next, r, file))
+	if err != nil {
+		return nil, err
 	}
-	return entry, err
+	if live := r.Replaces; live != nil && entryOf(live).DataFile().FirstRowID() != nil { // A backup may be older than row ids.
+		b.FirstRowID(*entryOf(live).DataFile().FirstRowID())
+	}
+	entry := inPlaceOf(old, b)
+	d.entries.Store(r.Out.URL, entry)
+	return entry, nil
 }
 
 // End implements table.Txn. It deletes what the attempts wrote and no commit names, and after a creation the pointer

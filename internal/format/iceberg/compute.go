@@ -101,7 +101,7 @@ func (v *filePlan) compute(p schema.Path, c schema.Compute, to field) schema.Ste
 // computedPart gives ids to a computed field and to all its parts.
 func (v *filePlan) computedPart(p schema.Path, to field) schema.Step {
 	step := v.null(to)
-	if spell(step.Type) != to.Type && step.Type.Kind != schema.Decimal && !step.UTC {
+	if !to.nested() && !to.writable() {
 		v.refusals.Add(evolution.IncompatibleType, "compute", "%s is of Iceberg's type %s, which sneeze does not write. Remove "+
 			"its compute block.", p, to.Type)
 	}

@@ -30,12 +30,12 @@ func (c contents) data() []ice.ManifestEntry {
 
 func isData(e ice.ManifestEntry) bool { return e.DataFile().ContentType() == ice.EntryContentData }
 
-func (c contents) paths() map[string]bool {
-	paths := map[string]bool{}
+func (c contents) keys() map[string]bool {
+	keys := map[string]bool{}
 	for _, e := range c.all() {
-		paths[pathOf(e)] = true
+		keys[keyOf(e)] = true
 	}
-	return paths
+	return keys
 }
 
 func pathOf(e ice.ManifestEntry) string { return e.DataFile().FilePath() }

@@ -32,7 +32,7 @@ func (r *remapper) replace(ctx context.Context, from *source, m *metadata, entri
 	for i, e := range made {
 		if e != nil {
 			c.added = append(c.added, e)
-			c.removed[pathOf(entries[i])] = true
+			c.removed[keyOf(entries[i])] = true
 		}
 	}
 	return err
@@ -81,6 +81,9 @@ const keepOthers, dropOthers otherRows = true, false
 
 // remap gives nil if the file names none that has moved.
 func (r *remapper) remap(ctx context.Context, from *source, m *metadata, e ice.ManifestEntry, moves map[string]string, keep otherRows) (ice.ManifestEntry, error) {
+	if isVector(e) {
+		return r.moveVector(ctx, from, m, e, moves)
+	}
 	var (
 		deleted positions
 		object  store.Object

@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -65,6 +64,9 @@ func (d *draft) define(restored fields) error {
 	if d.base.UUID == "" { // The table is new, or of version 1.
 		d.update(icetable.NewAssignUUIDUpdate(uuid.New()))
 	}
+	if d.upgrades() {
+		d.update(icetable.NewUpgradeFormatVersionUpdate(d.spec.FormatVersion()))
+	}
 	if d.changesSchema() {
 		typed, err := d.schema.toLibrary()
 		if err != nil {
@@ -73,9 +75,7 @@ func (d *draft) define(restored fields) error {
 		d.update(addSchema{icetable.NewAddSchemaUpdate(typed), d.schema, e.lastID}, icetable.NewSetCurrentSchemaUpdate(lastAdded))
 	}
 	d.repartition()
-	if d.base.isNew() {
-		d.update(icetable.NewAddSortOrderUpdate(new(icetable.UnsortedSortOrder)), icetable.NewSetDefaultSortOrderUpdate(lastAdded))
-	}
+	d.sort()
 	if d.base.isNew() || d.moves() {
 		d.update(icetable.NewSetLocationUpdate(cmp.Or(d.spec.Location, d.base.Location)))
 	}
@@ -91,6 +91,8 @@ func (d *draft) matcher() matcher { return matcher{schema: d.schema, successors:
 func (d *draft) changesSchema() bool {
 	return d.base.isNew() || !bytes.Equal(encode(d.schema.encode()), encode(d.base.schema.encode()))
 }
+
+func (d *draft) upgrades() bool { return d.spec.FormatVersion() > d.base.Version }
 
 func (d *draft) moves() bool {
 	location, _ := store.Clean(d.base.Location) // One that cannot be reached is not the declared one.
@@ -113,16 +115,10 @@ func (d *draft) checkRemovedIDs() {
 		case d.base.partitionsBy(f.ID):
 			d.refusals.Add(evolution.PinnedColumn, "columns", "The table is or was partitioned by %s, so engines could not read "+
 				"it if that were dropped, or retyped beyond what Iceberg promotes. Keep it, or write the data to a new table.", p)
-		case d.base.sortsBy(f.ID):
+		case d.base.sortsBy(f.ID) && d.spec.SortOrder == nil:
 			d.refusals.Add(evolution.PinnedColumn, "columns", "%s is in the table's sort order, so it cannot be dropped, or "+
-				"retyped beyond what Iceberg promotes. Change the order first (in Spark: ALTER TABLE ... WRITE UNORDERED).", p)
+				"retyped beyond what Iceberg promotes. Set sort_order, which then follows a retype.", p)
 		}
-	})
-}
-
-func (m *metadata) sortsBy(id int) bool {
-	return slices.ContainsFunc(m.SortOrders, func(o sortOrder) bool {
-		return o.ID == m.SortOrderID && slices.ContainsFunc(o.Fields, func(f partitionField) bool { return f.uses(id) })
 	})
 }
 
@@ -136,9 +132,12 @@ func (d *draft) checkSettings() {
 		switch {
 		case slices.Contains([]string{typeParameter, pointerParameter, previousParameter}, strings.ToLower(key)):
 			d.refusals.Add(evolution.InvalidSetting, "parameters", "Iceberg keeps the parameter %s for itself. Take it out of parameters.", key)
-		case key == versionProperty && value != nil && *value != strconv.Itoa(d.base.Version):
-			d.refusals.Add(evolution.InvalidSetting, "parameters", "The table's %s is %d, and sneeze chooses 1 or 2 at creation "+
-				"and never changes it. Give that number, or upgrade the table with Iceberg's own tools first.", key, d.base.Version)
+		case key != versionProperty || value == nil:
+		case !slices.Contains([]string{"1", "2", "3"}, *value):
+			d.refusals.Add(evolution.InvalidSetting, "parameters", "%s is %q, and sneeze knows 1, 2 and 3. Give one of those.", key, *value)
+		case d.spec.FormatVersion() < d.base.Version:
+			d.refusals.Add(evolution.InvalidSetting, "parameters", "The table's %s is %d, and Iceberg never lowers it. Give "+
+				"that number.", key, d.base.Version)
 		}
 	}
 }

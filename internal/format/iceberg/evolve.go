@@ -30,6 +30,11 @@ func (e *evolver) schema(old *tableSchema) *tableSchema {
 		}
 	}
 	next = placeKeys(old.Fields, next[:len(e.target.Columns)], next[len(e.target.Columns):])
+	for i, f := range next {
+		if required, declared := e.spec.Required[strings.ToLower(f.Name)]; declared {
+			next[i].Required = required
+		}
+	}
 	identifiers := e.identifiers(old, next)
 	return newSchema(old.ID, next, identifiers)
 }
@@ -90,7 +95,7 @@ func (e *evolver) source(p schema.Path, have fields) int {
 func (e *evolver) create(p schema.Path, t schema.Type) field {
 	e.lastID++
 	f := field{ID: e.lastID, Name: p.Name(), Type: spell(t)}
-	if then, ok := e.restored.find(p); ok && !t.Nested() && then.hiveType().Equal(t) {
+	if then, ok := e.restored.find(p); ok && !t.Nested() && t.Matches(then.hiveType()) {
 		f.Type = then.Type
 	}
 	if f.Type == "" {
@@ -110,15 +115,18 @@ func (e *evolver) create(p schema.Path, t schema.Type) field {
 
 func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) field {
 	switch from := f.hiveType(); {
-	case mapKey && from.Nested() && !from.Equal(to):
+	case mapKey && from.Nested() && !to.Matches(from):
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is a map's key of a nested type, and Iceberg does not "+
 			"let those change. Keep its type, or add a new column.", p)
 	case from.Nested() && from.Kind == to.Kind:
 		f.Parts = e.parts(p, f, to)
-	case from.Equal(to):
+	case to.Matches(from):
 	case promotes(f, to) && !mapKey && !e.target.Recomputes(p):
 		f.Type = spell(to)
-	case !f.convertible():
+	case to.Iceberg != "" && to.Iceberg != schema.Timestamptz:
+		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, and sneeze converts nothing to %s. "+
+			"Keep its type, or add a new column.", p, f.Type, to.Declaration())
+	case !f.convertible() || from.Equal(to) && f.Type != "timestamp":
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, which sneeze does not convert. "+
 			"Keep it as it is, or add a new column.", p, f.Type)
 	case f.hasDefault():
@@ -159,6 +167,10 @@ func (e *evolver) identifiers(old *tableSchema, next fields) (ids []int) {
 				e.refusals.Add(evolution.KeyColumn, "key_columns", "%s cannot be one of Iceberg's identifier fields: those "+
 					"are scalars other than float and double, outside arrays and maps. Choose another key.", key)
 				continue
+			}
+			if required, declared := e.spec.Required[strings.ToLower(f.Name)]; i == 0 && declared && !required {
+				e.refusals.Add(evolution.KeyColumn, "columns", "%s is one of the table's identifier fields, which are required. "+
+					"Take required = false out, or set key_columns to other columns.", key)
 			}
 			f.Required = true
 			if last && !slices.Contains(ids, f.ID) {

@@ -42,6 +42,7 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 	if scope.Backfill == evolution.Always && !scope.Repair {
 		e.target.Backfill = evolution.OnAdd
 	}
+	e.zoned = zonedSince(m.schema, to)
 	retyped := map[int]bool{}
 	for id := range to.successors {
 		now, _ := successor(to.successors, id, to.schema)
@@ -61,10 +62,21 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 	return e
 }
 
+// zonedSince gives the ids of the fields that are instants, and had no zone in an earlier schema.
+func zonedSince(then *tableSchema, m matcher) map[int]bool {
+	zoned := map[int]bool{}
+	for _, was := range then.byID {
+		if now := m.heir(was); was.Type == "timestamp" && now.Type == schema.Timestamptz {
+			zoned[now.ID] = true
+		}
+	}
+	return zoned
+}
+
 // planBackfill notes what is written where a file lacks a field, and reports whether anything is. A file may leave out
 // the source of an identity partition, whose value engines then take from the manifest.
 func (e *examiner) planBackfill(f field, p schema.Path) bool {
-	if e.base.partitionsBy(f.ID) || !e.scope.Added.Covers(p) && e.target.Backfill != evolution.Always {
+	if e.base.partitionsBy(f.ID) || f.hasInitialDefault() || !e.scope.Added.Covers(p) && e.target.Backfill != evolution.Always {
 		return false
 	}
 	key := strings.ToLower(p.String())
@@ -212,6 +224,9 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 		return nil, evolution.Refuse(evolution.UnreadableFile, "location", "%s holds %d rows, and the table's manifest "+
 			"says %d. Put back the file that was committed.", o.URL, summary.Rows, f.Count()).Err()
 	}
+	if err := e.checkJoinedLineage(ctx, o, summary); err != nil {
+		return nil, err
+	}
 	ids, byName := summary.IDs, imported{matcher: e.matcher, entry: f}
 	m := e.matcher
 	unidentified := o.Join == nil && !anyID(summary.IDs)
@@ -248,6 +263,7 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 	if unidentified {
 		byName.amend(v, o.URL)
 	}
+	v.Recipe = append(v.Recipe, lineageSteps(summary)...)
 	switch {
 	case err != nil:
 		return v, err
@@ -268,10 +284,14 @@ func (e *examiner) checkKeys(v *filePlan, matches []match, leaves []splice.LeafS
 	for _, id := range e.newlyRequired {
 		p := e.schema.byID[id].Path
 		stored := storedPath(matches, p)
-		if v.computed[id] || stored == nil && v.fresh[id] || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {
+		given := v.fresh[id] || e.schema.byID[id].hasInitialDefault()
+		if v.computed[id] || stored == nil && given || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {
 			return l.Path.Within(stored) && l.Nulls == 0
 		}) {
 			continue
+		}
+		if !e.schema.leadsToKey(p) {
+			return evolution.RefuseRequired(p, url).Err()
 		}
 		return evolution.Refuse(evolution.KeyColumn, "key_columns", "Iceberg's identifier fields are required, and %s is "+
 			"null, or not known never to be, in %s. Give it a fill if it is new, or take it out of key_columns.", p, url).Err()

@@ -93,9 +93,12 @@ func (fs fields) find(p schema.Path) (field, bool) {
 
 func (f field) nested() bool { return f.Type == structType || f.Type == listType || f.Type == mapType }
 
+// hasInitialDefault reports whether files that lack the field are read as holding a value.
+func (f field) hasInitialDefault() bool { return f.stored["initial-default"] != nil }
+
 // hasDefault reports whether the field, or one inside it, has a default value, as in format version 3.
 func (f field) hasDefault() bool {
-	return f.stored["initial-default"] != nil || f.stored["write-default"] != nil || slices.ContainsFunc(f.Parts, field.hasDefault)
+	return f.hasInitialDefault() || f.stored["write-default"] != nil || slices.ContainsFunc(f.Parts, field.hasDefault)
 }
 
 func parseSchema(data []byte) (*tableSchema, error) {

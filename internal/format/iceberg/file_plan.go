@@ -77,6 +77,8 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	step.UTC = m.to.Type == "timestamptz"
 	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && to.Kind == schema.String {
 		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
+	} else if step.Cast == nil && m.stored.Kind == schema.Timestamp && step.UTC { // The same values, marked as instants.
+		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
 	} else if step.Cast == nil && m.stored.Kind == schema.Opaque && m.stored.Raw != m.to.Type {
 		v.refusals.Add(evolution.IncompatibleType, "columns", "%s is stored as %s, which sneeze does not convert. Leave it "+
 			"out of columns.", p, m.stored)
@@ -114,14 +116,15 @@ func (v *filePlan) fill(p schema.Path, work schema.Step, to field) (schema.Step,
 	if work.Compute != nil {
 		return v.compute(p, *work.Compute, to), true
 	}
-	step := schema.Step{Name: to.Name, Source: schema.New, ID: int32(to.ID), Type: work.Type, Fill: work.Fill}
+	step := schema.Step{Name: to.Name, Source: schema.New, ID: int32(to.ID), Type: work.Type, Fill: work.Fill,
+		UTC: to.Type == schema.Timestamptz}
 	if work.Fill == nil && v.nulls[to.ID] {
 		return v.null(to), true
 	}
 	if work.Fill == nil && work.Fields == nil {
 		return step, false
 	}
-	if work.Fill != nil && (!to.convertible() || spell(work.Type) != to.Type && work.Type.Kind != schema.Decimal) {
+	if work.Fill != nil && !to.writable() {
 		v.refusals.Add(evolution.IncompatibleType, "fill", "%s is of Iceberg's type %s, which sneeze does not write. Give "+
 			"it no fill.", p, to.Type)
 	}

@@ -24,6 +24,8 @@ type matcher struct {
 	successors map[int]int
 	// checkTypes is for files that were not written for the table, and so may hold any type under any name.
 	checkTypes bool
+	// zoned are the ids of the fields that have gained a zone since such files were written.
+	zoned map[int]bool
 }
 
 func (m *metadata) matcher() matcher {
@@ -49,6 +51,7 @@ func (m matcher) fields(parent schema.Path, stored schema.Fields, ids []splice.F
 
 func (m matcher) field(source int, p schema.Path, stored schema.Type, id splice.FieldID, to field) match {
 	mistyped := (m.checkTypes || stored.Kind == schema.Opaque) && !readsAs(stored, to)
+	mistyped = mistyped || m.checkTypes && m.zoned[to.ID]
 	found := match{source: source, path: p, stored: stored, to: to, stale: int(id.ID) != to.ID || mistyped}
 	switch {
 	case !stored.Nested() || ownTypes[stored.Kind] != to.Type:
@@ -94,4 +97,13 @@ func storedPath(matches []match, p schema.Path) (stored schema.Path) {
 		stored, matches = matches[i].path, matches[i].parts
 	}
 	return stored
+}
+
+// heir gives the field into which a restore puts the values of an earlier one. It is zero if there is none.
+func (m matcher) heir(was fieldAtPath) field {
+	if id, lives := successor(m.successors, was.ID, m.schema); lives {
+		return m.schema.byID[id].field
+	}
+	now, _ := m.schema.Fields.find(was.Path)
+	return now
 }

@@ -23,6 +23,7 @@ type metadata struct {
 	UUID          string             `json:"table-uuid"`
 	Location      string             `json:"location"`
 	LastSequence  int64              `json:"last-sequence-number"`
+	NextRowID     int64              `json:"next-row-id"`
 	LastUpdated   int64              `json:"last-updated-ms"`
 	LastColumn    int                `json:"last-column-id"`
 	LastPartition int                `json:"last-partition-id"`
@@ -44,11 +45,6 @@ type metadata struct {
 	document document
 	path     string       // As the catalog spells it. It is empty until the metadata is stored.
 	object   store.Object // What is at the path.
-}
-
-type sortOrder struct {
-	ID     int              `json:"order-id"`
-	Fields []partitionField `json:"fields"`
 }
 
 type snapshot struct {
@@ -102,8 +98,8 @@ func emptyMetadata(s table.Spec) *metadata {
 	m := &metadata{Version: 2, Location: cmp.Or(s.Location, unchosenLocation), LastPartition: firstPartitionID - 1,
 		schema: newSchema(0, nil, nil), Specs: []partitionSpec{{Fields: []partitionField{}}},
 		document: document{"current-snapshot-id": encode(-1), "refs": encode(object{})}}
-	if version := s.Parameters[versionProperty]; version != nil && *version == "1" {
-		m.Version = 1
+	if version := s.FormatVersion(); version == 1 || version == 3 {
+		m.Version = version
 	}
 	return m
 }

@@ -86,8 +86,10 @@ func origin(path string) string {
 }
 
 // successorPath names the file that takes another's place.
-func successorPath(m *metadata, path string) string {
-	return successorFolder(m, path) + "/" + namePrefix + origin(path) + "-" + uuid.NewString() + ".parquet"
+func successorPath(m *metadata, path string) string { return successorStem(m, path) + ".parquet" }
+
+func successorStem(m *metadata, path string) string {
+	return successorFolder(m, path) + "/" + namePrefix + origin(path) + "-" + uuid.NewString()
 }
 
 // successorFolder is the file's own only if that lies in the table's data folder. Any other may be one that add_files

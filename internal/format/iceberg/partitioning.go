@@ -3,9 +3,7 @@ package iceberg
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	ice "github.com/apache/iceberg-go"
@@ -18,7 +16,7 @@ import (
 
 const (
 	firstPartitionID = 1000
-	identity         = "identity"
+	identity         = evolution.Identity
 	void             = "void" // What version 1 leaves in the place of a field that was removed.
 )
 
@@ -53,24 +51,19 @@ func (f partitionField) text(s *tableSchema) string {
 	return fmt.Sprintf("%s(%s)", f.Transform, s.byID[f.Source].Path)
 }
 
-var transformPattern = regexp.MustCompile(`(?i)^\s*(?:(identity|year|month|day|hour)s?\s*\((.+)\)|` +
-	`(bucket|truncate)\s*\((?:\s*(\d{1,9})\s*,(.+)|(.+),\s*(\d{1,9})\s*)\))\s*$`)
-
-// parseTransform reads one item of partitioning, in the spelling of Athena, Spark or Trino.
+// parseTransform reads one item of partitioning.
 func parseTransform(text string, s *tableSchema) (partitionField, error) {
-	m := transformPattern.FindStringSubmatch(text)
-	if m == nil {
-		return partitionField{}, errors.New("it is none of identity(c), year(c), month(c), day(c), hour(c), bucket(n, c) and truncate(n, c)")
+	transform, p, err := evolution.ParseTransform(text)
+	if err != nil {
+		return partitionField{}, err
 	}
-	f := partitionField{Transform: strings.ToLower(m[1] + m[3])}
-	if width, err := strconv.Atoi(m[4] + m[7]); err == nil {
-		f.Transform += fmt.Sprintf("[%d]", width)
-	}
-	transform, err := ice.ParseTransform(f.Transform)
-	if err != nil || strings.HasSuffix(f.Transform, "[0]") {
-		return f, errors.New("its number must be at least 1")
-	}
-	p, err := schema.ParsePath(strings.TrimSpace(m[2] + m[5] + m[6]))
+	return bindTransform(transform, p, s)
+}
+
+// bindTransform finds the field that a transform reads, if it applies to that.
+func bindTransform(name string, p schema.Path, s *tableSchema) (partitionField, error) {
+	f := partitionField{Transform: name}
+	transform, err := ice.ParseTransform(name)
 	if err != nil {
 		return f, err
 	}

@@ -80,7 +80,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		{"a transform of nothing", refusalColumns, partitionedBy("day(nope)"), evolution.InvalidSetting, "not a column"},
 		{"no buckets", refusalColumns, partitionedBy("bucket(0, id)"), evolution.InvalidSetting, "at least 1"},
 		{"two units of time", refusalColumns, partitionedBy("day(at)", "hour(at)"), evolution.InvalidSetting, "already"},
-		{"a sort key", retyped, setting("sort-orders", []sortOrder{{Fields: []partitionField{{Source: 1}}}}), evolution.PinnedColumn, "sort order"},
+		{"a sort key", retyped, setting("sort-orders", []sortOrder{{Fields: []sortField{{Source: 1}}}}), evolution.PinnedColumn, "sort order"},
 		{"another branch", retyped, setting("refs", map[string]ref{"audit": {Type: "branch"}}), evolution.UnsupportedTable, "audit"},
 		{"retyping under equality deletes", retyped, func(w *world) { w.deleteWhere("id", `[[1]]`) }, evolution.PinnedColumn, "by the value"},
 		{"dropping under equality deletes", dropped, func(w *world) { w.deleteWhere("id", `[[1]]`) }, evolution.PinnedColumn, "by the value"},
@@ -89,7 +89,8 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		{"a new key with no fill", refusalColumns + ", k int", keyedBy("k"), evolution.KeyColumn, "k is null"},
 		{"a floating key", refusalColumns, keyedBy("f"), evolution.KeyColumn, "other than float"},
 		{"Iceberg's own parameter", refusalColumns, parameter("metadata_location", "x"), evolution.InvalidSetting, "for itself"},
-		{"an upgrade", refusalColumns, parameter(versionProperty, "3"), evolution.InvalidSetting, "never changes"},
+		{"a downgrade", refusalColumns, parameter(versionProperty, "1"), evolution.InvalidSetting, "never lowers"},
+		{"an unknown version", refusalColumns, parameter(versionProperty, "4"), evolution.InvalidSetting, "knows 1, 2 and 3"},
 		{"two columns into one", dropped, func(w *world) { renaming("id", "n")(&w.spec) }, evolution.RenameConflict, "both"},
 		{"a rename of some files", refusalColumns, func(w *world) {
 			w.spec.Renames = []evolution.Rename{{From: paths("old")[0], To: paths("n")[0], Files: "2020/**"}}

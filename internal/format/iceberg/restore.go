@@ -71,6 +71,9 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (r table.Rest
 	if err := cmp.Or(d.checkRestorable(), d.define(then.schema.Fields)); err != nil {
 		return r, err
 	}
+	if err := d.checkRestoredTypes(); err != nil {
+		return r, err
+	}
 	r = table.Restorable{ByID: d.base.nameByID(then), Then: then.named, Now: d.base.named, Contents: d.backupContents}
 	r.Columns = slices.DeleteFunc(then.schema.Fields.hiveType(), func(f schema.Field) bool {
 		return d.plan.Target.PartitionKeys.Index(f.Name) >= 0
@@ -102,6 +105,18 @@ func (d *draft) checkRestorable() error {
 	return nil
 }
 
+// checkRestoredTypes refuses to bring values back into a field of a type to which nothing is converted.
+func (d *draft) checkRestoredTypes() (err error) {
+	d.restoring.metadata.schema.Fields.walk(nil, func(was field, p schema.Path) {
+		now := d.matcher().heir(fieldAtPath{was, p})
+		if t := now.hiveType(); t.Iceberg != "" && !now.writable() && now.Type != was.Type {
+			err = table.RestoreConflict("%s is of Iceberg's type %s in the backup, and sneeze converts nothing to %s. Declare "+
+				"it as it was.", p, was.Type, t.Declaration())
+		}
+	})
+	return err
+}
+
 // restoredDeletes lists the backup's delete files, if a data file comes back that a truncate removed. Any other takes
 // the place of its own descendant, whose deleted rows stay deleted.
 func (d *draft) restoredDeletes(c *table.Changeset) []ice.ManifestEntry {
@@ -128,14 +143,18 @@ func (d *draft) backupContents(ctx context.Context, m *table.Manifest) (table.Co
 	return c, nil
 }
 
-// named gives a file's fields by their names in the schema. One that the schema lacks has none.
+// named gives a file's fields by their names in the schema. One that the schema lacks has none, but for row lineage.
 func (m *metadata) named(s splice.Summary) schema.Fields {
 	ids := s.IDs
 	if !anyID(ids) {
 		mapping, _ := parseMapping(m.Properties)
 		ids = idsByMapping(s.Fields, mapping)
 	}
-	return namedBy(s.Fields, m.matcher().fields(nil, s.Fields, ids, m.schema.Fields))
+	named := namedBy(s.Fields, m.matcher().fields(nil, s.Fields, ids, m.schema.Fields))
+	for _, step := range lineageSteps(s) {
+		named[step.Source].Name = step.Name
+	}
+	return named
 }
 
 func namedBy(stored schema.Fields, matches []match) schema.Fields {

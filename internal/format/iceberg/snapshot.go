@@ -25,7 +25,7 @@ const manifestEntries = 5000
 // fileDelta is what a snapshot does to the files of the one before.
 type fileDelta struct {
 	operation icetable.Operation
-	removed   map[string]bool
+	removed   map[string]bool // By keyOf.
 	added     []ice.ManifestEntry
 }
 
@@ -68,8 +68,7 @@ func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) 
 		return nil, err
 	}
 	var data bytes.Buffer
-	err = ice.WriteManifestList(w.m.Version, &data, w.id, s.ParentSnapshotID, &s.SequenceNumber, 0, append(list, kept...))
-	if err != nil {
+	if err := w.writeList(&data, &s, append(list, kept...)); err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", s.ManifestList, err)
 	}
 	_, err = w.out.put(ctx, s.ManifestList, w.like, data.Bytes())
@@ -92,7 +91,7 @@ func (c *fileDelta) batches(old contents) (batches []batch, kept []ice.ManifestF
 		}
 	}
 	for _, m := range old {
-		if slices.ContainsFunc(m.entries, func(e ice.ManifestEntry) bool { return c.removed[pathOf(e)] }) {
+		if slices.ContainsFunc(m.entries, func(e ice.ManifestEntry) bool { return c.removed[keyOf(e)] }) {
 			batches = append(batches, batch{m.PartitionSpecID(), m.ManifestContent(), false, m.entries})
 		} else if len(m.entries) > 0 {
 			kept = append(kept, m.ManifestFile)
@@ -120,7 +119,7 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 		write := writer.Existing
 		if b.adds {
 			write = writer.Add
-		} else if removed[pathOf(e)] {
+		} else if removed[keyOf(e)] {
 			write = writer.Delete
 		}
 		if write(e) != nil { // Its message may quote a partition's value.
@@ -140,6 +139,18 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 // successorEntry gives the entry of a file that stands for another. It keeps the partition and the data sequence number, so
 // exactly the same delete files apply to it.
 func successorEntry(m *metadata, old ice.ManifestEntry, path string, size int64, stats metrics) (ice.ManifestEntry, error) {
+	b, err := successorFile(m, old, path, size, stats)
+	if err != nil {
+		return nil, err
+	}
+	return inPlaceOf(old, b), nil
+}
+
+func inPlaceOf(old ice.ManifestEntry, b *ice.DataFileBuilder) ice.ManifestEntry {
+	return ice.NewManifestEntry(ice.EntryStatusADDED, nil, new(max(old.SequenceNum(), 0)), nil, b.Build())
+}
+
+func successorFile(m *metadata, old ice.ManifestEntry, path string, size int64, stats metrics) (*ice.DataFileBuilder, error) {
 	f := old.DataFile()
 	spec, err := m.librarySpec(f.SpecID())
 	if err != nil {
@@ -159,14 +170,10 @@ func successorEntry(m *metadata, old ice.ManifestEntry, path string, size int64,
 		}
 		b.EqualityFieldIDs(ids)
 	}
-	sequence := max(old.SequenceNum(), 0)
-	return ice.NewManifestEntry(ice.EntryStatusADDED, nil, &sequence, nil, b.Build()), nil
-}
-
-// canSortBy reports whether a sort order names only fields that the schema has.
-func (m *metadata) canSortBy(orderID int) bool {
-	gone := func(f partitionField) bool { return !m.schema.has(f.Source) }
-	return slices.ContainsFunc(m.SortOrders, func(o sortOrder) bool { return o.ID == orderID && !slices.ContainsFunc(o.Fields, gone) })
+	if first := f.FirstRowID(); first != nil {
+		b.FirstRowID(*first)
+	}
+	return b, nil
 }
 
 var avroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -209,7 +216,7 @@ func summarise(old contents, c *fileDelta) *icetable.Summary {
 		counts[forOthers+"-files-size"] += f.FileSizeBytes()
 	}
 	for _, e := range old.all() {
-		if c.removed[pathOf(e)] {
+		if c.removed[keyOf(e)] {
 			count(e, "deleted", "removed")
 		} else {
 			count(e, "total", "total")

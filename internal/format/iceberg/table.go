@@ -15,6 +15,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -51,8 +52,12 @@ func (t *icebergTable) Describe(context.Context) (table.Snapshot, error) {
 	m, entry := t.base, withMetadata(t.entry, t.base)
 	o := table.Describe(entry, table.Iceberg)
 	o.Columns, o.PartitionKeys = m.schema.Fields.hiveType(), nil
+	o.Required, o.SortOrder, o.FormatVersion = evolution.PathSet{}, m.describeSortOrder(), m.Version
 	for i, f := range m.schema.Fields {
 		o.Columns[i].Comment = f.Doc
+		if f.Required {
+			o.Required.Add(schema.Path{f.Name})
+		}
 	}
 	spec := t.spec
 	if t.rest != nil && len(spec.Columns) == 0 { // An import declares the entry's columns, and this catalog lists none.

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,10 +15,9 @@ var ownTypes = map[schema.Kind]string{
 	schema.Struct: structType, schema.Array: listType, schema.Map: mapType,
 }
 
-// shownTypes have no Hive name, and are declared as Iceberg's own Glue catalog shows them.
-var shownTypes = map[string]schema.Kind{
-	"timestamptz": schema.Timestamp, "timestamp_ns": schema.Timestamp, "timestamptz_ns": schema.Timestamp,
-	"uuid": schema.String, "time": schema.String, "fixed": schema.Binary,
+// nanosecondTypes cannot be declared. A declared timestamp stands for either, and a timestamptz for the one with a zone.
+var nanosecondTypes = map[string]schema.Type{
+	"timestamp_ns": {Kind: schema.Timestamp}, "timestamptz_ns": {Kind: schema.Timestamp, Iceberg: schema.Timestamptz},
 }
 
 // spell gives Iceberg's name for a declared type, or "" if it has none.
@@ -25,7 +25,7 @@ func spell(t schema.Type) string {
 	if t.Kind == schema.Decimal {
 		return fmt.Sprintf("decimal(%d, %d)", t.Precision, t.Scale)
 	}
-	return ownTypes[t.Kind]
+	return cmp.Or(t.Iceberg, ownTypes[t.Kind])
 }
 
 func (fs fields) hiveType() schema.Fields {
@@ -43,9 +43,11 @@ func (f field) hiveType() schema.Type {
 			return schema.Type{Kind: kind, Fields: f.Parts.hiveType()}
 		}
 	}
-	name, _, _ := strings.Cut(f.Type, "[")
-	if kind, ok := shownTypes[name]; ok {
-		return schema.Type{Kind: kind}
+	if t, ok := schema.OfIceberg(f.Type); ok {
+		return t
+	}
+	if t, ok := nanosecondTypes[f.Type]; ok {
+		return t
 	}
 	if strings.HasPrefix(f.Type, "decimal") {
 		return schema.ParseStored(f.Type)
@@ -58,11 +60,15 @@ func (f field) convertible() bool {
 	return f.Type != "uuid" && f.Type != "time" && f.hiveType().Kind != schema.Opaque
 }
 
+// writable reports whether sneeze can write values of a scalar field's type.
+func (f field) writable() bool {
+	t := f.hiveType()
+	return t.Kind == schema.Decimal || spell(t) == f.Type && (t.Iceberg == "" || t.Iceberg == schema.Timestamptz)
+}
+
 // takesNulls reports whether sneeze can write the field as nulls. It cannot give ids to the parts of a null struct.
 func (f field) takesNulls() bool {
-	t := f.hiveType()
-	writable := spell(t) == f.Type || t.Kind == schema.Decimal || f.Type == "timestamptz"
-	return writable && !f.Required && !f.nested() && !f.hasDefault()
+	return f.writable() && !f.Required && !f.nested() && !f.hasDefault()
 }
 
 // promotes reports whether every version of Iceberg reads files of one type under the other.

@@ -141,9 +141,11 @@ func (m *metadata) apply(r request, current *tableSchema, now int64) (*metadata,
 		return nil, fmt.Errorf("drafting the metadata: %w", err)
 	}
 	d.set("last-column-id", next.LastColumn)
-	if m.Version == 1 {
+	if next.Version == 1 {
 		d.set("schema", text)
 		d.set("partition-spec", next.defaultSpec().Fields)
+	} else if m.Version == 1 {
+		d.remove("schema", "partition-spec")
 	}
 	next.path = fmt.Sprintf("%s/%05d-%s.metadata.json", next.folder("metadata"), generation(m.path)+1, uuid.NewString())
 	return next, nil

@@ -58,7 +58,11 @@ func (d *draft) checkOtherSnapshots() error {
 		effects = append(effects, "Retyping "+r.from.String()+" rewrites the files of the main branch only, and it would read as null")
 	}
 	for _, id := range d.examiner.newlyRequired {
-		effects = append(effects, "Making "+d.schema.byID[id].Path.String()+" a key checks the files of the main branch only, and it may be null")
+		p, what := d.schema.byID[id].Path, " required"
+		if d.schema.leadsToKey(p) {
+			what = " a key"
+		}
+		effects = append(effects, "Making "+p.String()+what+" checks the files of the main branch only, and it may be null")
 	}
 	branches, staged := d.base.branches(), d.base.staged()
 	for _, effect := range effects {
@@ -74,7 +78,12 @@ func (d *draft) checkOtherSnapshots() error {
 	return refusals.Err()
 }
 
-// newlyRequired lists the ids of the identifier fields, and of the structs around them, that were not required before.
+// leadsToKey reports whether a path is that of an identifier field, or of a struct around one.
+func (s *tableSchema) leadsToKey(p schema.Path) bool {
+	return slices.ContainsFunc(s.Identifiers, func(id int) bool { return s.byID[id].Path.Within(p) })
+}
+
+// newlyRequired lists the ids of the columns, identifier fields and structs around those that were not required before.
 func newlyRequired(from *tableSchema, m matcher) (ids []int) {
 	to, required := m.schema, map[int]bool{}
 	for id, f := range from.byID {
@@ -82,8 +91,7 @@ func newlyRequired(from *tableSchema, m matcher) (ids []int) {
 		required[now] = f.Required
 	}
 	to.Fields.walk(nil, func(f field, p schema.Path) {
-		leadsToKey := slices.ContainsFunc(to.Identifiers, func(id int) bool { return to.byID[id].Path.Within(p) })
-		if f.Required && !required[f.ID] && leadsToKey {
+		if f.Required && !required[f.ID] && (len(p) == 1 || to.leadsToKey(p)) {
 			ids = append(ids, f.ID)
 		}
 	})

@@ -52,7 +52,7 @@ func Fields(columns string) (schema.Fields, error) {
 		t, ok := fileOnlyTypes[text]
 		if !ok {
 			var err error
-			if t, err = schema.Parse(text); err != nil {
+			if t, err = schema.ParseDeclared(text); err != nil {
 				return nil, fmt.Errorf("column %q: %w", name, err)
 			}
 		}

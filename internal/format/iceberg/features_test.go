@@ -1,0 +1,192 @@
+package iceberg
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	ice "github.com/apache/iceberg-go"
+
+	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/splice"
+)
+
+func sortedBy(texts ...string) []evolution.SortField {
+	order := []evolution.SortField{}
+	for _, text := range texts {
+		order = append(order, must(evolution.ParseSortField(text)))
+	}
+	return order
+}
+
+func (w *world) wantTypes(want ...string) {
+	w.t.Helper()
+	var got []string
+	for _, f := range w.metadata().schema.Fields {
+		got = append(got, f.Type)
+	}
+	if !slices.Equal(got, want) {
+		w.t.Fatalf("the types are %q, want %q", got, want)
+	}
+}
+
+func TestOwnTypesAreDeclaredAndTheirHiveNamesStillMatch(t *testing.T) {
+	w := newWorld(t, "id int", `[[1]]`)
+	w.spec.Columns, w.spec.Fill = cols("id int, at timestamptz, k uuid, t time, f fixed(4)"), fill("at", "2024-01-02 03:04:05")
+	w.wantPlan("add at: timestamptz", "add k: uuid", "add t: time", "add f: fixed(4)")
+	w.apply()
+	w.wantTypes("int", "timestamptz", "uuid", "time", "fixed[4]")
+	w.wantRows(`[[1,"2024-01-02 03:04:05",null,null,null]]`)
+	w.spec.Columns = cols("id int, at timestamp, k string, t string, f binary")
+	w.wantPlan()
+	for _, columns := range []string{"id uuid", "id int, k time", "id int, f fixed(5)"} {
+		w.spec.Columns, w.spec.Fill = cols(columns), evolution.Fill{}
+		w.wantRefused(evolution.IncompatibleType, "converts nothing")
+	}
+	w.spec.Columns, w.spec.Fill = cols("id int, more fixed(1)"), fill("more", "YQ==")
+	w.wantRefused(evolution.IncompatibleType, "does not write")
+	w.spec.Columns, w.spec.Fill = cols("id int, more uuid"), evolution.Fill{}
+	w.spec.Computes = []evolution.Compute{{Path: paths("more")[0], Using: "'text'"}}
+	w.wantRefused(evolution.IncompatibleType, "does not write")
+}
+
+func TestATimestampGainsAZone(t *testing.T) {
+	const rows = `[[1,"2024-01-02 03:04:05"]]`
+	w := newWorld(t, "id int, at timestamp", rows)
+	w.spec.Columns, w.spec.Policy.WritersPausedFor = cols("id int, at timestamptz"), nil
+	w.wantRefused(evolution.UnsafeWriters, "writers_paused_for")
+	w.spec.Policy.WritersPausedFor = paths("at")
+	old := w.metadata().schema.Fields
+	w.wantPlan("zone at: timestamp -> timestamptz")
+	w.apply()
+	w.wantTypes("int", "timestamptz")
+	w.wantRows(rows)
+	w.appendAs(old, `[[2,"2024-01-02 03:04:06"]]`) // A writer that was not paused after all.
+	w.apply()
+	w.wantRows(`[[1,"2024-01-02 03:04:05"],[2,"2024-01-02 03:04:06"]]`)
+}
+
+func TestLocalTimesAreComputedAsTheyGainAZone(t *testing.T) {
+	w := newWorld(t, "at timestamp", `[["2024-01-02 03:04:05"]]`)
+	w.spec.Computes = []evolution.Compute{{Path: paths("at")[0], Using: `date_add('hour', -1, "at")`}}
+	w.become("at timestamptz")
+	w.append(`[["2024-01-02 05:00:00"]]`)
+	w.wantPlan()
+	w.wantRows(`[["2024-01-02 02:04:05"],["2024-01-02 05:00:00"]]`)
+}
+
+func TestRequiredGoesBothWays(t *testing.T) {
+	w := newWorld(t, "id int, n int", `[[1,null]]`)
+	w.spec.Required = map[string]bool{"n": true}
+	w.wantRefused(evolution.InvalidSetting, "n is required, and is null")
+	w.spec.Columns, w.spec.Required = cols("id int, n int, more int"), map[string]bool{"id": true, "more": true}
+	w.wantRefused(evolution.InvalidSetting, "more is required")
+	w.spec.Fill = fill("more", "7")
+	w.wantPlan("add more: int", "require id: optional -> required", "require more: optional -> required")
+	w.apply()
+	w.wantRows(`[[1,null,7]]`)
+	w.spec.Required = nil
+	w.wantPlan()
+	w.spec.Required, w.spec.KeyColumns = map[string]bool{"id": false}, paths("id")
+	w.wantRefused(evolution.KeyColumn, "required = false")
+	w.spec.KeyColumns = nil
+	w.wantPlan("relax id: required -> optional")
+	w.apply()
+}
+
+func TestTheSortOrderFollowsItsColumns(t *testing.T) {
+	w := newWorld(t, "id int, at timestamp", `[[1,null]]`)
+	w.spec.SortOrder = sortedBy("day(at) DESC", "id nulls last")
+	w.wantPlan("sort by day(at) desc nulls last, id asc nulls last")
+	w.apply()
+	w.spec.Columns, w.spec.Renames = cols("key string, at timestamp"), []evolution.Rename{rename("id", "key")}
+	w.spec.SortOrder = sortedBy("day(at) desc", "key nulls last")
+	w.wantPlan("rename id -> key", "widen key: int -> string")
+	w.apply()
+	w.spec.SortOrder = sortedBy("day(key)")
+	w.wantRefused(evolution.InvalidSetting, "does not apply")
+	w.spec.SortOrder = nil
+	w.wantPlan()
+	w.spec.SortOrder = sortedBy()
+	w.wantPlan("sort by nothing")
+	w.apply()
+}
+
+func TestAnUpgradedTableKeepsItsRowIDs(t *testing.T) {
+	w := emptyWorld(t, "n int")
+	version := func(v string) { w.spec.Parameters = map[string]*string{versionProperty: &v} }
+	version("1")
+	w.create()
+	w.append(`[[1],[2]]`)
+	version("3")
+	w.wantPlan("update parameter format-version", "upgrade format-version 1 -> 3")
+	w.spec.Columns = cols("n double")
+	w.wantRefused(evolution.InvalidSetting, "one at a time")
+	w.become("n int")
+	w.append(`[[3]]`)
+	firstIDs := func() (ids []string) {
+		for _, e := range w.contents().data() {
+			ids = append(ids, fmt.Sprint(origin(pathOf(e)), " ", *e.DataFile().FirstRowID()))
+		}
+		return slices.Sorted(slices.Values(ids))
+	}
+	before := firstIDs()
+	w.become("n string")
+	w.wantRows(`[["1"],["2"],["3"]]`)
+	if after := firstIDs(); !slices.Equal(after, before) {
+		t.Errorf("the first row ids were %q, and are %q", before, after)
+	}
+}
+
+func TestVersion3TakesNoPositionDeleteFile(t *testing.T) {
+	w := newWorld(t, "n int")
+	w.deleteRows(positions{w.append(`[[1],[2]]`): {0}})
+	w.spec.Parameters = map[string]*string{versionProperty: new("3")}
+	w.apply()
+	w.spec.Columns = cols("n string")
+	w.wantRefused(evolution.UnsupportedTable, "rewrite_position_delete_files")
+}
+
+// The vectors' bytes are opaque to sneeze, so each is just the id of the row that its file stores.
+func TestVectorsAndStoredRowIDsFollowTheirFiles(t *testing.T) {
+	w := emptyWorld(t, "n int, note string")
+	w.spec.Parameters = map[string]*string{versionProperty: new("3")}
+	w.create()
+	stored := append(slices.Clone(w.metadata().schema.Fields), field{ID: rowIDField, Name: "_row_id", Type: "long"})
+	const shared = home + "/data/deletes.puffin"
+	w.put(shared, []byte("PFA178"))
+	for i, rows := range []string{`[[1,"a",7]]`, `[[2,"b",8]]`} {
+		vector := must(ice.NewDataFileBuilder(*ice.UnpartitionedSpec, ice.EntryContentPosDeletes, shared, ice.PuffinFile, nil, nil, nil, 1, 6))
+		w.commitFiles(nil, vector.ReferencedDataFile(w.appendAs(stored, rows)).ContentOffset(int64(4+i)).ContentSizeInBytes(1))
+	}
+	want := func(after string) {
+		t.Helper()
+		var got []string
+		for _, e := range slices.DeleteFunc(w.contents().all(), isData) {
+			vector, _, err := w.source().blob(t.Context(), e.DataFile())
+			w.check(err)
+			path := *e.DataFile().ReferencedDataFile()
+			file := must(w.tables().Files.Open(t.Context(), must(w.store.Stat(t.Context(), path))))
+			leaves := file.Statistics()
+			i := slices.IndexFunc(leaves, func(l splice.LeafStatistics) bool { return l.ID == rowIDField })
+			if i < 0 || !w.contents().keys()[path] {
+				t.Fatalf("after %s, %s has no row ids, or is not in the table", after, path)
+			}
+			got = append(got, fmt.Sprint(string(vector), " ", leaves[i].Min[0]))
+		}
+		if slices.Sort(got); !slices.Equal(got, []string{"7 7", "8 8"}) {
+			t.Fatalf("after %s, the vectors and the row ids are %q", after, got)
+		}
+	}
+	w.spec.Policy.Drop = paths("note")
+	w.become("n string")
+	want("a retype")
+	w.restore(w.lastBackup(), "n string, note string")
+	w.apply()
+	want("a restore")
+	w.spec.Restore = evolution.Trigger{}
+	w.truncate("once")
+	w.restore(w.lastBackup(), "n string, note string")
+	w.apply()
+	want("a truncate and its restore")
+}
