@@ -183,7 +183,7 @@ func (p *Plan) definition(s Spec, o Observed) {
 		p.add(Change{Verb: Update, Subject: Description, Detail: "description"})
 	}
 	p.parameters(s, o)
-	if s.Location != o.Location {
+	if s.moves(o) {
 		p.add(Change{Verb: Update, Subject: Location, Detail: "location"})
 		p.notef("The table is repointed from %s to %s. No data moves.", o.Location, s.Location)
 	}

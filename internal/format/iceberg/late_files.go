@@ -49,8 +49,8 @@ func (t *icebergTable) Unnamed(ctx context.Context, files []table.PartitionedFil
 			return nil, err
 		}
 		named := map[string]bool{}
-		for path := range held.paths() {
-			url, _ := locate(path) // One that cannot be reached is none of these.
+		for _, e := range held.all() {
+			url, _ := locate(pathOf(e)) // One that cannot be reached is none of these.
 			named[url] = true
 		}
 		files = slices.DeleteFunc(files, func(f table.PartitionedFile) bool { return named[f.URL] })
