@@ -130,3 +130,6 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
+
+// This makes the provider start sooner. The package's comment says how.
+replace github.com/substrait-io/substrait => ./third_party/substrait
