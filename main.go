@@ -2,13 +2,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"log"
 	"os"
 
-	framework "github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"terraform.local/sneeze/internal/provider"
@@ -27,12 +25,7 @@ func main() {
 	}
 	debug := flag.Bool("debug", false, "keep running, so that a debugger and Terraform can attach")
 	flag.Parse()
-	// Left alone, the plugin SDK traces every attribute for Terraform to parse and discard, which slows a large plan.
-	if cmp.Or(os.Getenv("TF_LOG"), os.Getenv("TF_LOG_PROVIDER"), os.Getenv("TF_LOG_SDK")) == "" {
-		_ = os.Setenv("TF_LOG_SDK", "error")
-	}
-	start := func() framework.Provider { return provider.New(version) }
-	if err := providerserver.Serve(context.Background(), start, providerserver.ServeOpts{Address: provider.Address, Debug: *debug}); err != nil {
+	if err := provider.Serve(context.Background(), version, providerserver.ServeOpts{Debug: *debug}); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -36,6 +36,13 @@ var benchmarks = []benchmark{
 	{"convert", "converting 10,000 files beside pyiceberg and deltalake, and ten times as many", runConvert},
 }
 
+// processes are what the benchmarks start this program again for, to measure and profile it alone.
+var processes = map[string]func(context.Context, []string) error{
+	workerCommand:   runWorker,
+	convertCommand:  runConvertWorker,
+	providerCommand: runProvider,
+}
+
 // bench is what the benchmarks of one run share.
 type bench struct {
 	dir      string // Scratch space, removed at the end.
@@ -60,11 +67,8 @@ func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		return usage()
 	}
-	if args[0] == workerCommand {
-		return runWorker(ctx, args[1:])
-	}
-	if args[0] == convertCommand {
-		return runConvertWorker(ctx, args[1:])
+	if work, measured := processes[args[0]]; measured {
+		return profiled(args[0], func() error { return work(ctx, args[1:]) })
 	}
 	if args[0] == peakCommand {
 		return runPeak(ctx, args[1:])
@@ -103,6 +107,10 @@ func newBench(name string, args []string) (b *bench, err error) {
 	flags.IntVar(&b.files, "files", 100_000, "in the larger table of scale and of convert")
 	flags.IntVar(&b.runs, "runs", 3, "how often to time each case; the median is shown")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on the disk to measure")
+	flags.Func("profile", "a folder for the CPU and heap profiles of sneeze's processes", func(folder string) error {
+		folder, err := filepath.Abs(folder)
+		return errors.Join(err, os.MkdirAll(folder, 0o700), os.Setenv(profileVariable, folder))
+	})
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}

@@ -10,11 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform.local/sneeze/internal/provider"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/testkit/tfcli"
 )
 
-const peakCommand = "peak"
+const peakCommand, providerCommand = "peak", "provider"
 
 // launcher is installed as the provider, so that the provider's memory is measured apart from Terraform's.
 const launcher = "#!/bin/sh\nexec \"$BENCH_SELF\" " + peakCommand + " \"$BENCH_PEAKS\" \"$BENCH_PROVIDER\"\n"
@@ -25,12 +28,20 @@ func runPeak(ctx context.Context, args []string) error {
 		return usage()
 	}
 	cmd := exec.CommandContext(ctx, args[1])
+	if os.Getenv(profileVariable) != "" {
+		cmd = exec.CommandContext(ctx, os.Args[0], providerCommand)
+	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
 		return err
 	}
 	old, _ := os.ReadFile(args[0]) // The first run finds none.
 	return os.WriteFile(args[0], fmt.Appendln(old, peakMiB(cmd)), 0o600)
+}
+
+// runProvider takes the built provider's place under -profile.
+func runProvider(ctx context.Context, _ []string) error {
+	return provider.Serve(ctx, "dev", providerserver.ServeOpts{})
 }
 
 // workspace is a Terraform configuration that uses a fresh build of the provider.
@@ -41,8 +52,8 @@ type workspace struct {
 
 // workspace takes the body of the provider block.
 func (b *bench) workspace(ctx context.Context, settings string) (*workspace, error) {
-	provider, script := filepath.Join(b.dir, "provider"), filepath.Join(b.dir, "terraform-provider-sneeze")
-	if _, err := output(exec.CommandContext(ctx, "go", "build", "-o", provider, "terraform.local/sneeze")); err != nil {
+	built, script := filepath.Join(b.dir, "provider"), filepath.Join(b.dir, "terraform-provider-sneeze")
+	if _, err := output(exec.CommandContext(ctx, "go", "build", "-o", built, "terraform.local/sneeze")); err != nil {
 		return nil, err
 	}
 	self, err := os.Executable()
@@ -57,7 +68,8 @@ func (b *bench) workspace(ctx context.Context, settings string) (*workspace, err
 		return nil, err
 	}
 	w.peaks = filepath.Join(w.Dir, "peaks")
-	w.Env = []string{"BENCH_SELF=" + self, "BENCH_PEAKS=" + w.peaks, "BENCH_PROVIDER=" + provider}
+	w.Env = []string{"BENCH_SELF=" + self, "BENCH_PEAKS=" + w.peaks, "BENCH_PROVIDER=" + built}
+	w.Env = append(w.Env, profileVariable+"="+os.Getenv(profileVariable))
 	if err := os.WriteFile(script, []byte(launcher), 0o700); err != nil {
 		return nil, err
 	}
