@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/schema"
 )
 
@@ -77,7 +78,7 @@ func (v *Vector) setFieldsByName(row int, object gjson.Result) (state State) {
 		case i < 0:
 		case v.Parts[i].States[row] == Valid:
 			state = unsureJSON
-		case name != key.Str && !ascii([]byte(key.Str)):
+		case name != key.Str && !convert.ASCII([]byte(key.Str)):
 			state = unsureText
 		default:
 			v.Parts[i].setText(row, member.Raw)

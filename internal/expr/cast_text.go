@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/schema"
 )
 
@@ -38,14 +39,6 @@ func fromText(to schema.Type) kernel {
 // javaTrim takes off spaces and control characters, as String.trim does.
 func javaTrim(s []byte) []byte { return bytes.TrimFunc(s, func(r rune) bool { return r <= ' ' }) }
 
-func ascii(s []byte) bool {
-	var all byte
-	for _, c := range s {
-		all |= c
-	}
-	return all < utf8.RuneSelf
-}
-
 // notNumber is the state of a text that is no number to us. Java also reads the digits of other scripts.
 func notNumber(s []byte) State {
 	if bytes.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf && unicode.IsDigit(r) }) {
@@ -55,7 +48,7 @@ func notNumber(s []byte) State {
 }
 
 func textToBoolean(s []byte) (int64, State) {
-	if len(s) > len("false") || !ascii(s) {
+	if len(s) > len("false") || !convert.ASCII(s) {
 		return 0, doesNotCast
 	}
 	switch string(bytes.ToLower(s)) {

@@ -139,12 +139,8 @@ func building(f func(b []byte, args []*Vector, row int) ([]byte, State)) kernel 
 			if state != Valid {
 				continue
 			}
-			start := len(out.arena)
 			grown, state := f(out.arena, args, row)
-			out.States[row] = state
-			if state == Valid {
-				out.arena, out.bytes[row] = grown, grown[start:len(grown):len(grown)]
-			}
+			out.setGrown(row, grown, state)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/schema"
 )
 
@@ -18,13 +19,13 @@ var textFunctions = []Function{
 		Name:      "lower",
 		Arguments: "text",
 		Gives:     "The text in lower case",
-		bind:      form(textType, changeCase(unicode.ToLower), textType),
+		bind:      form(textType, changeCase(unicode.ToLower, 'A', 'Z'), textType),
 	},
 	{
 		Name:      "upper",
 		Arguments: "text",
 		Gives:     "The text in upper case",
-		bind:      form(textType, changeCase(unicode.ToUpper), textType),
+		bind:      form(textType, changeCase(unicode.ToUpper, 'a', 'z'), textType),
 	},
 	{Name: "trim", Arguments: "text[, characters]", Gives: "The text without white space, or those characters, at either end",
 		bind: bindTrim(bytes.TrimFunc)},
@@ -109,14 +110,14 @@ func offsetOf(s []byte, characters int64) int {
 	return offset
 }
 
-// changeCase maps each character by itself, as Trino does.
-func changeCase(change func(rune) rune) kernel {
+// changeCase maps each character by itself, as Trino does. Of ASCII, only the letters from first to last change.
+func changeCase(change func(rune) rune, first, last byte) kernel {
 	var table [utf8.RuneSelf]byte
 	for c := range table {
 		table[c] = byte(change(rune(c)))
 	}
-	return spelling(func(b, s []byte) ([]byte, State) {
-		if ascii(s) {
+	spell := func(b, s []byte) ([]byte, State) {
+		if convert.ASCII(s) {
 			b = append(b, s...)
 			added := b[len(b)-len(s):]
 			for i, c := range added {
@@ -133,7 +134,19 @@ func changeCase(change func(rune) rune) kernel {
 			b, s = utf8.AppendRune(b, changed), s[size:]
 		}
 		return b, Valid
-	})
+	}
+	return func(out *Vector, args []*Vector) {
+		for row, s := range args[0].bytes {
+			switch {
+			case out.States[row] != Valid:
+			case convert.ASCIIWithout(s, first, last):
+				out.bytes[row] = s
+			default:
+				grown, state := spell(out.arena, s)
+				out.setGrown(row, grown, state)
+			}
+		}
+	}
 }
 
 // caseIsSettled excludes the blocks in which Unicode has added cases since version 13, which Java 17 follows.

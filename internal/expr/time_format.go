@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform.local/sneeze/internal/convert"
 )
 
 // Specifier is a letter of the formats that date_format and date_parse take, after a %.
@@ -173,7 +175,7 @@ type reading struct {
 }
 
 func readFormatted(text []byte, parts []formatPart) (int64, State) {
-	if !ascii(text) {
+	if !convert.ASCII(text) {
 		return 0, unsureSpelling
 	}
 	r := reading{scanner: scanner{text}, civil: civil{month: 1, day: 1}}

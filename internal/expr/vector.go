@@ -148,6 +148,14 @@ func (v *Vector) keep(text string) []byte {
 	return v.arena[start:len(v.arena):len(v.arena)]
 }
 
+// setGrown gives a row the text that has been appended to the arena, unless the row has failed.
+func (v *Vector) setGrown(row int, grown []byte, state State) {
+	v.States[row] = state
+	if state == Valid {
+		v.arena, v.bytes[row] = grown, grown[len(v.arena):len(grown):len(grown)]
+	}
+}
+
 // liftFailures makes each row fail that has a part that does.
 func (v *Vector) liftFailures() {
 	for row, state := range v.States {
@@ -175,37 +183,49 @@ func (v *Vector) liftFailures() {
 // rows are null. Failures are those among the values that could not be read. Texts are not copied.
 func (v *Vector) Load(levels []uint32, present uint32, values convert.Values, failures []convert.Failure) {
 	v.reset(len(levels))
-	next := 0
+	states, next := v.States, 0
 	for row, level := range levels {
 		switch {
 		case level != present:
-			v.States[row] = Null
+			states[row] = Null
 			continue
 		case len(failures) > 0 && failures[0].Index == next:
-			v.States[row] = Unreadable
-			failures = failures[1:]
+			states[row], failures = Unreadable, failures[1:]
 		default:
-			v.States[row] = Valid
-			v.load(row, &values, next)
+			states[row] = Valid
 		}
 		next++
 	}
-}
-
-func (v *Vector) load(row int, values *convert.Values, at int) {
 	switch kind := v.Type.Kind; {
 	case len(v.bytes) > 0:
-		v.bytes[row] = values.Bytes[at]
+		spread(v.bytes, v.States, values.Bytes, same)
 	case len(v.floats) > 0:
-		v.floats[row] = values.Floats[at]
+		spread(v.floats, v.States, values.Floats, same)
 	case kind == schema.Decimal && v.Type.Precision > shortPrecision:
-		v.decimals[row] = values.Decimals[at]
+		spread(v.decimals, v.States, values.Decimals, same)
 	case kind == schema.Decimal:
-		v.decimals[row] = decimal128.FromI64(values.Ints[at])
+		spread(v.decimals, v.States, values.Ints, decimal128.FromI64)
 	case kind == schema.Timestamp:
-		v.ints[row] = values.Times[at].Seconds*microsPerSecond + int64(values.Times[at].Nanos/1000)
+		spread(v.ints, v.States, values.Times, func(t convert.Time) int64 {
+			return t.Seconds*microsPerSecond + int64(t.Nanos/1000)
+		})
 	default:
-		v.ints[row] = values.Ints[at]
+		spread(v.ints, v.States, values.Ints, same)
+	}
+}
+
+func same[T any](value T) T { return value }
+
+// spread gives the values in turn to the rows that are not null, passing over those that have failed.
+func spread[A, B any](rows []B, states []State, values []A, hold func(A) B) {
+	next := 0
+	for row, state := range states {
+		if state == Valid {
+			rows[row] = hold(values[next])
+		}
+		if state != Null {
+			next++
+		}
 	}
 }
 
@@ -214,21 +234,29 @@ func (v *Vector) Export(rows []uint32, out *convert.Values) {
 	*out = convert.Values{
 		Ints: out.Ints[:0], Floats: out.Floats[:0], Decimals: out.Decimals[:0], Bytes: out.Bytes[:0], Times: out.Times[:0],
 	}
-	for _, row := range rows {
-		switch kind := v.Type.Kind; {
-		case len(v.bytes) > 0:
-			out.Bytes = append(out.Bytes, v.bytes[row])
-		case len(v.floats) > 0:
-			out.Floats = append(out.Floats, v.floats[row])
-		case kind == schema.Decimal && v.Type.Precision > shortPrecision:
-			out.Decimals = append(out.Decimals, v.decimals[row])
-		case kind == schema.Decimal:
-			out.Ints = append(out.Ints, int64(v.decimals[row].LowBits()))
-		case kind == schema.Timestamp:
-			seconds := floorDiv(v.ints[row], microsPerSecond)
-			out.Times = append(out.Times, convert.Time{Seconds: seconds, Nanos: int32(v.ints[row]-seconds*microsPerSecond) * 1000})
-		default:
-			out.Ints = append(out.Ints, v.ints[row])
-		}
+	switch kind := v.Type.Kind; {
+	case len(v.bytes) > 0:
+		gather(&out.Bytes, v.bytes, rows, same)
+	case len(v.floats) > 0:
+		gather(&out.Floats, v.floats, rows, same)
+	case kind == schema.Decimal && v.Type.Precision > shortPrecision:
+		gather(&out.Decimals, v.decimals, rows, same)
+	case kind == schema.Decimal:
+		gather(&out.Ints, v.decimals, rows, func(d int128) int64 { return int64(d.LowBits()) })
+	case kind == schema.Timestamp:
+		gather(&out.Times, v.ints, rows, func(micros int64) convert.Time {
+			seconds := floorDiv(micros, microsPerSecond)
+			return convert.Time{Seconds: seconds, Nanos: int32(micros-seconds*microsPerSecond) * 1000}
+		})
+	default:
+		gather(&out.Ints, v.ints, rows, same)
+	}
+}
+
+func gather[A, B any](out *[]B, values []A, rows []uint32, store func(A) B) {
+	resize(out, len(rows))
+	gathered := *out
+	for i, row := range rows {
+		gathered[i] = store(values[row])
 	}
 }

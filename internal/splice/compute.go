@@ -7,6 +7,7 @@ import (
 	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/expr"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/splice/page"
 )
 
 // evaluation runs a computation over one row group, batch by batch.
@@ -210,7 +211,7 @@ type shredder struct {
 	places   []uint32 // Of the values, in the leaf's own vector.
 }
 
-func (s *shredder) shred(l *leaf, b batch, from, to int) {
+func (s *shredder) addNested(l *leaf, b batch, from, to int) {
 	s.rep, s.def, s.places = s.rep[:0], s.def[:0], s.places[:0]
 	for row := from; row < to; row++ {
 		if level := b.levels[row]; level == l.computation.defined {
@@ -218,6 +219,29 @@ func (s *shredder) shred(l *leaf, b batch, from, to int) {
 		} else {
 			s.rep, s.def = append(s.rep, 0), append(s.def, level)
 		}
+	}
+}
+
+// addScalars is addNested for a field that is its own leaf, and so has one entry for each row.
+func (s *shredder) addScalars(states []expr.State, levels []uint32, defined uint32, from int) {
+	clear(page.Resize(&s.rep, len(levels)))
+	def, places := page.Resize(&s.def, len(levels)), page.Resize(&s.places, len(levels))
+	values := 0
+	for i, level := range levels {
+		def[i] = level
+		if level == defined && states[i] == expr.Valid {
+			def[i], places[values] = level+1, uint32(from+i)
+			values++
+		}
+	}
+	s.places = places[:values]
+}
+
+func (s *shredder) shred(l *leaf, b batch, from, to int) {
+	if len(l.route) == 0 {
+		s.addScalars(b.result.States[from:to], b.levels[from:to], l.computation.defined, from)
+	} else {
+		s.addNested(l, b, from, to)
 	}
 	v := b.result
 	for _, part := range l.route {

@@ -93,3 +93,16 @@ func TestComputeRefusesDatesThatSparksOldCalendarShifts(t *testing.T) {
 	_, err = f.Check(t.Context(), deriving(f.Fields, "array<date>", "ARRAY[date_add('day', id, DATE '1400-01-01')]"))
 	wantError(t, err, nil, "old calendar")
 }
+
+func TestComputeRefusesTextThatIsNotUTF8(t *testing.T) {
+	for _, options := range [][]parquetkit.Option{nil, {parquetkit.NoDictionary()}} {
+		rows := []map[string]any{{"id": 1, "s": []byte("a")}, {"id": 2, "s": []byte{0xFF}}}
+		f := open(t, must(parquetkit.EncodeRows(must(parquetkit.Fields("id int, s binary")), rows, options...)))
+		recipe := deriving(f.Fields, "string", "upper(s)")
+		recipe[1].Compute.Inputs[1].Type = schema.Type{Kind: schema.String}
+		_, err := f.Check(t.Context(), recipe)
+		if failure := new(ValueError); !errors.As(err, &failure) || failure.Row != 2 || failure.Count != 1 {
+			t.Errorf("got %v, want a failure in row 2", err)
+		}
+	}
+}

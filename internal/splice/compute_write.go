@@ -158,6 +158,10 @@ func (e *encoder) add(s *shredder) error {
 func (e *encoder) addTexts(texts [][]byte) {
 	before := len(e.texts)
 	for i := range page.Resize(&e.indices, len(texts)) {
+		if i > 0 && bytes.Equal(texts[i], texts[i-1]) {
+			e.indices[i] = e.indices[i-1]
+			continue
+		}
 		place, known := e.places[string(texts[i])]
 		if !known {
 			place = uint32(len(e.texts))

@@ -31,13 +31,15 @@ type cursor struct {
 	entries    int // Of the dictionary.
 	longest    int // Of its texts.
 	rep, def   [batchSize]uint32
+	// ascii is set while no text that has been met needs checking for UTF-8.
+	ascii bool
 }
 
 func (f *File) newCursor(group *rowGroup, n *node) *cursor {
 	c := &group.chunks[n.index]
 	window := page.NewBuffer(int(min(c.length, cursorWindow)))
 	return &cursor{
-		column: *n.column, codec: c.codec, left: c.entries,
+		column: *n.column, codec: c.codec, left: c.entries, ascii: true,
 		window: window, pages: page.NewReader(f.r, c.start, c.end(), window.Bytes),
 	}
 }
@@ -89,6 +91,9 @@ func (c *cursor) nextPage() error {
 	}
 	if err := c.decoder.Open(&c.column, c.codec, h, c.body.Bytes, c.levelsOnly); err != nil {
 		return unreadable("%w", err)
+	}
+	if c.ascii && !c.levelsOnly && !c.decoder.Indexed() {
+		c.ascii = c.column.Physical == page.ByteArray && c.decoder.ASCII()
 	}
 	if h.IsData() {
 		c.leftInPage = h.Entries
@@ -173,7 +178,8 @@ func (s *storedInput) load(rows int, into *expr.Vector) error {
 	if err := s.values(page.Count(def, s.column.MaxDef)); err != nil {
 		return err
 	}
-	if s.asStored && !slices.ContainsFunc(s.stored.Bytes, func(text []byte) bool { return !utf8.Valid(text) }) {
+	invalid := func(text []byte) bool { return !utf8.Valid(text) }
+	if s.asStored && (s.ascii || !slices.ContainsFunc(s.stored.Bytes, invalid)) {
 		into.Load(def, s.column.MaxDef, s.stored, nil)
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+
+	"terraform.local/sneeze/internal/convert"
 )
 
 // Decoder reads one page in batches: some levels, then the values that they call for. It keeps its buffers from page
@@ -94,6 +96,9 @@ func (d *Decoder) Levels(rep, def []uint32) error {
 	}
 	return d.def.read(def)
 }
+
+// ASCII reports whether the bytes of the page's values, with their lengths, are all ASCII. It must come before Values.
+func (d *Decoder) ASCII() bool { return convert.ASCII(d.data) }
 
 // Indexed reports whether the page holds indices into the dictionary, rather than values.
 func (d *Decoder) Indexed() bool { return d.encoding == plainDictionary || d.encoding == RLEDictionary }
