@@ -29,12 +29,11 @@ type logged struct {
 	differs map[string]func(*change)
 }
 
-// With ids for its fields, a table adds, drops and renames them in its log alone.
+// With ids for its fields, a table adds and renames them in its log alone.
 var (
-	emptyAdds = []string{"add a column", "add nested columns", "add a field to a required struct", "scenario 18, a new name with no rename block"}
-	byID      = slices.Concat(emptyAdds, []string{"drop by name", "a backup table", "auto_shrink spares what is protected",
-		"replace every column", "rename", "rename to an awkward name", "rename at every depth"})
-	atAnyDepth = slices.Concat(byID, []string{"add a field in a map", "drop a field deep inside"})
+	emptyAdds  = []string{"add a column", "add nested columns", "add a field to a required struct", "scenario 18, a new name with no rename block"}
+	byID       = slices.Concat(emptyAdds, []string{"rename", "rename to an awkward name", "rename at every depth"})
+	atAnyDepth = slices.Concat(byID, []string{"add a field in a map"})
 )
 
 var (
@@ -178,8 +177,8 @@ func (g logged) inspect(l lake, c change, before map[string]string) {
 		l.T.Errorf("the backup has %d files, and should be the table as it was only if the change is destructive", len(copies))
 	}
 	for _, text := range c.erased {
-		if holds(live, text) && !inLog {
-			l.T.Errorf("%q is in the table's new files", text)
+		if holds(live, text) {
+			l.T.Errorf("%q is in the table's live files", text)
 		}
 	}
 	for url := range dataIn(after) {

@@ -1,12 +1,14 @@
 package delta_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
 
@@ -29,7 +31,7 @@ var changes = []struct {
 		[]option{func(s *table.Spec) { s.Policy.Backfill = evolution.Always }}, always, []string{`[1,null]`}},
 	{"retain", "id bigint, note string", `[[1,"a"]]`, "id bigint, n int", nil, never, []string{`[1,"a",null]`}},
 	{"reorder", "id bigint, note string", `[[1,"a"]]`, "note string, id bigint", nil, never, []string{`["a",1]`}},
-	{"drop", "id bigint, note string", `[[1,"a"],[2,null]]`, "id bigint", []option{drop("note")}, unlessMapped, []string{`[1]`, `[2]`}},
+	{"drop", "id bigint, note string", `[[1,"a"],[2,null]]`, "id bigint", []option{drop("note")}, always, []string{`[1]`, `[2]`}},
 	{"rename", "id bigint, note string", `[[1,"a"]]`, "id bigint, remark string", []option{rename("note", "remark")}, unlessMapped, []string{`[1,"a"]`}},
 	{"rename onto an empty column", "a string, b string", `[["x",null]]`, "b string", []option{rename("a", "b")}, always, []string{`["x"]`}},
 	{"rename in some files", "a string", `[["x"]]`, "b string",
@@ -44,7 +46,7 @@ var changes = []struct {
 	{"fill a field", "s struct<a:int>", `[[{"a":1}],[null]]`, "s struct<a:int,b:int>", []option{fill("s.b", "2")}, always, []string{`[{"a":1,"b":2}]`, `[null]`}},
 	{"fill a new struct", "id int", `[[1]]`, "id int, s struct<a:int,b:int>", []option{fill("s.b", "2")}, always, []string{`[1,{"a":null,"b":2}]`}},
 	{"rename a struct and drop inside it", "s struct<a:int,b:int>", `[[{"a":1,"b":2}]]`, "t struct<b:int>",
-		[]option{rename("s", "t"), drop("t.a")}, unlessMapped, []string{`[{"b":2}]`}},
+		[]option{rename("s", "t"), drop("t.a")}, always, []string{`[{"b":2}]`}},
 	{"inside an array and a map", "l array<struct<a:int,b:int>>, m map<string,struct<x:int>>", `[[[{"a":1,"b":2}],{"k":{"x":3}}]]`,
 		"l array<struct<c:string,b:int>>, m map<string,struct<x:bigint,y:int>>", []option{rename("l.element.a", "l.element.c"), fill("m.value.y", "4")},
 		always, []string{`[[{"b":2,"c":"1"}],{"k":{"x":3,"y":4}}]`}},
@@ -92,6 +94,22 @@ func TestADroppedColumnComesBackEmpty(t *testing.T) {
 	})
 }
 
+func TestADropLeavesNoValueInTheLiveFileOrItsCommit(t *testing.T) {
+	eachMapping(t, func(t *testing.T, l lake) {
+		l.apply(l.spec("id int, email string, s struct<a:int,phone:string>"))
+		l.insert(`[[1,"classified",{"a":2,"phone":"classified"}]]`)
+		l.apply(l.spec("id bigint, email string, s struct<a:int,phone:string>")) // It gives the file statistics.
+		l.want("the statistics hold the value", strings.Contains(l.log().Files()[0].Stats, "classified"), true)
+		l.apply(l.spec("id bigint, s struct<a:int>", drop("email"), drop("s.phone")))
+		l.wantRows(`[1,{"a":2}]`)
+		for _, name := range []string{l.log().Files()[0].Path, fmt.Sprintf("_delta_log/%020d.json", l.log().Version)} {
+			data, _, err := l.Store.Get(t.Context(), store.Join(l.Location(), name), 1<<20)
+			l.Must(err)
+			l.want(name+" holds the value", strings.Contains(string(data), "classified"), false)
+		}
+	})
+}
+
 func TestPartitionKeysKeepTheirPlacesAndValues(t *testing.T) {
 	eachMapping(t, func(_ *testing.T, l lake) {
 		l.apply(l.spec("id int, note string | at string"))
@@ -130,12 +148,8 @@ func TestThePlanSaysHowLongItWaitsAndWhatStays(t *testing.T) {
 		s.Policy.ReaderGrace = time.Minute
 		_, estimate := l.plan(s)
 		l.want("the waits", estimate.Waits, table.Waits{Count: 1, Each: time.Minute})
-		if l.mapping == "none" {
-			l.wantNote(s, "stay in the old files, for time travel, until VACUUM")
-			l.wantNote(s, "Streams and change data feeds")
-		} else {
-			l.wantNote(s, "stay in the table's files until REORG")
-		}
+		l.wantNote(s, "stay in the old files, for time travel, until VACUUM")
+		l.wantNote(s, "Streams and change data feeds")
 	})
 }
 
@@ -151,7 +165,7 @@ func TestColumnMappingIsTurnedOnOnlyWhenAsked(t *testing.T) {
 	l.apply(s)
 	l.apply(l.spec("id bigint, s struct<`b c`:int>, note string"))
 	l.wantRows(`[1,{"b c":2},null]`)
-	l.want("the files", len(l.Files(l.Location())), 1)
+	l.want("the files, one of them from the drop", len(l.Files(l.Location())), 2)
 	l.want("the highest id", l.log().Metadata.Configuration["delta.columnMapping.maxColumnId"], "5")
 }
 

@@ -116,10 +116,6 @@ func (d *draft) noteWriters(c *table.Changeset, f *table.Estimate) {
 // noteKeptValues says where the values that leave the table can still be found.
 func (d *draft) noteKeptValues(c *table.Changeset, f *table.Estimate) {
 	leaving := c.Leaving()
-	if d.plan.Has(evolution.Drop) && d.after.mapped() && len(c.Live) > len(leaving) {
-		f.Notef("With column mapping, a drop changes only the schema. The dropped values stay in the table's files until " +
-			"REORG TABLE ... APPLY (PURGE) and then VACUUM.")
-	}
 	if !d.plan.Destructive() || len(leaving) == 0 {
 		return
 	}

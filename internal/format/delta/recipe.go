@@ -91,9 +91,8 @@ func (t *translation) level(recipe schema.Recipe, p place) (out schema.Recipe, c
 		}
 		out = append(out, step)
 	}
-	// Without column mapping, the values of a dropped field would come back with the next field of that name. With
-	// it, readers still need one field of a struct to tell where that is null.
-	t.needed = t.needed || kept < len(p.stored) && (!t.to.mapped() || p.inMap || kept == 0 && len(p.at) > 0)
+	// A drop takes the values out, though column mapping would hide them. A field that it hides already is kept.
+	t.needed = t.needed || kept < len(p.stored)
 	return out, changed || kept < len(p.stored)
 }
 

@@ -25,6 +25,9 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 			c.Folders = append(c.Folders, url)
 		}
 	}
+	if err := d.addDropsInDeletes(ctx, c); err != nil {
+		return err
+	}
 	if err := d.addLateDeletes(ctx, c); err != nil {
 		return err
 	}
@@ -115,8 +118,8 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 	}
 	note(d.unregistered && !d.base.isNew(), "The Iceberg table that is at the location is registered, as of %s. From then on "+
 		"its writers must go through this catalog: what they commit by path or through another catalog is not seen here.", d.base.object.URL)
-	note(d.plan.Has(evolution.Drop), "Iceberg drops a column in its metadata. The values stay in the data files until those "+
-		"are compacted, and in old snapshots until those expire.")
+	note(d.plan.Has(evolution.Drop) && len(d.base.branches()) > 0, "A drop rewrites the files of the main branch only. The "+
+		"values stay in those of the others: %s.", evolution.JoinFirst(d.base.branches(), 10))
 	note(c.TouchesData(), "The files that leave the table stay in storage, and can be read by time travel, until their snapshots expire.")
 	note(len(d.retypes()) > 0, "A retyped column gets a new field id. Start each writer afresh after the apply. What is "+
 		"committed under the old id, also by a rollback to an earlier snapshot, reads as null until the next apply repairs "+

@@ -30,19 +30,24 @@ func (d *draft) addLateDeletes(ctx context.Context, c *table.Changeset) error {
 		return nil
 	}
 	late := slices.DeleteFunc(c.Staying(), func(f *table.File) bool { return isData(entryOf(f)) })
-	rewrites := make([]*table.Rewrite, len(late))
-	err := d.env.EachFile(ctx, late, func(ctx context.Context, i int) error {
-		w, err := d.examiner.work(ctx, late[i])
-		if err != nil {
-			return err
-		}
-		rewrites[i] = &table.Rewrite{Work: w, File: late[i], Replaces: late[i]}
-		return w.Refused(late[i].URL).Err()
-	})
+	rewrites, err := d.rewritesOf(ctx, late)
 	if err == nil {
 		c.Rewrites = append(c.Rewrites, rewrites...)
 	}
 	return err
+}
+
+// rewritesOf gives the rewrite of each delete file, whether or not it needs one.
+func (d *draft) rewritesOf(ctx context.Context, files []*table.File) ([]*table.Rewrite, error) {
+	rewrites := make([]*table.Rewrite, len(files))
+	return rewrites, d.env.EachFile(ctx, files, func(ctx context.Context, i int) error {
+		w, err := d.examiner.work(ctx, files[i])
+		if err != nil {
+			return err
+		}
+		rewrites[i] = &table.Rewrite{Work: w, File: files[i], Replaces: files[i]}
+		return w.Refused(files[i].URL).Err()
+	})
 }
 
 // checkLateDelete refuses a conversion under which a delete file could match more rows than it was written for.

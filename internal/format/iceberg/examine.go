@@ -30,7 +30,9 @@ type examiner struct {
 	newlyRequired []int
 	// movedNames are the ids that take their name from another id in the mapping.
 	movedNames []int
-	known      sync.Map // From a live file to its work.
+	// dropped are the ids that the plan drops. A manifest cannot show that a file lacks them, so every footer is read.
+	dropped map[int]bool
+	known   sync.Map // From a live file to its work.
 }
 
 // newExaminer judges files that were written for the schema of m.
@@ -43,6 +45,9 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 		e.target.Backfill = evolution.OnAdd
 	}
 	e.zoned = zonedSince(m.schema, to)
+	if len(scope.MayDrop) > 0 {
+		e.dropped = droppedSince(m, to)
+	}
 	retyped := map[int]bool{}
 	for id := range to.successors {
 		now, _ := successor(to.successors, id, to.schema)
@@ -54,9 +59,6 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 		}
 		if c := scope.Computation(p); c != nil && e.inScope(p) && (c.From == nil || c.Pending) {
 			e.watched = append(e.watched, firstLeaf(f))
-		}
-		if f.Type == structType && e.losesPart(f) {
-			e.watched = append(e.watched, e.oldLeaf(f))
 		}
 	})
 	return e
@@ -88,25 +90,6 @@ func (e *examiner) planBackfill(f field, p schema.Path) bool {
 	return filled || e.nulls[f.ID]
 }
 
-// losesPart reports whether one of a struct's fields is dropped, which may leave a file with none of them.
-func (e *examiner) losesPart(f field) bool {
-	return slices.ContainsFunc(e.base.schema.byID[f.ID].Parts, func(part field) bool {
-		_, lives := successor(e.successors, part.ID, e.schema)
-		return !lives
-	})
-}
-
-// oldLeaf gives the id of a scalar in a struct that files may hold already, or else the struct's, which has no metrics.
-func (e *examiner) oldLeaf(f field) int {
-	id := f.ID
-	f.Parts.walk(nil, func(part field, _ schema.Path) {
-		if id == f.ID && !part.nested() && e.base.schema.has(part.ID) {
-			id = part.ID
-		}
-	})
-	return id
-}
-
 // insideNew reports whether a path lies in an array or a map that is being added, and so is never filled.
 func insideNew(s *tableSchema, t *evolution.Target, p schema.Path) bool {
 	for i, f := range s.Fields.along(p) {
@@ -123,7 +106,7 @@ func (e *examiner) inScope(p schema.Path) bool {
 
 // checksNothing reports whether no file can need anything.
 func (e *examiner) checksNothing() bool {
-	return len(e.watched)+len(e.newlyRequired) == 0 && e.names.before == nil
+	return len(e.watched)+len(e.newlyRequired)+len(e.dropped) == 0 && e.names.before == nil
 }
 
 // Examine implements table.Examiner. It leaves delete files to addLateDeletes.
@@ -136,7 +119,8 @@ func (e *examiner) Examine(ctx context.Context, f *table.File) (*table.Work, err
 		return nil, err
 	}
 	p, _ := w.Ref.(*filePlan)
-	if f.Join == nil && !p.urgent && !slices.ContainsFunc(p.edits, func(edit edit) bool { return e.inScope(edit.Path) }) {
+	edited := slices.ContainsFunc(p.edits, func(edit edit) bool { return e.inScope(edit.Path) })
+	if f.Join == nil && !p.urgent && !p.drops && !edited {
 		return nil, nil
 	}
 	return w, nil
@@ -165,7 +149,7 @@ func (e *examiner) work(ctx context.Context, f *table.File) (*table.Work, error)
 // ids, so in a table with a name mapping only the footer can tell.
 func (e *examiner) clearedByManifest(entry ice.ManifestEntry) bool {
 	f := entry.DataFile()
-	if !isData(entry) || len(e.movedNames) > 0 || e.names.before != nil && checkPlain(f) == nil {
+	if !isData(entry) || len(e.movedNames)+len(e.dropped) > 0 || e.names.before != nil && checkPlain(f) == nil {
 		return false
 	}
 	mayHoldNulls := func(id int) bool {
@@ -260,6 +244,10 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 		v.nulls = e.nulls
 	}
 	v.Recipe = v.steps(nil, matches, work.Recipe, field{Type: structType, Parts: e.schema.Fields})
+	v.drops = o.Join == nil && e.holdsDropped(ids)
+	if v.drops && len(v.Recipe) == 0 {
+		v.Recipe = e.nullColumn(v, o.URL)
+	}
 	if unidentified {
 		byName.amend(v, o.URL)
 	}

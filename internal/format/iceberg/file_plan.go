@@ -18,6 +18,7 @@ type filePlan struct {
 	computed map[int]bool // Those of them that an expression gives. Its rewrite fails on a null that one may not hold.
 	target   *evolution.Target
 	mayFail  bool
+	drops    bool // The file holds a field that the plan drops.
 	// urgent means that the commit itself would make engines misread the file, whatever on_file_drift says.
 	urgent   bool
 	refusals evolution.Refusals

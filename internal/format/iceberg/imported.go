@@ -91,7 +91,7 @@ func (im *imported) amend(v *filePlan, url string) {
 		v.refusals.Add(evolution.IncompatibleType, "columns", "%s has no field ids and already holds %s as %s, which "+
 			"engines would read as the new column. Declare it as that type first, or choose another name.", url, f.Name, f.Type)
 	}
-	if len(v.edits) == 0 {
+	if len(v.edits) == 0 && !v.drops {
 		return
 	}
 	for _, p := range im.unknown {

@@ -122,6 +122,10 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 		} else if removed[keyOf(e)] {
 			write = writer.Delete
 		}
+		e, err := w.m.withoutDroppedBounds(e, spec)
+		if err != nil {
+			return nil, fmt.Errorf("encoding %s: %w", path, err)
+		}
 		if write(e) != nil { // Its message may quote a partition's value.
 			return nil, unsupported("The manifest entry of %s does not fit its partition spec. Rewrite the table's "+
 				"manifests first (in Spark: rewrite_manifests).", pathOf(e))
