@@ -40,14 +40,12 @@ func TestAccInstallFromAClone(t *testing.T) {
 }
 
 func TestAccInstallFromARelease(t *testing.T) {
-	if os.Getenv("SNEEZE_SLOW") == "" {
-		t.Skip("set SNEEZE_SLOW=1: a release compiles every dependency again")
-	}
 	t.Parallel()
 	home := t.TempDir()
 	clone := cloned(t, home)
 	clone.edit(".goreleaser.yml", "[linux, darwin, windows]", "["+runtime.GOOS+"]")
 	clone.edit(".goreleaser.yml", "[amd64, arm64]", "["+runtime.GOARCH+"]")
+	clone.edit(".goreleaser.yml", "[-trimpath]", "[]") // With it, every dependency would be compiled again.
 	clone.run(0, "goreleaser release --snapshot --clean --skip=sign")
 	clone.run(0, "cat dist/terraform-provider-sneeze_*_SHA256SUMS", "_manifest.json", runtime.GOOS+"_"+runtime.GOARCH+".zip")
 	clone.run(0, "mv dist/*.zip .")
