@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 )
 
@@ -31,7 +32,11 @@ type Vended struct {
 type grant struct {
 	endpoint, region, pathStyle string
 	keys                        aws.Credentials
+	remoteSigning               bool
 }
+
+// needsSigner reports whether the catalog offers to sign each request to S3, and gives no keys.
+func (g grant) needsSigner() bool { return g.remoteSigning && !g.keys.HasKeys() }
 
 // vendedFolders are those for which credentials have been vended. Each has a store of its own, so that credentials go
 // only to the host and the folder that they came for, and the provider's own never to a host that the catalog named.
@@ -44,7 +49,8 @@ type vendedFolder struct {
 	url    string
 	remote *store.Remote
 	// endpoint is that of the remote's client.
-	endpoint string
+	endpoint    string
+	needsSigner bool
 
 	mu     sync.Mutex
 	table  identifier
@@ -89,7 +95,7 @@ func (c *Catalog) noteVended(table identifier, t *loaded) {
 	}
 	for url, g := range t.grants(c.transport.properties) {
 		folder := c.vended.byURL[url]
-		if folder == nil || folder.endpoint != g.endpoint {
+		if folder == nil || folder.endpoint != g.endpoint || folder.needsSigner != g.needsSigner() {
 			folder = c.newFolder(url, g)
 			c.vended.byURL[url] = folder
 		}
@@ -100,7 +106,11 @@ func (c *Catalog) noteVended(table identifier, t *loaded) {
 }
 
 func (c *Catalog) newFolder(url string, g grant) *vendedFolder {
-	folder := &vendedFolder{url: url, endpoint: g.endpoint}
+	folder := &vendedFolder{url: url, endpoint: g.endpoint, needsSigner: g.needsSigner()}
+	if folder.needsSigner {
+		folder.remote = store.NewRemote(func(context.Context) (store.Store, error) { return nil, refuseRemoteSigning(url) })
+		return folder
+	}
 	vended := Vended{Endpoint: g.endpoint, Region: g.region, Credentials: aws.CredentialsProviderFunc(
 		func(ctx context.Context) (aws.Credentials, error) { return c.credentialsFor(ctx, folder) })}
 	if pathStyle, err := strconv.ParseBool(g.pathStyle); err == nil {
@@ -108,6 +118,12 @@ func (c *Catalog) newFolder(url string, g grant) *vendedFolder {
 	}
 	folder.remote = store.NewRemote(func(ctx context.Context) (store.Store, error) { return c.settings.OpenVended(ctx, vended) })
 	return folder
+}
+
+func refuseRemoteSigning(url string) error {
+	return evolution.Refuse(evolution.UnsupportedTable, "", "The catalog gives access to %s only by remote signing "+
+		"(s3.remote-signing-enabled), which sneeze does not support. Have the catalog vend credentials, or set "+
+		"vended_credentials = false in iceberg_rest to use the provider's own.", url).Err()
 }
 
 // credentialsFor loads the table again, which every catalog that vends supports, unless its last load brought
@@ -125,7 +141,7 @@ func (c *Catalog) credentialsFor(ctx context.Context, folder *vendedFolder) (aws
 		return aws.Credentials{}, fmt.Errorf("asking the catalog for credentials for %s: %s", folder.url, err.Error())
 	}
 	g, vended := t.grants(c.transport.properties)[folder.url]
-	if !vended || g.endpoint != folder.endpoint {
+	if !vended || g.needsSigner() || g.endpoint != folder.endpoint {
 		return aws.Credentials{}, fmt.Errorf("the catalog no longer vends credentials for %s at the same host: apply again", folder.url)
 	}
 	return g.keys, nil
@@ -149,7 +165,7 @@ func (t *loaded) grants(catalogProperties map[string]string) map[string]grant {
 	}
 	grants := map[string]grant{}
 	for _, folder := range folders {
-		if g := grantOf(catalogProperties, t.Config, t.credentialFor(folder)); g.keys.HasKeys() {
+		if g := grantOf(catalogProperties, t.Config, t.credentialFor(folder)); g.keys.HasKeys() || g.remoteSigning {
 			grants[folder] = g
 		}
 	}
@@ -173,6 +189,9 @@ func grantOf(layers ...map[string]string) (g grant) {
 	for _, p := range layers {
 		g.endpoint, g.pathStyle = cmp.Or(p["s3.endpoint"], g.endpoint), cmp.Or(p["s3.path-style-access"], g.pathStyle)
 		g.region = cmp.Or(p["s3.region"], p["client.region"], g.region)
+		if enabled, err := strconv.ParseBool(p["s3.remote-signing-enabled"]); err == nil {
+			g.remoteSigning = enabled
+		}
 		if p["s3.access-key-id"] == "" {
 			continue
 		}

@@ -91,6 +91,14 @@ func TestAccIcebergsRESTServer(t *testing.T) {
 		r.apply("id string, note string", at(s.Location), func(s *table.Spec) { s.Partitioning = []string{"bucket(2, note)"} })
 		wantRows(t, "what pyiceberg reads", read(r.lake), `[["1", "a"]]`)
 	})
+	t.Run("an earlier schema, and a truncate of no rows", func(t *testing.T) {
+		r := restTable{server.open(t)}.seed()
+		r.apply("id int, note string, more int")
+		r.apply("id int, note string", drop("more"))
+		r.apply("id int, note string", truncateWith("first"))
+		r.apply("id int, note string", truncateWith("second"))
+		wantRows(t, "what pyiceberg reads", read(r.lake), `[]`)
+	})
 	t.Run("race", func(t *testing.T) { race(restTable{server.open(t)}, 50) })
 }
 
@@ -104,8 +112,11 @@ func TestAccSignedRequestsToSeaweedFS(t *testing.T) {
 	tools.CreateBucket(t, endpoint, "lake")
 	settings := restcatalog.Settings{URI: uri, Warehouse: "s3://tables/", Prefix: "tables", SigV4Service: "s3tables"}
 	r := restTable{lake{lakekit.On(t, store.NewS3(tools.S3(endpoint), 4), restfake.Connect(t, settings), "s3://lake")}}.seed()
-	// No backup is taken, since SeaweedFS fails a conditional copy of the metadata file that its catalog wrote.
 	r.apply("id string, note string, n int", fill("n", "7"))
+	r.want(`[["1", "a", 7]]`)
+	r.apply("id string, n int", drop("note"))
+	r.want(`[["1", 7]]`)
+	r.apply("id string, note string, n int", restoreFrom(r.lastBackup()))
 	r.want(`[["1", "a", 7]]`)
 
 	settings.AWS = func(context.Context) (aws.Config, error) {

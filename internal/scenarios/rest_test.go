@@ -150,6 +150,41 @@ func TestARefusedRESTCommitLeavesNoFile(t *testing.T) {
 	}
 }
 
+func truncateWith(token string) setting {
+	return func(s *table.Spec) { s.Truncate = evolution.Trigger{Value: token, Changed: true} }
+}
+
+// An apply whose record was lost would truncate again, and remove the row that has arrived since.
+func TestRESTAppliesThatChangeOnlyPropertiesKeepEachOthersHistory(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ slow, quick setting }{
+		"a description after a truncate": {describe("Ours"), truncateWith("first")},
+		"a truncate after a description": {truncateWith("first"), describe("Ours")},
+		"two truncates":                  {truncateWith("first"), truncateWith("second")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, server := withRESTServer(t)
+			r.apply("id int")
+			onFirstCommit(server, restfake.Fault{Before: func() { r.apply("id int", c.quick) }})
+			r.apply("id int", c.slow)
+			r.kit().Append(`[[1]]`, nil)
+			for _, set := range []setting{c.slow, c.quick} {
+				format{process: iceberg2.process}.wantNoPlan(r.lake, r.declare("id int", set))
+			}
+		})
+	}
+}
+
+func TestARESTCommitOfPropertiesWithNoClearAnswerIsMade(t *testing.T) {
+	t.Parallel()
+	for _, applied := range []bool{false, true} {
+		r, server := withRESTServer(t)
+		r.seed()
+		onFirstCommit(server, restfake.Fault{Status: http.StatusBadGateway, Applied: applied})
+		r.apply("id int, note string", describe("Ours"))
+	}
+}
+
 // sweepCrashes kills an apply before and after each of its writes in turn.
 func sweepCrashes(t *testing.T, prepare func(restTable), attempt func(restTable, lakekit.Process), finish func(restTable)) {
 	for _, after := range []bool{false, true} {

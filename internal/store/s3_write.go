@@ -113,9 +113,10 @@ func (s *S3) Copy(ctx context.Context, from Object, to Target) (o Object, err er
 }
 
 // misjudged reports whether a copy was refused as changed although its source is not. SeaweedFS 4.18 tests the source
-// of a copy against another ETag than the one that it shows, if the object was uploaded in large parts.
+// of a copy against another ETag than the one that it shows, if the object was uploaded in large parts or written by its
+// Iceberg catalog.
 func (s *S3) misjudged(ctx context.Context, from Object, err error) bool {
-	if errorCode(err) != "PreconditionFailed" || !strings.Contains(from.Version, "-") {
+	if errorCode(err) != "PreconditionFailed" {
 		return false
 	}
 	_, err = s.headVersion(ctx, from, "")

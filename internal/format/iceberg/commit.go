@@ -42,7 +42,7 @@ func (d *draft) Commit(ctx context.Context, c *table.Changeset) (err error) {
 	switch {
 	case d.rest != nil && d.base.isNew():
 		err = d.create(ctx)
-	case d.rest != nil && !d.unregistered:
+	case d.sendsRequest():
 		err = d.commitByRequest(ctx, c)
 	default:
 		err = d.commitByPointer(ctx, c)
@@ -88,10 +88,15 @@ func (d *draft) commitTime() int64 { return max(d.env.Now().UnixMilli(), d.base.
 // writeRequest stores all that the commit names but the staged files, and gives it with the metadata that it leads to.
 func (d *draft) writeRequest(ctx context.Context, c *table.Changeset) (request, *metadata, error) {
 	r, snapshotID := d.base.request(d.updates...), d.base.SnapshotID
-	if c.TouchesData() {
+	if c.TouchesData() || d.needsEmptySnapshot(c) {
 		delta, err := d.fileDelta(ctx, c)
 		if err != nil {
 			return r, nil, err
+		}
+		if d.contents == nil { // A change that touches no file need not have read them.
+			if d.contents, err = d.live.contents(ctx, d.base); err != nil {
+				return r, nil, err
+			}
 		}
 		w := snapshotWriter{out: d.out, m: d.next, like: &d.base.object}
 		updates, err := w.write(ctx, d.contents, delta)
@@ -106,7 +111,9 @@ func (d *draft) writeRequest(ctx context.Context, c *table.Changeset) (request, 
 	if d.plan.Has(evolution.Truncate) {
 		h.recordTruncate(c.ID, snapshotID, d.next.LastUpdated)
 	}
-	r.Updates = append(r.Updates, icetable.NewSetPropertiesUpdate(ice.Properties{historyProperty: string(encode(h))}))
+	if d.writesHistory(c) {
+		r.Updates = append(r.Updates, icetable.NewSetPropertiesUpdate(ice.Properties{historyProperty: string(encode(h))}))
+	}
 	next, err := d.base.apply(r, d.schema, d.next.LastUpdated)
 	return r, next, err
 }
@@ -114,6 +121,9 @@ func (d *draft) writeRequest(ctx context.Context, c *table.Changeset) (request, 
 // fileDelta lists the files that enter and leave the table, and writes the delete files that must follow them.
 func (d *draft) fileDelta(ctx context.Context, c *table.Changeset) (*fileDelta, error) {
 	delta := &fileDelta{operation: icetable.OpDelete, removed: copyOf(d.truncated)}
+	if !c.TouchesData() { // Streaming readers skip a replace, and may stop at a delete.
+		delta.operation = icetable.OpReplace
+	}
 	if len(c.Rewrites) == 0 {
 		return delta, nil
 	}

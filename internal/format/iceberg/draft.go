@@ -68,11 +68,9 @@ func (d *draft) define(restored fields) error {
 		d.update(icetable.NewUpgradeFormatVersionUpdate(d.spec.FormatVersion()))
 	}
 	if d.changesSchema() {
-		typed, err := d.schema.toLibrary()
-		if err != nil {
-			return unsupported("The table's schema cannot be written: %v. Change it with Iceberg's own tools.", err)
+		if err := d.setSchema(e.lastID); err != nil {
+			return err
 		}
-		d.update(addSchema{icetable.NewAddSchemaUpdate(typed), d.schema, e.lastID}, icetable.NewSetCurrentSchemaUpdate(lastAdded))
 	}
 	d.repartition()
 	d.sort()
@@ -82,6 +80,24 @@ func (d *draft) define(restored fields) error {
 	d.updateProperties()
 	d.examiner = d.newExaminer(d.base, d.matcher(), d.mappings, &d.plan.Target)
 	return d.refusals.Err()
+}
+
+// setSchema names a schema that the table has had by its id. Iceberg's Java library does not count it as added again.
+func (d *draft) setSchema(lastID int) error {
+	text := encode(d.schema.encode())
+	for _, data := range d.base.Schemas {
+		earlier, err := parseSchema(data)
+		if err == nil && bytes.Equal(encode(newSchema(d.schema.ID, earlier.Fields, earlier.Identifiers).encode()), text) {
+			d.update(icetable.NewSetCurrentSchemaUpdate(earlier.ID))
+			return nil
+		}
+	}
+	typed, err := d.schema.toLibrary()
+	if err != nil {
+		return unsupported("The table's schema cannot be written: %v. Change it with Iceberg's own tools.", err)
+	}
+	d.update(addSchema{icetable.NewAddSchemaUpdate(typed), d.schema, lastID}, icetable.NewSetCurrentSchemaUpdate(lastAdded))
+	return nil
 }
 
 func (d *draft) update(updates ...icetable.Update) { d.updates = append(d.updates, updates...) }

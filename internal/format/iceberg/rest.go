@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -42,6 +43,23 @@ func (d *draft) create(ctx context.Context) error {
 		return table.Exists(d.spec.ID)
 	}
 	return nil
+}
+
+func (d *draft) sendsRequest() bool { return d.rest != nil && !d.unregistered }
+
+// needsEmptySnapshot reports whether the commit adds to the history, and changes nothing that a request can require.
+// No requirement covers properties, so another apply that had read the table would write the old history back. Every
+// request requires the current snapshot.
+func (d *draft) needsEmptySnapshot(c *table.Changeset) bool {
+	recorded := copyOf(d.history.Parameters)
+	c.Record.WriteTo(recorded)
+	return d.sendsRequest() && !c.TouchesData() && !d.changesSchema() && !maps.Equal(recorded, d.base.history.Parameters)
+}
+
+// writesHistory is false of a request that would leave the requirements of other applies true. It has nothing to add to
+// the history, and sending it twice does no harm.
+func (d *draft) writesHistory(c *table.Changeset) bool {
+	return !d.sendsRequest() || c.TouchesData() || d.changesSchema() || d.needsEmptySnapshot(c)
 }
 
 // send is the commit. After any failure the table is looked up, since a gateway may have repeated the request. One with
@@ -105,7 +123,8 @@ func (d *draft) lookUp(ctx context.Context) (*metadata, error) {
 // includes reports whether the table shows the commit that led from base to next, by its id or by its snapshot.
 func (m *metadata) includes(next, base *metadata) bool {
 	addsSnapshot := len(next.Snapshots) > len(base.Snapshots)
-	return m.history.Commit == next.history.Commit ||
+	hasID := next.history.Commit != base.history.Commit
+	return hasID && m.history.Commit == next.history.Commit ||
 		addsSnapshot && slices.ContainsFunc(m.Snapshots, func(s snapshot) bool { return s.ID == *next.SnapshotID })
 }
 

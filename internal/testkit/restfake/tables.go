@@ -146,6 +146,10 @@ func (s *Server) commit(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	addsSchema := slices.ContainsFunc(in.Updates, func(u icetable.Update) bool { return u.Action() == icetable.UpdateAddSchema })
+	if addsSchema && len(m.Schemas()) == len(base.Schemas()) { // As in Iceberg's Java library, which iceberg-go does not follow.
+		return nil, errors.New("cannot set last added schema: no schema has been added")
+	}
 	return s.save(r.table, m)
 }
 
