@@ -81,7 +81,7 @@ func New(from, to schema.Type) (*Caster, error) {
 		}
 	}
 	if schema.Classify(from, to) == schema.Impossible {
-		return nil, fmt.Errorf("no value of type %s converts to %s", from, to)
+		return nil, fmt.Errorf("no value of type %s converts to %s", from, to.Declaration())
 	}
 	if to.Kind != schema.Opaque {
 		from = from.ReadAs()
@@ -129,6 +129,8 @@ func (c *Caster) cast(in Values, out *Values) []Failure {
 	switch {
 	case c.from.Kind == schema.Void:
 		return c.refuseAll(in, out)
+	case c.to.Restricted():
+		return c.toRestricted(in, out)
 	case exact(c.to):
 		return c.toExact(in, out)
 	case floating(c.to):
@@ -194,7 +196,7 @@ func castOne(in Values, from, to schema.Type) (Values, error) {
 	}
 	var out Values
 	if failures := c.Cast(in, &out); len(failures) > 0 {
-		return Values{}, errors.New("as " + to.String() + ", the value " + failures[0].Reason)
+		return Values{}, errors.New("as " + to.Declaration() + ", the value " + failures[0].Reason)
 	}
 	return out, nil
 }

@@ -100,10 +100,10 @@ func (b binder) source(p schema.Path, earlier []Source) (Source, bool) {
 		return earlier[i], true
 	}
 	if key, ok := b.keys.Find(p); ok {
-		return Source{Path: p, Now: b.final(p), Type: key.Type, Key: true}, true
+		return Source{Path: p, Now: b.final(p), Type: key.Type.AsHive(), Key: true}, true
 	}
 	f, ok := b.columns.Find(p)
-	return Source{Path: p, Now: b.final(p), Type: f.Type}, ok && inStructs(b.columns, p)
+	return Source{Path: p, Now: b.final(p), Type: f.Type.AsHive()}, ok && inStructs(b.columns, p)
 }
 
 func (b binder) bind(c Compute, declared schema.Type, earlier []Source) (Computation, error) {
@@ -115,7 +115,7 @@ func (b binder) bind(c Compute, declared schema.Type, earlier []Source) (Computa
 	program, err := e.Compile(func(p schema.Path) (schema.Type, bool) {
 		source, ok := b.source(p, earlier)
 		return source.Type, ok
-	}, declared)
+	}, declared.AsHive())
 	if err != nil {
 		return bound, err
 	}

@@ -34,7 +34,9 @@ func (s Spec) ConvertsFrom(format string) bool {
 // switch, since they are the new format's, and a projection must last until then.
 func (s Spec) BeforeConversion() Spec {
 	s.ConvertsTo, s.Format = s.Format, parquetFormat
-	s.Parameters, s.Partitioning = nil, nil
+	s.Parameters, s.Partitioning, s.SortOrder, s.Required = nil, nil, nil, nil
+	s.Columns = schema.StructOf(s.Columns...).AsHive().Fields
+	s.PartitionKeys = schema.StructOf(s.PartitionKeys...).AsHive().Fields
 	s.Policy.TimestampUnit = Microseconds // Neither format has nanoseconds.
 	s.Policy.AnnotateStrings = s.Policy.AnnotateStrings || s.ConvertsTo == icebergFormat
 	return s
@@ -44,8 +46,10 @@ func (s Spec) BeforeConversion() Spec {
 func planConversion(s Spec, o Observed) Plan {
 	p := PlanUpdate(s.BeforeConversion(), o)
 	p.parameters(s, o)
+	p.sortOrder(s, o)
 	p.add(ConversionOf(s, o.Format))
 	p.gateConversion(s, o)
+	p.gateConvertedSettings(s)
 	p.gateConvertedFiles(o)
 	return p
 }

@@ -8,11 +8,13 @@ import (
 
 // differ compares the catalog's columns with the declared ones.
 type differ struct {
-	policy    Policy
-	drops     PathSet
-	keys      PathSet // Spared by auto_shrink.
-	renames   []Rename
-	respelt   PathSet
+	policy  Policy
+	drops   PathSet
+	keys    PathSet // Spared by auto_shrink.
+	renames []Rename
+	respelt PathSet
+	// restored are the paths that have been narrowed since the backup that the plan restores.
+	restored  PathSet
 	changes   []Change
 	reordered bool
 }
@@ -134,7 +136,12 @@ func (d *differ) retype(p schema.Path, from, to schema.Type) schema.Type {
 		to.Fields = d.fields(p, from.Fields, to.Fields)
 		return to
 	}
-	if conversion := schema.Classify(from, to); conversion != schema.Same || !to.Matches(from) {
+	// A string stands for a uuid too, except where it asks a restore for the text that the column held before.
+	goesBack := from.Restricted() && !to.Restricted() && d.restored.Has(p)
+	if from.Restricted() && to.Matches(from) && !goesBack {
+		return from
+	}
+	if conversion := schema.Classify(from, to); conversion != schema.Same || !to.Matches(from) || goesBack {
 		c := Change{Verb: Widen, Path: p, From: from, To: to, Detail: retyping(from, to)}
 		if conversion == schema.Narrowing {
 			c.Verb, c.Destructive = Narrow, true

@@ -49,7 +49,8 @@ func (p *Plan) drift(s Spec, o Observed) {
 func (p *Plan) fileProblems(s Spec, o Observed) {
 	for _, r := range o.FileProblems {
 		unfinished := o.StreamingSink && r.Code == UnreadableFile // A failed task's file, which the sink's log leaves out.
-		if s.Policy.OnFileDrift == RepairDrift && !unfinished || r.Code == AccessDenied {
+		relaxed := r.Code == RequiredIsNull && p.Has(Relax, Drop) // The next refresh says whether it was that column.
+		if s.Policy.OnFileDrift == RepairDrift && !unfinished && !relaxed || r.Code == AccessDenied {
 			p.Refusals = append(p.Refusals, r)
 		} else {
 			p.Notes = append(p.Notes, r.Message)

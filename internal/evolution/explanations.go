@@ -107,6 +107,11 @@ var Explanations = map[Code]Explanation{
 		"Raise `max_rewrite_bytes`, or have the work done on Spark with the provider's `spark` block. To add columns " +
 			"without touching files, set `backfill = \"never\"`. If the table can be loaded again from its source, change `truncate`.",
 	},
+	RequiredIsNull: {
+		"A column has `required = true`, and a data file holds a null in it or lacks it.",
+		"Give a new column a fill. Otherwise set `required = false`, correct the rows, compact the table so that no file " +
+			"stores a deleted null, and set it to `true` again.",
+	},
 	CreateWouldNarrow: {
 		"A new table is declared over files that hold a wider type, and creating a table never loses values.",
 		"Create it with the type that the message names. Then narrow it in a second apply, with a `backup` block.",

@@ -51,7 +51,7 @@ func checkFill(setting, subject, value string, t schema.Type, refusals *Refusals
 		refusals.Add(InvalidSetting, setting, "The fill for %s is for a nested type. Give fills to the fields of a "+
 			"struct; a missing array or map is always null.", subject)
 	} else if _, err := convert.Parse(value, t); err != nil {
-		refusals.Add(InvalidSetting, setting, "The fill for %s is not a %s: %v. Give one that is.", subject, t, err)
+		refusals.Add(InvalidSetting, setting, "The fill for %s is not a %s: %v. Give one that is.", subject, t.Declaration(), err)
 	}
 }
 
@@ -72,6 +72,9 @@ func (f Fill) valueFor(p schema.Path, t schema.Type) (string, bool) {
 		if c.Path.Equal(p) {
 			return c.Value, true
 		}
+	}
+	if t.Restricted() { // A fill for all text, such as an empty one, is not meant for a uuid.
+		return "", false
 	}
 	for _, c := range f.Types {
 		if c.Type.Equal(t) {

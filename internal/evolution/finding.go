@@ -79,10 +79,10 @@ func (t *Target) Refusal(f Finding, where string) (Refusal, bool) {
 		return Refuse(ComputeFailed, computeSetting, "%s cannot be computed in %s: %s.", f.Path, where, f.Why), true
 	case f.Kind == CannotConvert:
 		return Refuse(IncompatibleType, "columns", "%s is stored as %s in %s, and that has no conversion to %s. Declare "+
-			"a type that it converts to, or drop it and add a new column.", f.Path, f.From, where, f.To), true
+			"a type that it converts to, or drop it and add a new column.", f.Path, f.From, where, f.To.Declaration()), true
 	case f.Kind == KeysMayMerge:
 		return Refuse(IncompatibleType, "columns", "%s is a map's key, stored as %s in %s. As %s, two keys of one map "+
-			"could become the same. Keep the key's type.", f.Path, f.From, where, f.To), true
+			"could become the same. Keep the key's type.", f.Path, f.From, where, f.To.Declaration()), true
 	case f.Kind == HoldsBothNames:
 		return Refuse(RenameConflict, "rename", "Both %s and %s hold values in %s, so one cannot be renamed to the "+
 			"other. Limit the rename with files, or drop one of them first.", f.Old, f.Path, where), true
@@ -120,7 +120,7 @@ func holding(stored, declared schema.Type) schema.Type {
 }
 
 func (f Finding) tooLong() bool {
-	return f.Kind == NeedsNarrowing && !f.Computed && f.From.Text() && f.To.Text()
+	return f.Kind == NeedsNarrowing && !f.Computed && f.From.Text() && f.To.Text() && !f.To.Restricted()
 }
 
 func (f Finding) action() string { return fmt.Sprintf("%s (%s)", f.remedy(), f.Path) }
@@ -146,6 +146,9 @@ func (f Finding) remedy() string {
 		return "drop"
 	case HoldsID:
 		return "remove field id"
+	}
+	if f.To.Restricted() {
+		return "narrow " + retyping(f.From, f.To)
 	}
 	return "narrow " + arrow(f.From, f.To)
 }
@@ -173,5 +176,5 @@ func (f Finding) String() string {
 	if f.tooLong() {
 		return fmt.Sprintf("%s holds text that is too long for %s", f.Path, f.To)
 	}
-	return fmt.Sprintf("%s is stored as %s, not %s", f.Path, f.From, f.To)
+	return fmt.Sprintf("%s is stored as %s, not %s", f.Path, f.From, f.To.Declaration())
 }

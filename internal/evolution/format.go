@@ -53,10 +53,10 @@ func (p *Plan) required(s Spec, o Observed) {
 	}
 }
 
-// RefuseRequired is for a file that stands in the way of a Require.
+// RefuseRequired is for a file that has a null in a column that is required, or is to be.
 func RefuseRequired(p schema.Path, url string) Refusal {
-	return Refuse(InvalidSetting, "columns", "%s is required, and is null, or not known never to be, in %s. Give it a fill "+
-		"if it is new. Otherwise correct those rows and compact the table, so that no deleted row counts, or leave it optional.", p, url)
+	return Refuse(RequiredIsNull, "columns", "%s is required, and is null in %s. Give it a fill if it is new. Otherwise set "+
+		"required = false, correct those rows and compact the table, since a deleted row counts for as long as it is stored.", p, url)
 }
 
 // checkFormatSettings refuses what the table's format has no place for.
@@ -77,6 +77,43 @@ func (s Spec) checkFormatSettings(refusals *Refusals) {
 		if s.Format != "iceberg" && f.Type.Declaration() != f.Type.String() {
 			refusals.Add(InvalidSetting, "columns", "%s is declared as %s, which is not a Hive type and only Iceberg has, and the "+
 				"format is %q. Declare it as %s.", f.Name, f.Type.Declaration(), s.Format, f.Type)
+		}
+	}
+}
+
+// narrowedSince gives the paths that have been narrowed since a backup, as they are named after some more renames.
+func (h History) narrowedSince(backupID string, renames []Rename) PathSet {
+	var narrowed []schema.Path
+	follow := func(renames []Rename) {
+		for i, p := range narrowed {
+			narrowed[i], _ = finalPath(p, renames) // Validate refuses a circle.
+		}
+	}
+	for _, e := range h.Events[max(h.index(backupID), 0):] {
+		follow(e.Renames)
+		narrowed = append(narrowed, e.Narrowed...)
+	}
+	follow(renames)
+	return SetOf(narrowed...)
+}
+
+// Retypes reports whether the plan gives a path a new type.
+func (t *Target) Retypes(p schema.Path) bool {
+	_, retyped := t.Was[keyOf(p)]
+	return retyped
+}
+
+// gateConvertedSettings refuses what a conversion would have to check or rewrite the files for.
+func (p *Plan) gateConvertedSettings(s Spec) {
+	s.checkFormatSettings(&p.Refusals)
+	for _, f := range slices.Concat(s.Columns, s.PartitionKeys) {
+		if s.Required[fold(f.Name)] {
+			p.Refusals.Add(InvalidSetting, "columns", "A conversion cannot make %s required. Convert the table first, and set "+
+				"required in the next apply.", f.Name)
+		}
+		if f.Type.Declaration() != f.Type.String() {
+			p.Refusals.Add(InvalidSetting, "columns", "A conversion cannot make %s a %s. Convert the table with it declared as "+
+				"%s, and change its type in the next apply.", f.Name, f.Type.Declaration(), f.Type)
 		}
 	}
 }

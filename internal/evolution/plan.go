@@ -106,6 +106,9 @@ func (p *Plan) columns(s Spec, o Observed) {
 	if keepsCase(o.Format) {
 		d.respelt = p.Target.Respelt
 	}
+	if s.Restore.pending() {
+		d.restored = o.History.narrowedSince(s.RestoreID(), p.Target.Renames)
+	}
 	p.Target.Columns = d.fields(nil, o.Columns, s.Columns)
 	for _, c := range p.computes(s, o, d.changes) {
 		if p.revertsEntryAlone(s, o, c) {

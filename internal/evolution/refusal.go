@@ -16,6 +16,7 @@ const (
 	ExpandDisabled    Code = "expand_disabled"
 	BackupRequired    Code = "backup_required"
 	KeyColumn         Code = "key_column"
+	RequiredIsNull    Code = "required_is_null"
 	PinnedColumn      Code = "pinned_column"
 	IncompatibleType  Code = "incompatible_type"
 	ValueDoesNotFit   Code = "value_does_not_convert"

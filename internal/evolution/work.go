@@ -260,6 +260,7 @@ func (w *worker) classify(p, was schema.Path, from, to schema.Type) (schema.Type
 	switch {
 	case to.Kind == schema.Opaque || to.Kind == schema.Void:
 		return from, schema.Same // It cannot be declared, so nothing is asked of it.
+	case to.Restricted():
 	case from.AnnotatedBytes() && to.Kind == schema.Binary, from.Text() && to.Kind == schema.String:
 		return from, schema.Same
 	case from.Text() && to.Text():

@@ -46,3 +46,16 @@ func TestIcebergsOwnFeaturesAreForIcebergAlone(t *testing.T) {
 		says("zone at: timestamp -> timestamptz")
 	g.plan(0)
 }
+
+func TestALateNullIsRefusedUntilItsColumnIsRelaxed(t *testing.T) {
+	t.Parallel()
+	with := func(required bool) string {
+		return declaring(table.Iceberg, fmt.Sprintf(`{name = "n", type = "int", required = %t}`, required))
+	}
+	g := localLake(t).logged(table.Iceberg)
+	g.apply(with(true))
+	g.Append(`[[null]]`, nil) // As a job would that loaded the table while the column was optional.
+	g.plan(1).says("n is required, and is null")
+	g.apply(with(false)).says("relax n")
+	g.plan(0)
+}

@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -98,4 +99,48 @@ func TestATableInS3TablesOnlyLeavesTheState(t *testing.T) {
 func TestOnlyARESTCatalogChoosesALocation(t *testing.T) {
 	t.Parallel()
 	localLake(t).workspace().write(unplaced("id int")).plan(1).says("only a REST catalog chooses one")
+}
+
+func TestARESTTableIsListedImportedRenamedAndReplaced(t *testing.T) {
+	t.Parallel()
+	needTerraform(t, "1.14")
+	s3 := s3fake.Start(t)
+	l := restLake(t, s3, restfake.Options{Store: s3.Store(), Warehouse: "s3://lake"}, "")
+	placed := declaring(table.Iceberg, `{name = "id", type = "uuid", required = true}, {name = "at", type = "timestamptz"}`,
+		`sort_order = ["at desc"]`, `partitioning = ["day(at)"]`, `parameters = { format-version = 3 }`)
+	chosen := strings.Replace(placed, "location = \"ROOT/orders\"\n", "", 1)
+	first := l.workspace()
+	first.apply(chosen)
+	first.plan(1, "-replace="+address).says("would be a new, empty table")
+
+	found := l.workspace()
+	check(t, found.cli.Write("find.tfquery.hcl", []byte("list \"sneeze_table\" \"all\" {\nprovider = sneeze\nconfig { database = \"sales\" }\n}")))
+	found.write("").run(0, "query -generate-config-out=generated.tf").says("sales.orders")
+	found.adopt("", importedAsItIs)
+
+	w := l.workspace()
+	w.write(placed + importBlock(`id = "sales.orders"`)).wantChanges()
+	w.unwritten(func() { w.applySaved() })
+
+	metadata := l.entry().Metadata
+	w.write(placed).run(0, "apply -auto-approve -replace="+address)
+	w.apply(strings.Replace(placed, `name = "orders"`, `name = "renamed"`, 1))
+	w.plan(0)
+	var was, is struct {
+		UUID string `json:"table-uuid"`
+	}
+	check(t, json.Unmarshal(metadata, &was))
+	check(t, json.Unmarshal(must(l.catalog.Table(t.Context(), id("renamed")))(t).Metadata, &is))
+	equal(t, "the table's UUID", is, was)
+}
+
+func TestRemoteSigningIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	s3 := s3fake.Start(t)
+	l := restLake(t, s3, restfake.Options{Store: s3.Store(), Warehouse: "s3://lake",
+		Overrides: map[string]string{"s3.remote-signing-enabled": "true"}}, "vended_credentials = false")
+	w := l.workspace()
+	w.apply(unplaced("id int"))
+	l.settings = strings.Replace(l.settings, "vended_credentials = false", "", 1)
+	w.write(unplaced("id int")).plan(1).says("only by remote signing", "vended_credentials = false")
 }

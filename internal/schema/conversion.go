@@ -15,6 +15,8 @@ const (
 // unless equal.
 func Classify(from, to Type) Conversion {
 	switch {
+	case to.Restricted():
+		return classifyRestricted(from, to)
 	case from.Equal(to):
 		return Same
 	case to.Kind == Void || to.Kind == Opaque:

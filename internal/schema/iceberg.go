@@ -56,3 +56,43 @@ func (t Type) Matches(have Type) bool {
 	return t.Equal(have) && (t.Iceberg == "" || t.Iceberg == have.Iceberg) &&
 		slices.EqualFunc(t.Fields, have.Fields, func(a, b Field) bool { return a.Type.Matches(b.Type) })
 }
+
+// Restricted reports whether t is a uuid, a time or a fixed. Each holds only some of the values of the Hive type that it
+// shows as, and is stored in another way.
+func (t Type) Restricted() bool { return t.Iceberg != "" && t.Iceberg != Timestamptz }
+
+// FixedLength is that of a fixed, in bytes, and zero for any other type.
+func (t Type) FixedLength() (length int) {
+	_, _ = fmt.Sscanf(t.Iceberg, "fixed[%d]", &length) // Any other name leaves it zero.
+	return length
+}
+
+// Stored gives the type that a file is seen to have where it holds values of t.
+func (t Type) Stored() Type {
+	if t.Iceberg == UUID.Raw || t.Iceberg == TimeOfDay.Raw {
+		return Type{Kind: Opaque, Raw: t.Iceberg}
+	}
+	return t
+}
+
+// AsHive leaves out Iceberg's names, at every depth.
+func (t Type) AsHive() Type {
+	t.Iceberg, t.Fields = "", slices.Clone(t.Fields)
+	for i, f := range t.Fields {
+		t.Fields[i].Type = f.Type.AsHive()
+	}
+	return t
+}
+
+// classifyRestricted is Classify to a Restricted type.
+func classifyRestricted(from, to Type) Conversion {
+	switch {
+	case from.Iceberg == to.Iceberg, from.Kind == Opaque && from.Raw == to.Iceberg:
+		return Same
+	case from.Kind == Void:
+		return Widening
+	case !from.Restricted() && (from.Text() || from.Kind == Binary && to.Kind == Binary):
+		return Narrowing
+	}
+	return Impossible
+}

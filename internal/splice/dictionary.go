@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"terraform.local/sneeze/internal/convert"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice/page"
 )
 
@@ -31,7 +32,7 @@ type dictionary struct {
 
 func newDictionary(ctx context.Context, h page.Header, to *page.Column) (*dictionary, error) {
 	perEntry := 32
-	if to.Physical == page.ByteArray {
+	if to.Physical == page.ByteArray || to.Physical == page.FixedByteArray && to.Type.Kind != schema.Decimal {
 		perEntry = 160 // Its text, a slice, and a place in the map that finds equal ones.
 	}
 	memory, err := dictionaryMemory.take(ctx, 3*h.Size+perEntry*h.Entries)

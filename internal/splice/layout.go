@@ -151,7 +151,7 @@ func (l *layout) flatten(d *draft, elements []thrift.Value) []thrift.Value {
 // outcome is the type that a step gives, as a file holds it.
 func outcome(old schema.Type, step schema.Step) schema.Type {
 	if step.Source == schema.New || step.Cast != nil {
-		old = step.Type
+		old = step.Type.Stored()
 	}
 	if old.Text() {
 		return schema.Type{Kind: schema.String}

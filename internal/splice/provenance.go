@@ -138,7 +138,7 @@ func (w *provenanceWriter) kept(t schema.Type, step schema.Step, was, at schema.
 	p := w.old.Fields[was.String()]
 	if step.Cast == nil {
 		w.parts(t, step.Fields, was, at)
-	} else if w.nulled[at.String()] > 0 || step.Cast.From.Text() && !step.Type.Text() {
+	} else if w.nulled[at.String()] > 0 || step.Cast.From.Text() && !step.Type.Text() || step.Type.Restricted() {
 		p.NarrowedTo = append(slices.Clip(p.NarrowedTo), step.Type)
 	}
 	if !p.zero() {

@@ -65,7 +65,7 @@ func (e *ValueError) Error() string {
 		return fmt.Sprintf("the expression for %s fails in row %d, where %s; rows that fail: %d", e.Path, e.Row, e.Reason, e.Count)
 	}
 	return fmt.Sprintf("%s does not convert from %s to %s: in row %d the value %s; values that fail: %d",
-		e.Path, e.From, e.To, e.Row, e.Reason, e.Count)
+		e.Path, e.From, e.To.Declaration(), e.Row, e.Reason, e.Count)
 }
 
 func unreadable(format string, args ...any) error {

@@ -116,9 +116,10 @@ func signedOrder(c *page.Column) bool {
 	return !c.Type.Unsigned && c.Physical != page.ByteArray && c.Physical != page.FixedByteArray
 }
 
+// encodeStatistics gives a uuid no bounds. Iceberg's Java readers compare those as signed numbers, and would skip rows.
 func encodeStatistics(c *page.Column, nulls int64, bounds *page.Bounds) thrift.Value {
 	stats := thrift.Fields{statsNulls: thrift.NewI64(nulls)}
-	if low, high, ok := bounds.Encode(c); ok {
+	if low, high, ok := bounds.Encode(c); ok && !c.Type.Equal(schema.UUID) {
 		stats[statsMin], stats[statsMax] = thrift.NewBinary(low), thrift.NewBinary(high)
 		stats[statsMinExact], stats[statsMaxExact] = thrift.NewBool(true), thrift.NewBool(true)
 		if signedOrder(c) {

@@ -137,6 +137,9 @@ func (a annotation) lakeType(p page.Physical) schema.Type {
 
 // scalarElement stores a type in the way that most readers understand. It reports false if the type cannot be declared.
 func scalarElement(t schema.Type, utc bool) (thrift.Fields, bool) {
+	if t.Restricted() {
+		return restrictedElement(t), true
+	}
 	e := thrift.Fields{}
 	physical := page.Int32
 	switch t.Kind {
@@ -170,6 +173,22 @@ func scalarElement(t schema.Type, utc bool) (thrift.Fields, bool) {
 	}
 	e[elementPhysical] = thrift.NewI32(physical)
 	return e, !t.Unsigned
+}
+
+// restrictedElement stores a uuid, a time or a fixed as Iceberg's specification says.
+func restrictedElement(t schema.Type) thrift.Fields {
+	const uuidLength = 16
+	e := thrift.Fields{elementPhysical: thrift.NewI32(page.FixedByteArray)}
+	switch t.Iceberg {
+	case schema.TimeOfDay.Raw:
+		e[elementPhysical] = thrift.NewI32(page.Int64)
+		annotate(e, convertedTimeMicros, logicalTime, thrift.Fields{1: thrift.NewBool(false), 2: union(unitMicros, nil)})
+	case schema.UUID.Raw:
+		e[elementLength], e[elementLogical] = thrift.NewI32(uuidLength), union(logicalUUID, nil)
+	default:
+		e[elementLength] = thrift.NewI32(t.FixedLength())
+	}
+	return e
 }
 
 func storeDecimal(e thrift.Fields, t schema.Type) page.Physical {

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ func (d *definition) requiredColumns() evolution.PathSet {
 	return required
 }
 
-// checkRequired refuses to make a column NOT NULL unless every file that the table will have is known to keep to that.
+// checkRequired refuses to make a column NOT NULL unless every file that the table will have keeps to that.
 // The rows of a restore are checkConstraints' to judge.
 func (d *draft) checkRequired(ctx context.Context, c *table.Changeset) error {
 	changes := d.plan.Of(evolution.Require)
@@ -52,7 +53,11 @@ func (d *draft) checkRequired(ctx context.Context, c *table.Changeset) error {
 			return err
 		}
 		for _, change := range changes {
-			if !d.hasValues(files[i], file, c.Works[files[i]], change.Path) {
+			nulls, err := d.hasNulls(ctx, files[i], file, c.Works[files[i]], change.Path)
+			if err != nil {
+				return fmt.Errorf("reading %s: %w", files[i].URL, err)
+			}
+			if nulls {
 				return evolution.RefuseRequired(change.Path, files[i].URL).Err()
 			}
 		}
@@ -60,12 +65,12 @@ func (d *draft) checkRequired(ctx context.Context, c *table.Changeset) error {
 	})
 }
 
-// hasValues reports whether a column has a value in every row of a file, once that has had its work, which may be nil.
-func (d *draft) hasValues(f *table.File, file *splice.File, work *table.Work, p schema.Path) bool {
+// hasNulls reports whether a column is null in any row of a file, once that has had its work, which may be nil.
+func (d *draft) hasNulls(ctx context.Context, f *table.File, file *splice.File, work *table.Work, p schema.Path) (bool, error) {
 	n := d.after.root.part(p.Name())
 	if d.after.keys.Has(p) {
 		value := recordOf(f).PartitionValues[n.physical]
-		return value != nil && *value != ""
+		return value == nil || *value == "", nil
 	}
 	source := -1
 	for i, stored := range file.Fields {
@@ -77,13 +82,14 @@ func (d *draft) hasValues(f *table.File, file *splice.File, work *table.Work, p 
 		i := slices.IndexFunc(work.Recipe, func(s schema.Step) bool { return schema.SameName(s.Name, n.physical) })
 		if i >= 0 && work.Recipe[i].Source == schema.New {
 			step := work.Recipe[i]
-			return step.Fill != nil || step.Fields != nil || step.Compute != nil // That rewrite fails on a null.
+			return step.Fill == nil && step.Fields == nil && step.Compute == nil, nil // A computed null fails the rewrite.
 		}
 		if i >= 0 {
 			source = work.Recipe[i].Source
 		}
 	}
-	return source >= 0 && slices.ContainsFunc(file.Statistics(), func(l splice.LeafStatistics) bool {
-		return l.Path[0] == file.Fields[source].Name && l.Nulls == 0
-	})
+	if source < 0 {
+		return true, nil
+	}
+	return file.HasNulls(ctx, schema.Path{file.Fields[source].Name})
 }

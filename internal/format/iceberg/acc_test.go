@@ -23,6 +23,7 @@ func TestAccSpark(t *testing.T) {
 	t.Run("upgraded from version 1", func(t *testing.T) { sparkUpgraded(t, spark) })
 	t.Run("version 3", func(t *testing.T) { sparkVersion3(t, spark) })
 	t.Run("row ids and deletion vectors", func(t *testing.T) { sparkRowLineage(t, spark) })
+	t.Run("text to uuid and fixed", func(t *testing.T) { sparkNarrowedToOwnTypes(t, spark) })
 	t.Run("own types, required and sorted", func(t *testing.T) { sparkOwnFeatures(t, spark) })
 	t.Run("staged snapshots, new struct fields and late deletes", func(t *testing.T) { sparkAroundARetype(t, spark) })
 }
@@ -189,6 +190,25 @@ func sparkOwnFeatures(t *testing.T, spark *sparkLake) {
 	w.wantPlan()
 	wantAll(t, map[string]queryEngine{"Spark": spark.engines(w)["Spark"]}, "id, unix_seconds(at)",
 		"at >= TIMESTAMP '2024-01-02 03:04:05Z'", "", `[[1,1704164645],[2,1704164646]]`)
+}
+
+// sparkNarrowedToOwnTypes has UUIDs whose order differs as signed and as unsigned numbers. Spark has no time, so that
+// comes last.
+func sparkNarrowedToOwnTypes(t *testing.T, spark *sparkLake) {
+	spark.SQL(t, "CREATE TABLE ice.sales.texts (id int, k string, f binary, t string, tags array<int>) USING iceberg")
+	spark.SQL(t, "INSERT INTO ice.sales.texts SELECT /*+ COALESCE(1) */ * FROM VALUES (1, '"+lowID+"', X'6162', '5:06', array()), "+
+		"(2, upper('"+highID+"'), X'ff00', '23:59:59.5', array(null)), (3, null, null, null, array(1))")
+	w := spark.world(t, "texts", "id int, k string, f binary, t string, tags array<int>")
+	w.create()
+	w.spec.Fill, w.spec.Required = fill("filled", highID), map[string]bool{"tags": true, "filled": true}
+	w.become("id int, k uuid, f fixed(2), t string, tags array<int>, filled uuid")
+	engines := spark.engines(w)
+	wantAll(t, engines, "id, k, filled", "id > 1", "", `[[2,"`+highID+`","`+highID+`"],[3,null,"`+highID+`"]]`)
+	inSpark := map[string]queryEngine{"Spark": engines["Spark"]}
+	wantAll(t, inSpark, "id, size(tags)", "k = '"+lowID+"' AND f = X'6162'", "", `[[1,0]]`)
+	wantAll(t, inSpark, "id, size(tags)", "k = '"+highID+"' AND f = X'ff00' AND filled = k", "", `[[2,1]]`)
+	w.become("id int, k uuid, f fixed(2), t time, tags array<int>, filled uuid")
+	wantAll(t, map[string]queryEngine{"pyiceberg": engines["pyiceberg"]}, "id, t", "t > '05:06:00'", "", `[[2,"23:59:59.500000"]]`)
 }
 
 func sparkAroundARetype(t *testing.T, spark *sparkLake) {

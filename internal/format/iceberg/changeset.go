@@ -53,7 +53,7 @@ func (d *draft) staying() []ice.ManifestEntry {
 
 // checkSnapshot refuses files for which no manifest could be written.
 func (d *draft) checkSnapshot(c *table.Changeset) error {
-	if !c.TouchesData() {
+	if !c.TouchesData() && !d.needsEmptySnapshot(c) {
 		return nil
 	}
 	if d.upgrades() {
@@ -128,7 +128,7 @@ func (d *draft) Estimate(_ context.Context, c *table.Changeset, f *table.Estimat
 		"ids, and are rewritten with them. A table has one name mapping for all its snapshots, so time travel no longer reads "+
 		"the changed columns rightly in those files.")
 	note(d.plan.Has(evolution.Sort), "The sort order is for later writes. No file is sorted.")
-	note(len(d.examiner.zoned) > 0, "A timestamp that gains a zone keeps its values, which are taken as UTC.")
+	note(slices.ContainsFunc(d.retypes(), d.addsZone), "A timestamp that gains a zone keeps its values, which are taken as UTC.")
 	note(d.plan.Has(evolution.Require), "A job that loaded the table before a column became required can still commit nulls "+
 		"to it. Start each writer afresh after the apply.")
 	note(d.moves(), "New files go to the new location. Those at the old one stay part of the table.")

@@ -105,6 +105,10 @@ func (v *filePlan) computedPart(p schema.Path, to field) schema.Step {
 		v.refusals.Add(evolution.IncompatibleType, "compute", "%s is of Iceberg's type %s, which sneeze does not write. Remove "+
 			"its compute block.", p, to.Type)
 	}
+	if to.hiveType().Restricted() {
+		v.refusals.Add(evolution.IncompatibleType, "compute", "%s is of Iceberg's type %s, which no expression gives. Compute "+
+			"it as %s, and change its type in the next apply.", p, to.hiveType().Declaration(), to.hiveType())
+	}
 	for i, part := range to.Parts {
 		if part.Required && (to.Type != mapType || i > 0) {
 			v.refusals.Add(evolution.KeyColumn, "compute", "%s is required, and lies inside a computed value. Make it optional "+

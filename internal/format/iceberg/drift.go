@@ -3,7 +3,6 @@ package iceberg
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -27,16 +26,18 @@ func (t *icebergTable) driftExaminer(target *evolution.Target) driftExaminer {
 		names.after = mapping
 	}
 	// The planner decides what becomes of a field that is stored in another form, so it must hear of every one.
-	return driftExaminer{t.newExaminer(m, m.matcher(), names, target.ConvertingForms())}
+	e := t.newExaminer(m, m.matcher(), names, target.ConvertingForms())
+	e.newlyRequired = t.declaredRequired()
+	return driftExaminer{e}
 }
 
 // describeDrift has a refresh read no manifest if no file can have drifted, and reports a name mapping that lags.
 func (t *icebergTable) describeDrift(snapshot *table.Snapshot) {
 	o := &snapshot.Observed
 	e := t.driftExaminer(new(evolution.DriftTarget(t.spec.Spec, *o)))
-	snapshot.SkipFiles = e.checksNothing() && len(e.schema.Identifiers)+len(e.declaredRequired()) == 0
+	snapshot.SkipFiles = e.checksNothing() && len(e.schema.Identifiers) == 0
 	snapshot.Partial, snapshot.SomeFiles = true, t.someFiles
-	snapshot.Basis = evolution.Digest([]any{e.schema.encode(), e.watched, e.successors, e.names.before, e.declaredRequired()})
+	snapshot.Basis = evolution.Digest([]any{e.schema.encode(), e.watched, e.successors, e.names.before, e.newlyRequired})
 	for _, id := range e.movedNames {
 		unread := []edit{{Path: e.schema.byID[id].Path, Stored: &schema.Type{Kind: schema.Void}}}
 		o.Files = append(o.Files, evolution.Variant{Fields: variant(o.Columns, nil, unread),
@@ -73,11 +74,6 @@ func (e driftExaminer) Examine(ctx context.Context, f *table.File) (*table.Work,
 				"NOT NULL), correct those rows, and apply again.", e.schema.byID[id].Path, f.URL).Err()
 		}
 	}
-	for _, id := range e.declaredRequired() {
-		if isData(entry) && entry.DataFile().NullValueCounts()[id] > 0 {
-			return nil, evolution.RefuseRequired(e.schema.byID[id].Path, f.URL).Err()
-		}
-	}
 	if e.clearedByManifest(entry) {
 		return nil, nil
 	}
@@ -90,14 +86,4 @@ func (e driftExaminer) Examine(ctx context.Context, f *table.File) (*table.Work,
 	}
 	drifted := evolution.Variant{Fields: variant(e.scope.Columns, nil, p.edits)}
 	return &table.Work{Variant: drifted, Key: evolution.Digest(p.edits)}, nil
-}
-
-// declaredRequired lists the ids of the columns that are required, and are to stay so.
-func (e driftExaminer) declaredRequired() (ids []int) {
-	for _, f := range e.schema.Fields {
-		if f.Required && e.table.spec.Required[strings.ToLower(f.Name)] {
-			ids = append(ids, f.ID)
-		}
-	}
-	return ids
 }

@@ -120,13 +120,10 @@ func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) fi
 			"let those change. Keep its type, or add a new column.", p)
 	case from.Nested() && from.Kind == to.Kind:
 		f.Parts = e.parts(p, f, to)
-	case to.Matches(from):
+	case to.Matches(from) && (!from.Restricted() || !e.target.Retypes(p)):
 	case promotes(f, to) && !mapKey && !e.target.Recomputes(p):
 		f.Type = spell(to)
-	case to.Iceberg != "" && to.Iceberg != schema.Timestamptz:
-		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, and sneeze converts nothing to %s. "+
-			"Keep its type, or add a new column.", p, f.Type, to.Declaration())
-	case !f.convertible() || from.Equal(to) && f.Type != "timestamp":
+	case !f.convertsTo(to):
 		e.refusals.Add(evolution.IncompatibleType, "columns", "%s is of Iceberg's type %s, which sneeze does not convert. "+
 			"Keep it as it is, or add a new column.", p, f.Type)
 	case f.hasDefault():

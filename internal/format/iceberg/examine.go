@@ -44,7 +44,7 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 	if scope.Backfill == evolution.Always && !scope.Repair {
 		e.target.Backfill = evolution.OnAdd
 	}
-	e.zoned = zonedSince(m.schema, to)
+	e.storedOtherwise = storedOtherwiseSince(m.schema, to)
 	if len(scope.MayDrop) > 0 {
 		e.dropped = droppedSince(m, to)
 	}
@@ -62,17 +62,6 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 		}
 	})
 	return e
-}
-
-// zonedSince gives the ids of the fields that are instants, and had no zone in an earlier schema.
-func zonedSince(then *tableSchema, m matcher) map[int]bool {
-	zoned := map[int]bool{}
-	for _, was := range then.byID {
-		if now := m.heir(was); was.Type == "timestamp" && now.Type == schema.Timestamptz {
-			zoned[now.ID] = true
-		}
-	}
-	return zoned
 }
 
 // planBackfill notes what is written where a file lacks a field, and reports whether anything is. A file may leave out
@@ -152,10 +141,7 @@ func (e *examiner) clearedByManifest(entry ice.ManifestEntry) bool {
 	if !isData(entry) || len(e.movedNames)+len(e.dropped) > 0 || e.names.before != nil && checkPlain(f) == nil {
 		return false
 	}
-	mayHoldNulls := func(id int) bool {
-		n, known := f.NullValueCounts()[id]
-		return !known || n > 0
-	}
+	mayHoldNulls := func(id int) bool { return !countsNoNulls(f, e.schema.byID[id].field) }
 	return !slices.ContainsFunc(e.watched, func(id int) bool { return !hasMetrics(f, id) }) &&
 		!slices.ContainsFunc(e.newlyRequired, mayHoldNulls)
 }
@@ -264,25 +250,5 @@ func (e *examiner) planFromFooter(ctx context.Context, o footer.Source, f ice.Da
 	if err != nil {
 		return v, err
 	}
-	return v, e.checkKeys(v, matches, file.Statistics(), o.URL)
-}
-
-// checkKeys refuses a file that is not known to have a value in every row of the fields that become required.
-func (e *examiner) checkKeys(v *filePlan, matches []match, leaves []splice.LeafStatistics, url string) error {
-	for _, id := range e.newlyRequired {
-		p := e.schema.byID[id].Path
-		stored := storedPath(matches, p)
-		given := v.fresh[id] || e.schema.byID[id].hasInitialDefault()
-		if v.computed[id] || stored == nil && given || stored != nil && slices.ContainsFunc(leaves, func(l splice.LeafStatistics) bool {
-			return l.Path.Within(stored) && l.Nulls == 0
-		}) {
-			continue
-		}
-		if !e.schema.leadsToKey(p) {
-			return evolution.RefuseRequired(p, url).Err()
-		}
-		return evolution.Refuse(evolution.KeyColumn, "key_columns", "Iceberg's identifier fields are required, and %s is "+
-			"null, or not known never to be, in %s. Give it a fill if it is new, or take it out of key_columns.", p, url).Err()
-	}
-	return nil
+	return v, e.checkRequired(ctx, examined{url: o.URL, entry: f, footer: file, matches: matches, plan: v})
 }

@@ -1,10 +1,13 @@
 package iceberg
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/parquet/file"
 	ice "github.com/apache/iceberg-go"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -39,15 +42,113 @@ func TestOwnTypesAreDeclaredAndTheirHiveNamesStillMatch(t *testing.T) {
 	w.wantRows(`[[1,"2024-01-02 03:04:05",null,null,null]]`)
 	w.spec.Columns = cols("id int, at timestamp, k string, t string, f binary")
 	w.wantPlan()
-	for _, columns := range []string{"id uuid", "id int, k time", "id int, f fixed(5)"} {
-		w.spec.Columns, w.spec.Fill = cols(columns), evolution.Fill{}
-		w.wantRefused(evolution.IncompatibleType, "converts nothing")
+	w.spec.Fill = evolution.Fill{}
+	for columns, says := range map[string]string{"id uuid": "no conversion to uuid", "id int, k time": "does not convert",
+		"id int, f fixed(5)": "does not convert"} {
+		w.spec.Columns = cols(columns)
+		w.wantRefused(evolution.IncompatibleType, says)
 	}
-	w.spec.Columns, w.spec.Fill = cols("id int, more fixed(1)"), fill("more", "YQ==")
-	w.wantRefused(evolution.IncompatibleType, "does not write")
-	w.spec.Columns, w.spec.Fill = cols("id int, more uuid"), evolution.Fill{}
+	w.spec.Columns = cols("id int, more uuid")
 	w.spec.Computes = []evolution.Compute{{Path: paths("more")[0], Using: "'text'"}}
-	w.wantRefused(evolution.IncompatibleType, "does not write")
+	w.wantRefused(evolution.IncompatibleType, "Compute it as string")
+}
+
+const (
+	lowID  = "123e4567-e89b-12d3-a456-426614174000"
+	highID = "f23e4567-e89b-12d3-a456-426614174000"
+)
+
+// wantLeaves reads the live files with arrow-go alone, and compares each leaf's Parquet types and values.
+func (w *world) wantLeaves(want ...string) {
+	w.t.Helper()
+	var got []string
+	for _, e := range w.contents().data() {
+		data, _, err := w.store.Get(w.t.Context(), pathOf(e), 1<<20)
+		w.check(err)
+		r := must(file.NewParquetReader(bytes.NewReader(data)))
+		for i := range r.MetaData().Schema.NumColumns() {
+			c, n := must(r.RowGroup(0).Column(i)), r.NumRows()
+			text := fmt.Sprint(c.Descriptor().Name(), " ", c.Type(), " ", strings.Split(c.Descriptor().LogicalType().String(), "(")[0])
+			switch c := c.(type) {
+			case *file.FixedLenByteArrayColumnChunkReader:
+				text += fmt.Sprintf(" %x", readValues(w, n, c.ReadBatch))
+			case *file.ByteArrayColumnChunkReader:
+				text += fmt.Sprintf(" %s", readValues(w, n, c.ReadBatch))
+			case *file.Int64ColumnChunkReader:
+				text += fmt.Sprintf(" %d", readValues(w, n, c.ReadBatch))
+			}
+			got = append(got, text)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		w.t.Fatalf("the files hold %q, want %q", got, want)
+	}
+}
+
+func readValues[T any](w *world, rows int64, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
+	values := make([]T, rows)
+	_, n, err := read(rows, values, make([]int16, rows), nil)
+	w.check(err)
+	return values[:n]
+}
+
+func TestOwnTypesAreFilled(t *testing.T) {
+	w := newWorld(t, "id int", `[[1]]`)
+	w.spec.Columns, w.spec.Fill = cols("id int, k uuid"), fill("k", "none")
+	w.wantRefusal(w.spec.Validate(), evolution.InvalidSetting, "is not a UUID")
+	w.spec.Fill = evolution.Fill{Auto: true, Columns: slices.Concat(fill("k", lowID).Columns, fill("t", "00:01").Columns, fill("f", "ab").Columns)}
+	w.become("id int, k uuid, t time, f fixed(2), unfilled uuid")
+	w.wantLeaves("id INT32 Int", "k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "t INT64 Time [60000000]",
+		"f FIXED_LEN_BYTE_ARRAY None [6162]")
+}
+
+func TestTextIsNarrowedToOwnTypesAndRestored(t *testing.T) {
+	const before, after = "k string, t string, f binary", "k uuid, t time, f fixed(2)"
+	w := newWorld(t, before, `[["`+strings.ToUpper(highID)+`","0:00:01.5","ab"],["none",null,"cd"]]`)
+	old := w.metadata().schema.Fields
+	w.spec.Columns = cols(after)
+	w.wantRefused(evolution.ValueDoesNotFit, "is not a UUID")
+	w.spec.Policy.NullOnCastError = paths("k")
+	w.wantPlan("narrow k: string -> uuid", "narrow t: string -> time", "narrow f: binary -> fixed(2)")
+	w.apply()
+	backup := w.lastBackup()
+	w.wantTypes("uuid", "time", "fixed[2]")
+	converted := []string{"k FIXED_LEN_BYTE_ARRAY UUID [f23e4567e89b12d3a456426614174000]", "t INT64 Time [1500000]",
+		"f FIXED_LEN_BYTE_ARRAY None [6162 6364]"}
+	w.wantLeaves(converted...)
+
+	w.appendAs(old, `[["`+lowID+`","00:00","ef"]]`) // A writer that was not paused after all.
+	w.spec.Columns = cols(before)                   // These names match the new types too.
+	w.wantPlan("repair f: narrow binary -> fixed(2)", "repair k: narrow string -> uuid", "repair t: narrow string -> time")
+	w.apply()
+	w.wantLeaves(append(converted, "k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "t INT64 Time [0]",
+		"f FIXED_LEN_BYTE_ARRAY None [6566]")...)
+
+	w.restore(backup, before)
+	w.wantPlan("restore "+backup, "widen k: uuid -> string", "widen t: time -> string", "widen f: fixed(2) -> binary")
+	w.apply()
+	w.wantTypes("string", "string", "binary")
+	w.wantLeaves("k BYTE_ARRAY String ["+strings.ToUpper(highID)+" none]", "t BYTE_ARRAY String [0:00:01.5]", "f BYTE_ARRAY None [ab cd]",
+		"k BYTE_ARRAY String ["+lowID+"]", "t BYTE_ARRAY String [00:00:00]", "f BYTE_ARRAY None [ef]")
+}
+
+func TestTruncatedTextIsRestoredIntoOwnTypes(t *testing.T) {
+	w := newWorld(t, "k string, f binary", `[["`+lowID+`","ab"]]`)
+	w.truncate("once")
+	backup := w.lastBackup()
+	w.become("k uuid, f fixed(2)")
+	w.restore(backup, "k uuid, f fixed(2)")
+	w.apply()
+	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "f FIXED_LEN_BYTE_ARRAY None [6162]")
+}
+
+func TestExpressionsReadOwnTypesAsText(t *testing.T) {
+	w := newWorld(t, "k string, t string", `[["`+lowID+`","05:06"],[null,"07:08"]]`)
+	w.become("k uuid, t time")
+	w.spec.Computes = []evolution.Compute{{Path: paths("both")[0], Using: "coalesce(k, 'none') || ' ' || t"}}
+	w.become("k uuid, t time, both string")
+	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "t INT64 Time [18360000000 25680000000]",
+		"both BYTE_ARRAY String ["+lowID+" 05:06:00 none 07:08:00]")
 }
 
 func TestATimestampGainsAZone(t *testing.T) {
@@ -78,9 +179,9 @@ func TestLocalTimesAreComputedAsTheyGainAZone(t *testing.T) {
 func TestRequiredGoesBothWays(t *testing.T) {
 	w := newWorld(t, "id int, n int", `[[1,null]]`)
 	w.spec.Required = map[string]bool{"n": true}
-	w.wantRefused(evolution.InvalidSetting, "n is required, and is null")
+	w.wantRefused(evolution.RequiredIsNull, "n is required, and is null")
 	w.spec.Columns, w.spec.Required = cols("id int, n int, more int"), map[string]bool{"id": true, "more": true}
-	w.wantRefused(evolution.InvalidSetting, "more is required")
+	w.wantRefused(evolution.RequiredIsNull, "more is required")
 	w.spec.Fill = fill("more", "7")
 	w.wantPlan("add more: int", "require id: optional -> required", "require more: optional -> required")
 	w.apply()
@@ -189,4 +290,11 @@ func TestVectorsAndStoredRowIDsFollowTheirFiles(t *testing.T) {
 	w.restore(w.lastBackup(), "n string, note string")
 	w.apply()
 	want("a truncate and its restore")
+}
+
+func TestADeletedNullKeepsAColumnOptional(t *testing.T) {
+	w := newWorld(t, "n int")
+	w.deleteRows(positions{w.append(`[[1],[null]]`): {1}})
+	w.spec.Required = map[string]bool{"n": true}
+	w.wantRefused(evolution.RequiredIsNull, "a deleted row counts")
 }

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"slices"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/table"
@@ -76,7 +77,8 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 		return step
 	}
 	step.UTC = m.to.Type == "timestamptz"
-	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && to.Kind == schema.String {
+	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && (m.to.Type == "string" || m.to.Type == "binary") {
+		// The bytes gain an annotation, or may lose a fixed length.
 		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
 	} else if step.Cast == nil && m.stored.Kind == schema.Timestamp && step.UTC { // The same values, marked as instants.
 		step.Type, step.Cast = to, &schema.Cast{From: m.stored}
@@ -128,6 +130,11 @@ func (v *filePlan) fill(p schema.Path, work schema.Step, to field) (schema.Step,
 	if work.Fill != nil && !to.writable() {
 		v.refusals.Add(evolution.IncompatibleType, "fill", "%s is of Iceberg's type %s, which sneeze does not write. Give "+
 			"it no fill.", p, to.Type)
+	} else if work.Fill != nil && work.Type.Restricted() { // The planner may know the field by its Hive name alone.
+		if _, err := convert.Parse(*work.Fill, work.Type); err != nil {
+			v.refusals.Add(evolution.InvalidSetting, "fill", "The fill for %s does not fit: %v. Declare it as %s, and give it "+
+				"a fill of its own.", p, err, work.Type.Declaration())
+		}
 	}
 	step.Type.Fields = nil
 	for i, part := range work.Fields {

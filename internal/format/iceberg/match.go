@@ -24,8 +24,8 @@ type matcher struct {
 	successors map[int]int
 	// checkTypes is for files that were not written for the table, and so may hold any type under any name.
 	checkTypes bool
-	// zoned are the ids of the fields that have gained a zone since such files were written.
-	zoned map[int]bool
+	// storedOtherwise are the ids of the fields that such files hold as another Iceberg type of the same Hive name.
+	storedOtherwise map[int]bool
 }
 
 func (m *metadata) matcher() matcher {
@@ -51,7 +51,7 @@ func (m matcher) fields(parent schema.Path, stored schema.Fields, ids []splice.F
 
 func (m matcher) field(source int, p schema.Path, stored schema.Type, id splice.FieldID, to field) match {
 	mistyped := (m.checkTypes || stored.Kind == schema.Opaque) && !readsAs(stored, to)
-	mistyped = mistyped || m.checkTypes && m.zoned[to.ID]
+	mistyped = mistyped || m.checkTypes && m.storedOtherwise[to.ID]
 	found := match{source: source, path: p, stored: stored, to: to, stale: int(id.ID) != to.ID || mistyped}
 	switch {
 	case !stored.Nested() || ownTypes[stored.Kind] != to.Type:
@@ -107,3 +107,18 @@ func (m matcher) heir(was fieldAtPath) field {
 	now, _ := m.schema.Fields.find(was.Path)
 	return now
 }
+
+// storedOtherwiseSince gives the ids of the fields that have become an instant since an earlier schema, or have become
+// or ceased to be a uuid, a time or a fixed.
+func storedOtherwiseSince(then *tableSchema, m matcher) map[int]bool {
+	ids := map[int]bool{}
+	for _, was := range then.byID {
+		now := m.heir(was)
+		if now.Type != was.Type && (now.hiveType().Restricted() || was.hiveType().Restricted() || gainsZone(was.field, now)) {
+			ids[now.ID] = true
+		}
+	}
+	return ids
+}
+
+func gainsZone(was, now field) bool { return was.Type == "timestamp" && now.Type == schema.Timestamptz }

@@ -71,9 +71,6 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (r table.Rest
 	if err := cmp.Or(d.checkRestorable(), d.define(then.schema.Fields)); err != nil {
 		return r, err
 	}
-	if err := d.checkRestoredTypes(); err != nil {
-		return r, err
-	}
 	r = table.Restorable{ByID: d.base.nameByID(then), Then: then.named, Now: d.base.named, Contents: d.backupContents}
 	r.Columns = slices.DeleteFunc(then.schema.Fields.hiveType(), func(f schema.Field) bool {
 		return d.plan.Target.PartitionKeys.Index(f.Name) >= 0
@@ -103,18 +100,6 @@ func (d *draft) checkRestorable() error {
 		}
 	}
 	return nil
-}
-
-// checkRestoredTypes refuses to bring values back into a field of a type to which nothing is converted.
-func (d *draft) checkRestoredTypes() (err error) {
-	d.restoring.metadata.schema.Fields.walk(nil, func(was field, p schema.Path) {
-		now := d.matcher().heir(fieldAtPath{was, p})
-		if t := now.hiveType(); t.Iceberg != "" && !now.writable() && now.Type != was.Type {
-			err = table.RestoreConflict("%s is of Iceberg's type %s in the backup, and sneeze converts nothing to %s. Declare "+
-				"it as it was.", p, was.Type, t.Declaration())
-		}
-	})
-	return err
 }
 
 // restoredDeletes lists the backup's delete files, if a data file comes back that a truncate removed. Any other takes

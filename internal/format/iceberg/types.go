@@ -60,10 +60,20 @@ func (f field) convertible() bool {
 	return f.Type != "uuid" && f.Type != "time" && f.hiveType().Kind != schema.Opaque
 }
 
+// convertsTo reports whether the field's values can be rewritten as another type. A uuid or a time becomes only the
+// text that it shows as, and a timestamp of nanoseconds no other timestamp.
+func (f field) convertsTo(to schema.Type) bool {
+	_, inNanoseconds := nanosecondTypes[f.Type]
+	if from := f.hiveType(); from.Equal(to) {
+		return !inNanoseconds && (!from.Restricted() || !to.Restricted())
+	}
+	return f.convertible()
+}
+
 // writable reports whether sneeze can write values of a scalar field's type.
 func (f field) writable() bool {
 	t := f.hiveType()
-	return t.Kind == schema.Decimal || spell(t) == f.Type && (t.Iceberg == "" || t.Iceberg == schema.Timestamptz)
+	return t.Kind == schema.Decimal || spell(t) == f.Type
 }
 
 // takesNulls reports whether sneeze can write the field as nulls. It cannot give ids to the parts of a null struct.

@@ -25,6 +25,12 @@ func (d *draft) retypes() (all []retype) {
 	return all
 }
 
+func (d *draft) addsZone(r retype) bool {
+	was, _ := d.base.schema.Fields.find(r.from)
+	now, _ := d.schema.Fields.find(r.to)
+	return gainsZone(was, now)
+}
+
 // checkWriters refuses a retype unless the configuration says that writers are paused, and none has committed since the
 // apply began. Iceberg accepts files under the old id from a writer that loaded the table earlier, and has nothing that
 // would stop every such writer.

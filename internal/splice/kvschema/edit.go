@@ -31,7 +31,7 @@ func resolve(old schema.Type, step schema.Step, depth int) (edit, error) {
 	if step.Source == schema.New || step.Cast != nil {
 		e.fresh, e.typ, e.was, old = true, step.Type, nil, schema.Type{}
 		e.gainsNulls = step.Cast == nil && step.Fill == nil || step.Cast != nil && (step.Cast.NullOnError || step.Cast.From.Kind == schema.Void)
-		if step.Type.Unsigned || step.Type.Kind == schema.Opaque {
+		if step.Type.Unsigned || step.Type.Kind == schema.Opaque || step.Type.Restricted() {
 			return e, errUnsupported
 		}
 		if len(steps) == 0 {

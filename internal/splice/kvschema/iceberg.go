@@ -41,6 +41,8 @@ func icebergType(old any, e edit) (any, error) {
 		return old, nil
 	case e.typ.Kind == schema.Decimal:
 		return fmt.Sprintf("decimal(%d, %d)", e.typ.Precision, e.typ.Scale), nil
+	case e.typ.Kind == schema.Timestamp && e.utc:
+		return schema.Timestamptz, nil
 	case icebergScalars[e.typ.Kind] != "":
 		return icebergScalars[e.typ.Kind], nil
 	case !e.typ.Nested():

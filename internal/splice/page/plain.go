@@ -38,6 +38,9 @@ func (c *Column) AppendPlain(b []byte, v convert.Values) []byte {
 			b = le.AppendUint64(b, math.Float64bits(f))
 		}
 	case FixedByteArray:
+		for _, s := range v.Bytes { // The cast has checked their length.
+			b = append(b, s...)
+		}
 		// A new decimal is 9 to 16 bytes. The low word overwrites what the high one has too many.
 		width, out := c.Length, extend(&b, len(v.Decimals)*c.Length)
 		for i, d := range v.Decimals {
