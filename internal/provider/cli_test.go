@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -32,6 +33,9 @@ var cli struct {
 
 func TestMain(m *testing.M) {
 	tools.IsolateProcess()
+	if filepath.Base(os.Args[0]) == programName {
+		serveAsProgram()
+	}
 	if err := findCLI(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
