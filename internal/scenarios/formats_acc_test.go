@@ -61,8 +61,8 @@ func TestAccChangesReadBySpark(t *testing.T) {
 	server := startJavaCatalog(t)
 	spark := startSparkWithLogs(t)
 	spark.SQL(t, "SET spark.sql.catalog.rest=org.apache.iceberg.spark.SparkCatalog")
-	for _, setting := range []string{"type=rest", "uri=" + server.uri, "cache-enabled=false"} {
-		spark.SQL(t, "SET spark.sql.catalog.rest."+setting)
+	for key, value := range map[string]string{"type": "rest", "uri": server.uri, "cache-enabled": "false"} {
+		spark.SQL(t, fmt.Sprintf("SET `spark.sql.catalog.rest.%s`=%s", key, value))
 	}
 	// The vectorised reader cannot promote an int that arrow-go has annotated as one of 32 bits.
 	chooseReader := func(l lake) {

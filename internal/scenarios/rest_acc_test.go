@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -21,11 +20,6 @@ import (
 	"terraform.local/sneeze/internal/testkit/restfake"
 	"terraform.local/sneeze/internal/testkit/tools"
 )
-
-var allOnREST = flag.Bool("all-on-rest", false, "run every case, and as many seeds as -sequences says, against Iceberg's REST server")
-
-// fewOnREST have each kind of update between them.
-var fewOnREST = []string{"add with fills in their order", "a backup table", "truncate", "null what does not convert", "rename"}
 
 // javaCatalog is Iceberg's own REST server. Each lake in it is the namespace sales, which is emptied after the test, so
 // its tests run one at a time.
@@ -59,9 +53,7 @@ func (j javaCatalog) readBy(t *testing.T, engine func(lake) [][]any, misreads ..
 		}
 	}
 	for _, c := range changes {
-		if *allOnREST || slices.Contains(fewOnREST, c.name) {
-			t.Run(f.name+"/"+c.name, func(t *testing.T) { f.run(f.open(t), c) })
-		}
+		t.Run(f.name+"/"+c.name, func(t *testing.T) { f.run(f.open(t), c) })
 	}
 }
 
@@ -73,13 +65,11 @@ func TestAccIcebergsRESTServer(t *testing.T) {
 		return rows
 	}
 	server.readBy(t, read, pyicebergMisreads...)
-	seeds := 4
-	if *allOnREST {
-		seeds = *sequences
-	}
-	for seed := range seeds {
+	for seed := range *sequences / 5 { // Each takes seconds here.
 		t.Run(fmt.Sprint("sequence ", seed), func(t *testing.T) {
-			newSequence(t, []logged{iceberg1, iceberg2}[seed%2].on("REST", server.open), seed).run()
+			s := newSequence(t, []logged{iceberg1, iceberg2}[seed%2].on("REST", server.open), seed)
+			s.run()
+			wantSame(t, "what pyiceberg reads", spell(read(s.lake)), spell(restTable{s.lake}.kit().Rows()))
 		})
 	}
 	t.Run("a chosen location, a rename, a destroy and a new creation", func(t *testing.T) {
