@@ -144,3 +144,16 @@ func TestRemoteSigningIsRefusedByName(t *testing.T) {
 	l.settings = strings.Replace(l.settings, "vended_credentials = false", "", 1)
 	w.write(unplaced("id int")).plan(1).says("only by remote signing", "vended_credentials = false")
 }
+
+func TestTheRESTExampleApplies(t *testing.T) {
+	t.Parallel()
+	l := localLake(t)
+	server := restfake.Start(t, restfake.Options{Store: l.store, Warehouse: l.root, ClientSecret: "made-up"})
+	w := l.workspace()
+	check(t, w.cli.Write("main.tf", must(os.ReadFile("../../examples/rest-catalog/main.tf"))(t)))
+	check(t, w.cli.Write("terraform.tfvars", fmt.Appendf(nil, "catalog_uri = %q\nclient_secret = \"made-up\"\nbackups = %q\n",
+		server.URL, l.root+"/backups")))
+	w.run(0, "apply -auto-approve")
+	w.run(0, "plan -detailed-exitcode")
+	equal(t, "the format version", must(server.Client(t).Table(t.Context(), id("events")))(t).Parameters["format-version"], "3")
+}

@@ -11,6 +11,7 @@ import (
 	"terraform.local/sneeze/internal/testkit/faults"
 	"terraform.local/sneeze/internal/testkit/formatkit"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
+	"terraform.local/sneeze/internal/testkit/readers"
 )
 
 func requiring(name string, required bool) setting {
@@ -112,4 +113,22 @@ func TestAConvertedTableTakesIcebergsSettings(t *testing.T) {
 	c.become(c.converted(sorted, requiring("id", false)))
 	c.become(c.converted(sorted, requiring("dt", true))) // The files have its values in their paths alone.
 	c.has(twoDays)
+}
+
+func TestAccDeltalakeReadsAndEnforcesARequiredColumn(t *testing.T) {
+	t.Parallel()
+	py := readers.Python(t)
+	n := nullable{onDisk(t), table.Delta, "v struct<a:int>"}
+	n.Must(n.try(nil))
+	n.append(`[[{"a": null}], [{"a": 1}]]`)
+	n.Must(n.try(nil, requiring("v", true)))
+	wantSaid(t, py.Run(t, readLogged, table.Delta, n.Location()), `[[{"a": null}], [{"a": 1}]]`)
+	wantSaid(t, py.Run(t, `
+import sys
+import pyarrow as pa
+from deltalake import write_deltalake
+try:
+    write_deltalake(sys.argv[1], pa.table({"v": pa.nulls(1, pa.struct([("a", pa.int32())]))}), mode="append")
+except Exception as refusal:
+    print(refusal)`, n.Location()), "failed validation")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/restcatalog"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
@@ -88,6 +89,27 @@ func TestAccIcebergsRESTServer(t *testing.T) {
 		r.apply("id int, note string", truncateWith("first"))
 		r.apply("id int, note string", truncateWith("second"))
 		wantRows(t, "what pyiceberg reads", read(r.lake), `[]`)
+	})
+	t.Run("Iceberg's own features", func(t *testing.T) {
+		const id = "f23e4567-e89b-12d3-a456-426614174000"
+		sortedBy := func(text string) setting {
+			return func(s *table.Spec) { s.SortOrder = []evolution.SortField{must(evolution.ParseSortField(text))} }
+		}
+		version3 := parameters("format-version", "3")
+		r := restTable{server.open(t)}
+		restTable{r.named("new")}.apply("k uuid, at timestamptz, t time, f fixed(2)", version3, sortedBy("day(at)"), requiring("k", true))
+		r.apply("id int, k string, at timestamp", sortedBy("at desc"))
+		r.kit().Append(`[[1, "`+id+`", "2024-01-02 03:04:05"]]`, nil)
+		r.apply("id int, k string, at timestamp", version3, sortedBy("id"), requiring("id", true))
+		r.apply("id string, k uuid, at timestamptz", sortedBy("at desc"))
+		r.apply("id string, k uuid, at timestamptz", func(s *table.Spec) { s.SortOrder = []evolution.SortField{} })
+		got := py.Run(t, `
+import sys
+from pyiceberg.catalog.rest import RestCatalog
+table = RestCatalog("rest", uri=sys.argv[1]).load_table("sales.orders")
+rows = table.scan("id = '1' and at = '2024-01-02T03:04:05+00:00'").to_arrow().to_pylist()
+print(table.format_version, table.schema().find_field("id").required, *rows[0].values())`, server.uri)
+		wantSaid(t, got, "3 True 1 "+id+" 2024-01-02 03:04:05+00:00")
 	})
 	t.Run("race", func(t *testing.T) { race(restTable{server.open(t)}, 50) })
 }
