@@ -46,7 +46,8 @@ func Open(ctx context.Context, env *table.Env, s table.Spec) (*Backup, error) {
 		}
 	}
 	return nil, evolution.Refuse(evolution.BackupNotFound, "restore_from", "There is no backup %q of %s at backup.location. "+
-		"Give an id from last_backup_id, or from the sneeze_table data source with backup_location set.", s.Restore.Value, s.Table).Err()
+		"It may have expired. Give an id from last_backup_id, or from the sneeze_table data source with backup_location set.",
+		s.Restore.Value, s.Table).Err()
 }
 
 // Take makes the backup hold exactly these versions of these files, and saves the manifest. Set the manifest's other

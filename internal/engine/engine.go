@@ -49,6 +49,9 @@ func (e Engine) Read(ctx context.Context, s table.Spec, cached []byte) (table.Sn
 			"If its database is a resource link, check the grants on the table that it leads to", s.ID, err.Error())
 	}
 	snapshot.Interrupted = now.interrupted()
+	if err == nil {
+		err = e.observeBackups(ctx, s, &snapshot)
+	}
 	return snapshot, err
 }
 
@@ -146,14 +149,10 @@ func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error)
 	if err != nil {
 		return outcome, err
 	}
-	return outcome, e.Edit(ctx, s.ID, table.SkipArchive, func(entry *catalog.Table) error {
-		delete(entry.Parameters, table.CreatingParameter)
-		e.inheritHistory(entry)
-		return nil
-	})
+	return outcome, e.finishCreation(ctx, s.ID)
 }
 
-// inheritHistory gives a Parquet table the history of the entry that it replaces, since nothing else holds that.
+// inheritHistory gives a Parquet table the history and the former names of an entry that this process has removed.
 func (e Engine) inheritHistory(entry *catalog.Table) {
 	found, _ := e.destroyed.Load(entry.ID)
 	old, replaces := found.(catalog.Table)
@@ -189,8 +188,12 @@ func (e Engine) ApplyUpdate(ctx context.Context, s table.Spec, from catalog.ID, 
 		applied.Renamed = true
 	}
 	if planned := evolution.PlanUpdate(s.Spec, state.Observed); !planned.Empty() || len(state.Interrupted) > 0 {
-		applied.Outcome, err = e.Update(ctx, s, planned)
+		if applied.Outcome, err = e.Update(ctx, s, planned); err != nil {
+			return applied, err
+		}
 	}
+	notes, err := e.expire(ctx, s, evolution.PlanExpiry(s.Spec, state.Observed))
+	applied.Notes = append(applied.Notes, notes...)
 	return applied, err
 }
 
@@ -351,7 +354,9 @@ func (e Engine) Destroy(ctx context.Context, id catalog.ID) error {
 			return err
 		}
 	}
-	e.destroyed.Store(entry.ID, entry)
+	if err := e.keepRecord(ctx, entry); err != nil {
+		return err
+	}
 	return e.Catalog.DeleteTable(ctx, id)
 }
 

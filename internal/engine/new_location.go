@@ -51,6 +51,12 @@ func (e Engine) dataFiles(ctx context.Context, s table.Spec, entry *catalog.Tabl
 	return format.DataFiles(ctx, s, entry)
 }
 
+// Destructive also counts the rows that a new location or projection takes out of the table. They need no backup, since
+// their files stay.
+func (p Proposal) Destructive() bool {
+	return p.Plan.Destructive() || p.Estimate != nil && len(p.Estimate.LeftBehind) > 0
+}
+
 // leftBehind lists the table's files that a new location has no namesake of, so that their rows leave the table. It is
 // for a table that is wholly at its location; relocation speaks of partitions.
 func (e Engine) leftBehind(ctx context.Context, s table.Spec, entry catalog.Table) ([]string, error) {

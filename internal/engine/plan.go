@@ -19,6 +19,8 @@ type Proposal struct {
 	Estimate *table.Estimate
 	// Missing says what the apply needs that does not exist yet. It is no refusal, since the same apply may create it.
 	Missing []string
+	// Expiry has the backups that the plan's last lines name.
+	Expiry evolution.Expiry
 	// Renames means that the table is given a new name.
 	Renames bool
 	// State is what the plan was made from. ApplyUpdate must be given it, so as to do the very plan that was shown. It is
@@ -121,6 +123,7 @@ func (e Engine) chooseBasis(ctx context.Context, u Update) (basis, error) {
 	if err != nil {
 		return b, err
 	}
+	keepRefreshedBackups(u, &snapshot.Observed)
 	if u.Saved != nil && !evolution.SamePlan(u.Prior.Spec, u.Saved.Observed, snapshot.Observed) {
 		// A format may describe one table differently to each configuration, so only the prior one can tell drift.
 		then, err := e.Read(ctx, u.Prior, u.Saved.FooterCache)
@@ -154,6 +157,11 @@ func at(s table.Spec, id catalog.ID) table.Spec {
 }
 
 func (e Engine) propose(ctx context.Context, s table.Spec, from catalog.ID, state *State) (Proposal, error) {
+	p, err := e.proposeChanges(ctx, s, from, state)
+	return withExpiry(p, err, s, state.Observed)
+}
+
+func (e Engine) proposeChanges(ctx context.Context, s table.Spec, from catalog.ID, state *State) (Proposal, error) {
 	plan := evolution.PlanUpdate(s.Spec, state.Observed)
 	p, err := e.proposeEntry(ctx, s, from, state, plan)
 	err = errors.Join(plan.Refusals.Err(), err)
@@ -232,7 +240,7 @@ func (e Engine) PlanPartly(ctx context.Context, u Update, unknown Uncertainty) (
 	}
 	p, err := e.proposeEntry(ctx, u.Spec, b.from, &state, plan)
 	p.Notes = slices.Concat(b.notes, p.Notes)
-	return p, errors.Join(refused, err)
+	return withExpiry(p, errors.Join(refused, err), u.Spec, state.Observed)
 }
 
 // checkAnywhere tries a plan at the table's present location, and returns the refusals that would hold at any other.

@@ -98,7 +98,8 @@ func (e Engine) Refresh(ctx context.Context, s table.Spec, saved *State) (Status
 	status := statusOf(s, snapshot)
 	status.Redefined = saved == nil || renamed || saved.Observed.Schema() != snapshot.Observed.Schema()
 	if status.Redefined || !evolution.SamePlan(s.Spec, saved.Observed, snapshot.Observed) ||
-		!slices.Equal(saved.Interrupted, snapshot.Interrupted) {
+		!slices.Equal(saved.Interrupted, snapshot.Interrupted) ||
+		evolution.Digest(saved.Observed.Backups) != evolution.Digest(snapshot.Observed.Backups) {
 		status.State = saved.next(s.ID, snapshot)
 	}
 	files := e.findPresence(ctx, s, snapshot)
@@ -127,7 +128,8 @@ func (e Engine) ReadBack(ctx context.Context, s table.Spec, saved *State) (Statu
 func statusOf(s table.Spec, snapshot table.Snapshot) Status {
 	plan := evolution.PlanUpdate(s.Spec, snapshot.Observed)
 	return Status{Snapshot: snapshot, Retained: plan.Retained(),
-		InSync: plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0 && !plan.UndeclaredDrift(s.Spec)}
+		InSync: plan.Empty() && len(plan.Refusals) == 0 && len(snapshot.Interrupted) == 0 && !plan.UndeclaredDrift(s.Spec) &&
+			evolution.PlanExpiry(s.Spec, snapshot.Observed).Empty()}
 }
 
 // readRenamed also finds a table that an apply renamed before it could save the state.

@@ -28,6 +28,7 @@ const (
 	Relax    Verb = "relax"
 	Sort     Verb = "sort"
 	Upgrade  Verb = "upgrade"
+	Expire   Verb = "expire"
 )
 
 // Subject is what a change is about, where its verb and its path do not say.

@@ -184,7 +184,7 @@ var Explanations = map[Code]Explanation{
 			"the files as drift. Pause queries for that apply, since they can misread files until it ends.",
 	},
 	BackupNotFound: {
-		"`restore_from` is not the id of a backup of this table under `backup.location`.",
+		"`restore_from` is not the id of a backup of this table under `backup.location`, or that backup has expired.",
 		"Take the id from `last_backup_id`, or from `backups` in the `sneeze_table` data source. Keep `backup.location` " +
 			"as it was when the backup was taken.",
 	},

@@ -59,6 +59,8 @@ type Observed struct {
 	Open []OpenMigration `json:"open,omitempty"`
 	// Converted is nil unless sneeze has converted the table from Parquet.
 	Converted *Converted `json:"converted,omitempty"`
+	// Backups is nil unless backup.expire_after is set.
+	Backups *Backups `json:"backups,omitempty"`
 }
 
 // Variant stands for all the files that need the same work.

@@ -117,6 +117,8 @@ type Backup struct {
 	Location string
 	Table    string // If set, the copy is also registered under this name.
 	KMSKeyID string // If set, everything in a backup is encrypted with it.
+	// ExpireAfter is the age at which a backup is deleted. If it is zero, none ever is.
+	ExpireAfter time.Duration
 }
 
 // moves reports whether a table is to be repointed. An empty location is the catalog's to choose.

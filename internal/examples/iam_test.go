@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -75,6 +76,7 @@ type audit struct {
 	cloud
 	tables      engine.Engine
 	plan, apply map[need]bool
+	expiry      map[need]bool
 }
 
 // startRun forgets what has been read, as a new run of the provider does.
@@ -167,7 +169,19 @@ func (a *audit) live(format string) {
 	check(t, a.record(a.plan, func() error { // The list resource, and the data source's backups.
 		return errors.Join(second(a.tables.Catalog.Tables(t.Context(), s.ID)), second(backup.List(t.Context(), a.tables.Store, s.Backup.Location, s.ID)))
 	}))
+	a.expire(a.spec(format, "id bigint, email string"))
 	check(t, a.record(a.apply, func() error { return a.tables.Destroy(t.Context(), s.ID) }))
+}
+
+// expire deletes all of a table's backups.
+func (a *audit) expire(s table.Spec) {
+	s.Backup.ExpireAfter = time.Nanosecond
+	var p engine.Proposal
+	check(a.t, a.record(a.plan, func() (err error) {
+		p, err = a.tables.PlanUpdate(a.t.Context(), engine.Update{Spec: s, Prior: s})
+		return err
+	}))
+	check(a.t, a.record(a.expiry, func() error { return second(a.tables.ApplyUpdate(a.t.Context(), s, s.ID, p.State)) }))
 }
 
 func (a *audit) failOneUpload(during func()) {
@@ -183,7 +197,7 @@ func (a *audit) failOneUpload(during func()) {
 }
 
 func TestIAMPoliciesAllowExactlyTheCallsMade(t *testing.T) {
-	a := &audit{cloud: newCloud(t), plan: map[need]bool{}, apply: map[need]bool{}}
+	a := &audit{cloud: newCloud(t), plan: map[need]bool{}, apply: map[need]bool{}, expiry: map[need]bool{}}
 	must(a.s3.Client().PutObject(t.Context(), &s3.PutObjectInput{
 		Bucket: new("lake"), Key: new("sales/parquet/dt=1/a.parquet"), Tagging: new("team=sales"),
 		Body: bytes.NewReader(must(parquetkit.Encode("id int, email string", `[[1, "ada@example.com"]]`))(t)),
@@ -199,5 +213,6 @@ func TestIAMPoliciesAllowExactlyTheCallsMade(t *testing.T) {
 		a.live(format)
 	}
 	wantExactly(t, "a plan", a.plan, policy(t, "plan.json"), nil)
+	wantExactly(t, "an expiry", a.expiry, policy(t, "expire.json"), policy(t, "plan.json"))
 	wantExactly(t, "an apply", a.apply, policy(t, "apply.json"), policy(t, "plan.json"))
 }

@@ -111,6 +111,18 @@ func TestAccStateAndBackupsOfTheRelease(t *testing.T) {
 	})
 	w.wantEmptyPlan()
 	wantRestored(t, tables)
+
+	apply(func(l localTable) settings {
+		s := l.restore
+		s.backup = `expire_after = "1s"`
+		return s
+	})
+	for _, l := range tables {
+		left, err := l.Store.List(t.Context(), table.BackupFolder(store.Join(root, "backups"), l.ID, backups[l.ID.Name]))
+		if check(t, err); len(left) > 0 {
+			t.Errorf("the release's backup of %s has not expired: %s is left", l.ID, left[0].URL)
+		}
+	}
 }
 
 // putFiles gives a Parquet table its rows, before it is created.

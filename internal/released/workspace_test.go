@@ -84,6 +84,7 @@ func (w workspace) lastBackups() map[string]string {
 type settings struct {
 	columns   string // Such as "id bigint, note string".
 	evolution string // Lines of the evolution block.
+	backup    string // Lines of the backup block.
 	other     string // Other lines of the resource.
 }
 
@@ -101,12 +102,15 @@ func (s settings) resource(name, format, root, backups string) string {
   location       = "%[3]s/%[1]s"
   columns        = [%[4]s]
   partition_keys = [{ name = "dt", type = "string" }]
-  backup { location = %[5]q }
+  backup {
+    location = %[5]q
+    %[8]s
+  }
   evolution {
     reader_grace = "0s"
     %[6]s
   }
   %[7]s
 }
-`, name, format, root, strings.Join(columns, ", "), backups, s.evolution, s.other)
+`, name, format, root, strings.Join(columns, ", "), backups, s.evolution, s.other, s.backup)
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -22,24 +24,26 @@ type tableSource struct{ source }
 
 type tableSourceModel struct {
 	identityModel
-	BackupLocation types.String       `tfsdk:"backup_location"`
-	ID             types.String       `tfsdk:"id"`
-	Location       types.String       `tfsdk:"location"`
-	Format         types.String       `tfsdk:"format"`
-	Columns        []listedColumn     `tfsdk:"columns"`
-	PartitionKeys  []listedColumn     `tfsdk:"partition_keys"`
-	Partitioning   types.List         `tfsdk:"partitioning"`
-	Description    types.String       `tfsdk:"description"`
-	Parameters     map[string]string  `tfsdk:"parameters"`
-	VersionID      types.String       `tfsdk:"version_id"`
-	LastBackupID   types.String       `tfsdk:"last_backup_id"`
-	Backups        []foundBackupModel `tfsdk:"backups"`
+	BackupLocation    types.String       `tfsdk:"backup_location"`
+	BackupExpireAfter types.String       `tfsdk:"backup_expire_after"`
+	ID                types.String       `tfsdk:"id"`
+	Location          types.String       `tfsdk:"location"`
+	Format            types.String       `tfsdk:"format"`
+	Columns           []listedColumn     `tfsdk:"columns"`
+	PartitionKeys     []listedColumn     `tfsdk:"partition_keys"`
+	Partitioning      types.List         `tfsdk:"partitioning"`
+	Description       types.String       `tfsdk:"description"`
+	Parameters        map[string]string  `tfsdk:"parameters"`
+	VersionID         types.String       `tfsdk:"version_id"`
+	LastBackupID      types.String       `tfsdk:"last_backup_id"`
+	Backups           []foundBackupModel `tfsdk:"backups"`
 }
 
 type foundBackupModel struct {
 	ID         string     `tfsdk:"id"`
 	Location   string     `tfsdk:"location"`
 	TakenAt    string     `tfsdk:"taken_at"`
+	ExpiresAt  *string    `tfsdk:"expires_at"`
 	Changes    types.List `tfsdk:"changes"`
 	WholeTable bool       `tfsdk:"whole_table"`
 	FileCount  int        `tfsdk:"file_count"`
@@ -65,6 +69,11 @@ func (*tableSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 				Optional: true, Validators: []validator.String{locationSyntax},
 				MarkdownDescription: "Where to look for `backups`: the resource's `backup.location`.",
 			},
+			"backup_expire_after": schema.StringAttribute{
+				Optional:            true,
+				Validators:          []validator.String{retentionSyntax, stringvalidator.AlsoRequires(path.MatchRoot("backup_location"))},
+				MarkdownDescription: "The resource's `backup.expire_after`, from which each backup's `expires_at` is worked out.",
+			},
 			"id":             computedText("`database.name`, in lower case."),
 			"location":       computedText("The table's folder."),
 			"format":         computedText("How the table is kept, as the resource's `format` names it."),
@@ -84,9 +93,11 @@ func backupsAttribute() schema.Attribute {
 	return schema.ListNestedAttribute{
 		Computed: true, MarkdownDescription: "The table's backups under `backup_location`, oldest first.",
 		NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-			"id":          computedText("What `restore_from` takes."),
-			"location":    computedText("The backup's own folder."),
-			"taken_at":    computedText("When it was taken, in RFC 3339."),
+			"id":       computedText("What `restore_from` takes."),
+			"location": computedText("The backup's own folder."),
+			"taken_at": computedText("When it was taken, in RFC 3339."),
+			"expires_at": computedText("From when an apply deletes it unless it is needed, in RFC 3339. Null without " +
+				"`backup_expire_after`, and for a backup that never expires."),
 			"changes":     schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The changes that it was taken for."},
 			"whole_table": schema.BoolAttribute{Computed: true, MarkdownDescription: "False for a repair's backup, which holds only the files that were replaced."},
 			"file_count":  computedNumber("How many files it holds."),
@@ -120,6 +131,16 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 	m.Parameters = map[string]string{}
 	maps.Copy(m.Parameters, snapshot.Entry.Parameters)
 	m.Backups, err = s.backups(ctx, cleanLocation(m.BackupLocation), append(table.FormerNames(snapshot.Entry), m.id()))
+	if err != nil || m.BackupExpireAfter.IsNull() {
+		return err
+	}
+	settings := evolution.Backup{Location: cleanLocation(m.BackupLocation), ExpireAfter: retentionOf(m.BackupExpireAfter)}
+	expiries, err := s.session.Expiries(ctx, snapshot, settings)
+	for i, b := range m.Backups {
+		if at, expires := expiries[b.Location]; expires {
+			m.Backups[i].ExpiresAt = new(at.UTC().Format(time.RFC3339))
+		}
+	}
 	return err
 }
 

@@ -106,9 +106,10 @@ type evolutionModel struct {
 }
 
 type backupModel struct {
-	Location types.String `tfsdk:"location"`
-	Table    types.String `tfsdk:"table"`
-	KMSKeyID types.String `tfsdk:"kms_key_id"`
+	Location    types.String `tfsdk:"location"`
+	Table       types.String `tfsdk:"table"`
+	KMSKeyID    types.String `tfsdk:"kms_key_id"`
+	ExpireAfter types.String `tfsdk:"expire_after"`
 }
 
 // pending holds the settings that have an unknown value somewhere in them. Those in the evolution and backup blocks

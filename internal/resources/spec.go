@@ -53,7 +53,7 @@ func (m tableModel) spec(session *Session) table.Spec {
 	if m.Backup != nil {
 		s.Backup = &evolution.Backup{
 			Location: cleanLocation(m.Backup.Location), Table: m.Backup.Table.ValueString(),
-			KMSKeyID: strings.TrimSpace(m.Backup.KMSKeyID.ValueString()),
+			KMSKeyID: strings.TrimSpace(m.Backup.KMSKeyID.ValueString()), ExpireAfter: retentionOf(m.Backup.ExpireAfter),
 		}
 	}
 	return table.Spec{Spec: s, ID: m.id()}
@@ -174,6 +174,12 @@ func cleanLocation(location types.String) string {
 		return clean
 	}
 	return location.ValueString()
+}
+
+// retentionOf is zero for null, and after an error, which a validator reports.
+func retentionOf(text types.String) time.Duration {
+	retention, _ := evolution.ParseRetention(text.ValueString())
+	return retention
 }
 
 func pathOf(text string) schema.Path {

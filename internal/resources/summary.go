@@ -50,7 +50,9 @@ func warnPlan(diags *diag.Diagnostics, s table.Spec, proposal engine.Proposal, d
 		if len(lossy) == 0 && harmless == losesNothing {
 			lossy = []string{"No stored value is lost."}
 		}
-		summary := slices.Concat(lossy, workload(s, p, f), backupPlace(s, p, f), queries(proposal), timeTaken(p, f))
+		own := p.WithoutExpiry()
+		summary := slices.Concat(lossy, workload(s, own, f), backupPlace(s, own, f), expiring(proposal.Expiry), queries(proposal),
+			timeTaken(own, f))
 		parts = append(parts, strings.Join(summary, "\n"))
 	}
 	parts = slices.Concat(parts, safe, diffNotes, capped(notes, maxNotes, maxNoteLength), declarations(s, p))
@@ -87,7 +89,7 @@ func title(s table.Spec, p evolution.Plan) string {
 	}
 	switch {
 	case len(losses) > 0:
-		return "Plan for " + s.Table + ": values can be lost (" + evolution.JoinFirst(losses, 3) + ")"
+		return "Plan for " + s.Table + ": values can be lost (" + evolution.JoinFirst(slices.Compact(losses), 3) + ")"
 	case p.Empty():
 		return "Notes on " + s.Table
 	}
@@ -138,6 +140,8 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 		return "every row is removed"
 	case c.Verb == evolution.Restore:
 		return "what was written in place of lost values, such as a fill, is replaced"
+	case c.Verb == evolution.Expire:
+		return "the backup is deleted, and can no longer be restored"
 	case c.Verb == evolution.Resume:
 		return "it finishes a change that can"
 	case c.Verb == evolution.Drop || c.Subject == evolution.DroppedField:
@@ -167,7 +171,7 @@ func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	case f != nil && p.TouchesFiles():
 		return []string{fmt.Sprintf("Rewrites %d of %s (%s) and updates %s in the catalog.", f.Rewritten.Count,
 			count(f.Files.Count, "file"), size(f.Rewritten.Bytes), count(f.Partitions, "partition"))}
-	case p.Has(evolution.Resume):
+	case p.Has(evolution.Resume), p.Empty():
 		return nil
 	}
 	return []string{"Only the catalog changes; no file is rewritten."}

@@ -31,6 +31,7 @@ var (
 	pathSyntax       = syntax{"path", folded(schema.ParsePath)}
 	locationSyntax   = syntax{"location", canonicalLocation}
 	durationSyntax   = syntax{"duration", folded(parseDuration)}
+	retentionSyntax  = syntax{"duration", folded(evolution.ParseRetention)}
 	// transformSyntax leaves parsing to the format.
 	transformSyntax = syntax{"transform", func(text string) (string, error) {
 		return canonicalName(strings.ReplaceAll(text, " ", ""))

@@ -114,12 +114,14 @@ func evolutionBlock() schema.Block {
 func backupBlock() schema.Block {
 	return schema.SingleNestedBlock{
 		MarkdownDescription: "Where the table is copied before any change that can lose values. Without this block such " +
-			"changes are refused. sneeze never deletes a backup.",
+			"changes are refused.",
 		// The framework would demand a required attribute even when the block is absent.
 		Validators: []validator.Object{objectvalidator.AlsoRequires(path.MatchRelative().AtName("location"))},
 		Attributes: map[string]schema.Attribute{
 			"location": locationSyntax.optional("A folder outside the table, in which each backup gets a folder of its " +
 				"own. The block must have it."),
+			"expire_after": retentionSyntax.optional("The age at which an apply [deletes a backup](../guides/backup-and-restore.md" +
+				"#expiry), such as `30d`, `4 weeks` or `12h`. Without it, none is ever deleted."),
 			"table": nameSyntax.optional("A `name` or `database.name` under which the backup is registered, for queries."),
 			"kms_key_id": schema.StringAttribute{Optional: true, MarkdownDescription: "The KMS key of everything in a backup " +
 				"on S3. Without it, a backup has the provider's `s3_sse`, or else its bucket's default. In the table's own " +

@@ -56,6 +56,9 @@ func (p pending) note() string {
 	if p.any("backup.location", "backup.table") {
 		checks = append(checks, "whether a backup can be taken")
 	}
+	if p.any("backup.expire_after") {
+		checks = append(checks, "which backups expire")
+	}
 	if len(p.without(nameSettings, textSettings)) > 0 {
 		checks = append(checks, "whether the files and their values allow the change")
 	}

@@ -52,7 +52,7 @@ func (r results) after(spec table.Spec, plan engine.Proposal) results {
 	if plan.Renames || plan.Has(evolution.Resume, evolution.Convert) || plan.Before != plan.After() {
 		r.VersionID = types.StringUnknown()
 	}
-	if plan.Has(evolution.Resume) || plan.Destructive() {
+	if plan.Has(evolution.Resume) || plan.WithoutExpiry().Destructive() {
 		r.LastBackupID = types.StringUnknown()
 	}
 	return r

@@ -110,7 +110,8 @@ func resultAttributes() map[string]schema.Attribute {
 		"changes": schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "One " +
 			"[line](../guides/drift.md#policies) for each change in the plan, such as `widen id: int -> bigint`. " +
 			"A plan that does nothing keeps the last value."},
-		"destructive": schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `changes` can lose stored values. " +
+		"destructive": schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `changes` can lose stored values, " +
+			"or take rows out of the table. " +
 			"It is unknown while it depends on an unknown value, which a policy should treat as true."},
 		"in_sync": schema.BoolAttribute{Computed: true, MarkdownDescription: "False if a refresh found drift or an " +
 			"unfinished apply."},

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
 // tableModel is a table in memory. It has the columns id and s, a struct with the field k, which never change, and any
@@ -66,7 +67,9 @@ type modelBackup struct {
 	format  string
 	columns []*modelColumn
 	batches map[*modelBatch]map[*modelColumn]modelValues
-	deleted bool
+	taken   time.Time
+	// overdue means that it has been older than expire_after, and expired that it was deleted for that.
+	deleted, overdue, expired bool
 }
 
 func (m *tableModel) tick() int {
@@ -86,7 +89,8 @@ func (m *tableModel) named(path string) *modelColumn {
 }
 
 func (m *tableModel) backUp(id, format string) {
-	b := &modelBackup{id: id, format: format, columns: slices.Clone(m.columns), batches: map[*modelBatch]map[*modelColumn]modelValues{}}
+	b := &modelBackup{id: id, format: format, taken: time.Now(), columns: slices.Clone(m.columns),
+		batches: map[*modelBatch]map[*modelColumn]modelValues{}}
 	for _, batch := range m.live() {
 		b.batches[batch] = maps.Clone(batch.columns)
 	}

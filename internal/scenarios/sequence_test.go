@@ -71,7 +71,7 @@ func newSequence(t *testing.T, f format, seed int) *sequence {
 	return q
 }
 
-// addNeighbour makes another table as near as one can be, and returns a check that it is as it was.
+// addNeighbour makes another table as near as one can be, with a backup, and returns a check that it is as it was.
 func (q *sequence) addNeighbour() (check func()) {
 	other := q.named("orders_v2")
 	s := other.spec("id int, c1 bigint", "")
@@ -81,18 +81,23 @@ func (q *sequence) addNeighbour() (check func()) {
 	if catalog.IsREST(q.Catalog) {
 		restTable{other}.apply("id int, c1 bigint", at(s.Location))
 		restTable{other}.kit().Append(`[[1, 2]]`, nil)
+		restTable{other}.apply("id int", at(s.Location), drop("c1"))
 	} else {
 		other.Put(store.Join(s.Location, "part.parquet"), "id int, c1 bigint", `[[1, 2]]`)
 		other.Apply(s)
+		other.Apply(other.spec("id int", "", at(s.Location), drop("c1")))
 	}
-	state := func() []string { return spell([]any{other.contents(s.Location), other.Entry()}) }
+	backups := table.BackupFolder(s.Backup.Location, other.ID, "")
+	state := func() []string {
+		return spell([]any{other.contents(s.Location), other.contents(backups), other.Entry()})
+	}
 	before := state()
 	return func() { wantSame(q.T, "the neighbouring table", state(), before) }
 }
 
 func (q *sequence) run() {
 	steps := []func(){q.add, q.add, q.rename, q.swap, q.widen, q.narrow, q.drop, q.drop, q.truncate, q.reuseToken,
-		q.restore, q.restore, q.restore, q.restore, q.deleteBackup, q.append, q.append, q.compact}
+		q.restore, q.restore, q.restore, q.restore, q.deleteBackup, q.expire, q.append, q.append, q.compact}
 	if q.format.convertsTo != nil {
 		steps = append(steps, q.convert, q.convert, q.convert, q.convert, q.convert)
 	}
@@ -413,7 +418,7 @@ func (q *sequence) restoreInto(columns []*modelColumn, b *modelBackup) {
 	case states[compactedAway]:
 		wantRefusal(q.T, err, evolution.RestoreConflict)
 	case states[truncatedAway] && slices.Contains(lakekit.Codes(err), evolution.RestoreConflict) &&
-		slices.ContainsFunc(q.model.backups, func(other *modelBackup) bool { return other.deleted }):
+		slices.ContainsFunc(q.model.backups, func(other *modelBackup) bool { return other.deleted && (!other.expired || b.overdue) }):
 	default:
 		q.change(s, func() {
 			for _, c := range columns {

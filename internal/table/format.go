@@ -130,6 +130,13 @@ type Resumer interface {
 	Resume(ctx context.Context, planned evolution.Plan, s Services, outcome *Outcome) error
 }
 
+// BackupPublisher is a Format whose Draft.PublishBackup writes files, which a backup's manifest does not list.
+type BackupPublisher interface {
+	// Published gives their URLs, given what is in the backup's folder. They are in groups, and none is needed to find a
+	// later group, so a deletion in that order can be resumed. It writes nothing.
+	Published(ctx context.Context, m *Manifest, there []store.Object) ([][]string, error)
+}
+
 // Repointer is a format whose table is wholly at its location, so that a new location means another table.
 type Repointer interface {
 	// LoadAt is Load for the table at s.Location. It returns nil if there is none. A commit points the entry at it.

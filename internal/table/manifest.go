@@ -75,10 +75,21 @@ func (m Manifest) Bytes() (total int64) {
 	return total
 }
 
+const idTime = "20060102T150405Z-"
+
 var idPattern = regexp.MustCompile(`^\d{8}T\d{6}Z-[0-9a-f]{16}$`)
 
 // ValidID reports whether a text has the form of the id of a migration, which is also that of its backup.
 func ValidID(id string) bool { return idPattern.MatchString(id) }
+
+// TimeOfID gives the second in which an id was made, and is not ok for a text that is none.
+func TimeOfID(id string) (_ time.Time, ok bool) {
+	if !ValidID(id) {
+		return time.Time{}, false
+	}
+	made, err := time.Parse(idTime, id[:len(idTime)])
+	return made, err == nil
+}
 
 // BackupFolder is where one backup of a table lies.
 func BackupFolder(location string, table catalog.ID, id string) string {
@@ -88,7 +99,7 @@ func BackupFolder(location string, table catalog.ID, id string) string {
 
 // NewID names a migration and its backup by the time, the table and chance.
 func NewID(now time.Time, id catalog.ID) string {
-	return now.UTC().Format("20060102T150405Z-") + TableTag(id) + evolution.Digest(rand.Text())[:8]
+	return now.UTC().Format(idTime) + TableTag(id) + evolution.Digest(rand.Text())[:8]
 }
 
 // TableTag is the part of an id that is the same for all of a table's.

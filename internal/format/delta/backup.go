@@ -94,6 +94,11 @@ func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, m *table.
 	return entry, nil, err
 }
 
+// Published implements table.BackupPublisher.
+func (*Format) Published(_ context.Context, m *table.Manifest, _ []store.Object) ([][]string, error) {
+	return [][]string{{deltalog.FirstCommitURL(m.Folder)}}, nil
+}
+
 // loadedBackup is a backup whose details have been read.
 type loadedBackup struct {
 	details

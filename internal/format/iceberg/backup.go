@@ -89,7 +89,7 @@ func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, b *table.
 }
 
 func (d *draft) writeBackupTable(ctx context.Context, b *table.Manifest) (*metadata, error) {
-	m, err := d.base.withoutSnapshots(store.Join(b.Folder, "table"), d.spec.ID, d.commitTime())
+	m, err := d.base.withoutSnapshots(backupTableFolder(b), d.spec.ID, d.commitTime())
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,12 @@ tables contains resource if {
 losses(table) := {line |
 	table.destructive == true
 	some line in table.changes
-	regex.match(`^(drop|narrow|truncate|restore|resume) |^compute .+ -> |^repair .+: (drop$|narrow |compute .+ -> )`, line)
+	some pattern in [may_leave_rows, `^(drop|narrow|truncate|restore|resume|expire) |^compute .+ -> |^repair .+: (drop$|narrow |compute .+ -> )`]
+	regex.match(pattern, line)
 }
+
+# These are destructive if they leave files behind, and the line does not say whether they do.
+may_leave_rows := `^update (location$|parameter (projection\.|storage\.location\.template$))`
 
 approved(table, line) if line in data.approved[table.id]
 

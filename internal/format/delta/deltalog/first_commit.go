@@ -60,3 +60,6 @@ func RemoveFirstCommit(ctx context.Context, s store.Store, location, txnID strin
 	}
 	return ErrTaken
 }
+
+// FirstCommitURL is where version 0 of the table at a location lies.
+func FirstCommitURL(location string) string { return store.Join(folder(location), commitFile(0)) }
