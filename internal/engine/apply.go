@@ -10,6 +10,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/lease"
 	"terraform.local/sneeze/internal/rewrite"
 	"terraform.local/sneeze/internal/store"
@@ -27,6 +28,7 @@ const (
 // apply carries out a plan: stage, back up, commit, and again for as long as other writers commit first. The entry is
 // nil for a creation. The outcome is meaningful beside an error too.
 func (e Engine) apply(ctx context.Context, format table.Format, s table.Spec, entry *catalog.Table, planned evolution.Plan) (table.Outcome, error) {
+	ctx = footer.WithKeeping(ctx)
 	op := e.newOperation(s, planned)
 	op.applying = true
 	if err := op.load(ctx, format, entry); err != nil {

@@ -69,7 +69,7 @@ func (e Engine) variants(ctx context.Context, examiner table.Examiner, basis str
 	slices.SortStableFunc(listed, func(a, b listedFile) int { return a.compare(b.Modified.UnixNano(), b.URL) })
 	periods := old.match(listed)
 	works, problems := make([]*table.Work, len(periods)), make(table.Problems, len(periods))
-	err := e.Each(ctx, len(periods), func(ctx context.Context, i int) (err error) {
+	err := e.EachRequest(ctx, len(periods), func(ctx context.Context, i int) (err error) {
 		if periods[i].Hash != "" {
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -83,6 +84,7 @@ func (e Engine) PlanUpdate(ctx context.Context, u Update) (Proposal, error) {
 	if u.Saved != nil && u.Unchanged && evolution.PlanUpdate(u.Spec.Spec, u.Saved.Observed).Empty() {
 		return e.propose(ctx, u.Spec, u.Spec.ID, &State{Observed: e.latest(u.Saved)})
 	}
+	ctx = footer.WithKeeping(ctx) // Terraform plans once more in the process that applies.
 	b, err := e.chooseBasis(ctx, u)
 	if err == nil {
 		b.state, err = e.withDestination(ctx, at(u.Spec, b.from), b.state)

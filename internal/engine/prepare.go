@@ -205,7 +205,7 @@ func (op *operation) assignWork(ctx context.Context, c *table.Changeset) error {
 	}
 	rest := without(c.Live, c.Leaving())
 	works := make([]*table.Work, len(rest))
-	err = op.EachFile(ctx, rest, func(ctx context.Context, i int) (err error) {
+	err = op.EachFooter(ctx, rest, func(ctx context.Context, i int) (err error) {
 		works[i], err = examiner.Examine(ctx, rest[i])
 		return err
 	})

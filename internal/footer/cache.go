@@ -7,25 +7,25 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// cache holds the summary of the last version seen at each URL. Files of one shape share their schema.
+// cache holds the summary of each version that has been seen. Files of one shape share their schema.
 type cache struct {
 	mu     sync.Mutex
-	files  map[string]cached
+	files  map[store.Key]cached
 	shapes map[string]*splice.Summary
 }
 
 type cached struct {
-	version, stamp string
-	rows           int64
-	digest         uint64
-	shape          *splice.Summary
+	stamp  string
+	rows   int64
+	digest uint64
+	shape  *splice.Summary
 }
 
 func (c *cache) get(o store.Object) (summary splice.Summary, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	file, ok := c.files[o.URL]
-	if !ok || file.version != o.Version {
+	file, ok := c.files[o.Key()]
+	if !ok {
 		return summary, false
 	}
 	summary = *file.shape
@@ -37,20 +37,25 @@ func (c *cache) put(o store.Object, summary splice.Summary) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.files == nil {
-		c.files, c.shapes = map[string]cached{}, map[string]*splice.Summary{}
+		c.files, c.shapes = map[store.Key]cached{}, map[string]*splice.Summary{}
 	}
 	if c.shapes[summary.Shape] == nil {
 		c.shapes[summary.Shape] = new(summary)
 	}
-	c.files[o.URL] = cached{o.Version, summary.Stamp, summary.Rows, summary.FooterDigest, c.shapes[summary.Shape]}
+	c.files[o.Key()] = cached{summary.Stamp, summary.Rows, summary.FooterDigest, c.shapes[summary.Shape]}
 }
 
 func (c *cache) move(from, to store.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if file, ok := c.files[from.URL]; ok && file.version == from.Version {
-		delete(c.files, from.URL)
-		file.version = to.Version
-		c.files[to.URL] = file
+	if file, ok := c.files[from.Key()]; ok {
+		delete(c.files, from.Key())
+		c.files[to.Key()] = file
 	}
+}
+
+func (c *cache) forget(o store.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.files, o.Key())
 }

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
@@ -17,10 +21,20 @@ type Reader struct {
 	store     store.Store
 	inspector splice.Inspector
 	seen      cache
+	kept      keptFiles
+	// These bound the memory of files and footers that are being read, however many callers there are.
+	smallFiles, tails *semaphore.Weighted
+	// tailSize is how much the last inspection read at first.
+	tailSize atomic.Int64
 }
 
 // NewReader returns a Reader that has seen nothing.
-func NewReader(s store.Store) *Reader { return &Reader{store: s} }
+func NewReader(s store.Store) *Reader {
+	return &Reader{store: s, smallFiles: semaphore.NewWeighted(smallFileMemory), tails: semaphore.NewWeighted(tailMemory)}
+}
+
+// tailMemory is shared by the reads of summaries.
+const tailMemory = 32 << 20
 
 // Summary gives the schema, rows and stamp of that very version of a file, reading it at most once.
 func (r *Reader) Summary(ctx context.Context, o store.Object) (splice.Summary, error) {
@@ -30,7 +44,7 @@ func (r *Reader) Summary(ctx context.Context, o store.Object) (splice.Summary, e
 	if o.Archived {
 		return splice.Summary{}, fmt.Errorf("reading %s: %w", o.URL, store.ErrArchived)
 	}
-	summary, err := r.inspector.Inspect(store.Reader(ctx, r.store, o), o.Size)
+	summary, err := r.inspect(ctx, o)
 	if err != nil {
 		return summary, fmt.Errorf("reading the footer of %s: %w", o.URL, err)
 	}
@@ -38,12 +52,38 @@ func (r *Reader) Summary(ctx context.Context, o store.Object) (splice.Summary, e
 	return summary, nil
 }
 
+func (r *Reader) inspect(ctx context.Context, o store.Object) (splice.Summary, error) {
+	cost := max(min(o.Size, max(r.tailSize.Load(), keptSize), tailMemory), 0)
+	if err := r.tails.Acquire(ctx, cost); err != nil {
+		return splice.Summary{}, err
+	}
+	defer r.tails.Release(cost)
+	return r.inspector.Inspect(tailReader{ReaderAt: r.readerOf(ctx, o), fileSize: o.Size, tailSize: &r.tailSize}, o.Size)
+}
+
+// tailReader notes the size of a read of a file's end.
+type tailReader struct {
+	io.ReaderAt
+	fileSize int64
+	tailSize *atomic.Int64
+}
+
+func (r tailReader) ReadAt(p []byte, offset int64) (int, error) {
+	if offset > 0 && offset+int64(len(p)) == r.fileSize {
+		r.tailSize.Store(int64(len(p)))
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
 // Moved hands what is known of a file on to its copy.
 func (r *Reader) Moved(from, to store.Object) { r.seen.move(from, to) }
 
+// Forget frees what is known of a version that has been replaced.
+func (r *Reader) Forget(o store.Object) { r.seen.forget(o) }
+
 // Open reads the whole footer.
 func (r *Reader) Open(ctx context.Context, o store.Object) (*splice.File, error) {
-	file, err := r.inspector.Open(store.Reader(ctx, r.store, o), o.Size)
+	file, err := r.inspector.Open(r.readerOf(ctx, o), o.Size)
 	if err != nil {
 		return nil, fmt.Errorf("reading the footer of %s: %w", o.URL, err)
 	}
@@ -52,6 +92,18 @@ func (r *Reader) Open(ctx context.Context, o store.Object) (*splice.File, error)
 
 // Rewrite splices a file into a new object, and checks what was stored. After an error the object may be there.
 func (r *Reader) Rewrite(ctx context.Context, o Source, recipe schema.Recipe, stamp string, to store.Target) (store.Object, splice.Result, error) {
+	to.LikeAsRead = to.Like != nil && to.Like.Key() == o.Key()
+	if o.IsSmall() {
+		written, result, err := r.rewriteSmall(ctx, o.Object, recipe, stamp, to)
+		if !errors.Is(err, errOutgrown) {
+			return written, result, err
+		}
+		// Callers count on the budget to bound how many such files are worked on at once.
+		if err := r.smallFiles.Acquire(ctx, smallFile); err != nil {
+			return written, result, err
+		}
+		defer r.smallFiles.Release(smallFile)
+	}
 	var result splice.Result
 	file, err := r.OpenSource(ctx, o)
 	if err != nil {

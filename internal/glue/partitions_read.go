@@ -2,6 +2,7 @@ package glue
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -136,5 +137,8 @@ func (c *collector) pageSize() int {
 func shareFormats(s *catalog.Storage, with catalog.Storage) {
 	if s.InputFormat == with.InputFormat && s.OutputFormat == with.OutputFormat && s.Serde.Library == with.Serde.Library {
 		s.InputFormat, s.OutputFormat, s.Serde.Library = with.InputFormat, with.OutputFormat, with.Serde.Library
+	}
+	if maps.Equal(s.Serde.Parameters, with.Serde.Parameters) { // Whoever changes a partition's clones them first.
+		s.Serde.Parameters = with.Serde.Parameters
 	}
 }

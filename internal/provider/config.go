@@ -12,7 +12,8 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-const defaultParallelism = 32
+// Unless parallelism is set, requests in flight start at the one and may rise to the other.
+const defaultParallelism, defaultMaxRequests = 32, 256
 
 type config struct {
 	credentialsConfig

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -28,7 +29,9 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 	}
 	load := sync.OnceValues(func() (awsconfig.Clients, error) { return awsconfig.Load(context.WithoutCancel(ctx), settings) })
 	aws := func(context.Context) (awsconfig.Clients, error) { return load() }
-	s3Store := store.NewS3(s3.New(s3.Options{}), settings.Parallelism).WithDefaults(defaults) // Each user gives it a client.
+	maxRequests := cmp.Or(int(c.Parallelism.ValueInt64()), defaultMaxRequests)
+	// Each user gives it a client.
+	s3Store := store.NewGrowingS3(s3.New(s3.Options{}), settings.Parallelism, maxRequests).WithDefaults(defaults)
 	opened, err := openCatalog(ctx, c, settings, aws, s3Store)
 	if err != nil {
 		return nil, err
@@ -41,6 +44,7 @@ func connect(ctx context.Context, c config, settings awsconfig.Settings, release
 		return s3Store.WithClient(clients.S3), nil
 	}, opened.storeFor)
 	env := table.NewEnv(opened.Catalog, objects, settings.Parallelism)
+	env.MaxRequests = maxRequests
 	if env.Spark, err = c.Spark.cluster(ctx, release, settings, opened.disk == nil, aws, objects); err != nil {
 		return nil, err
 	}

@@ -43,8 +43,9 @@ func (*sneeze) Schema(_ context.Context, _ provider.SchemaRequest, resp *provide
 				"instead of its host name, as most servers other than S3 itself need."},
 			"parallelism": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Between(1, 1024)},
-				MarkdownDescription: fmt.Sprintf("How many requests to S3 are in flight at once, over all tables, and how "+
-					"many files of one table are worked on at once. The default is %d.", defaultParallelism),
+				MarkdownDescription: fmt.Sprintf("The most requests to S3 that are in flight at once, over all tables, and the "+
+					"most files of one table that are worked on at once. By default that is %d for large files, and small requests "+
+					"rise from there to %d. Either way, fewer are sent while S3 throttles.", defaultParallelism, defaultMaxRequests),
 			},
 		},
 		Blocks: map[string]schema.Block{

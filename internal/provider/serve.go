@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform.local/sneeze/internal/heap"
 )
 
 // Serve answers Terraform until it says to stop. The options need no address.
@@ -15,6 +17,7 @@ func Serve(ctx context.Context, version string, options providerserver.ServeOpts
 	if cmp.Or(os.Getenv("TF_LOG"), os.Getenv("TF_LOG_PROVIDER"), os.Getenv("TF_LOG_SDK")) == "" {
 		_ = os.Setenv("TF_LOG_SDK", "error")
 	}
+	heap.Tune()
 	options.Address = Address
 	return providerserver.Serve(ctx, func() provider.Provider { return New(version) }, options)
 }

@@ -220,7 +220,7 @@ func Discard(ctx context.Context, env *table.Env, in string) error {
 	}
 	objects, err := env.Store.List(ctx, in)
 	if err == nil {
-		err = env.Each(ctx, len(objects), func(ctx context.Context, i int) error { return env.Store.Delete(ctx, objects[i]) })
+		err = env.DeleteAll(ctx, objects)
 	}
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/footer"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
@@ -45,8 +46,8 @@ func NewStager(env *table.Env, s table.Spec) *Stager {
 type pending struct {
 	*table.Rewrite
 	key string
-	// left is what an earlier attempt may have put at its target.
-	left store.Object
+	// left is what an earlier attempt may have put at its target, or nil.
+	left *store.Object
 }
 
 // Stage does as table.Services says. After an error, any of the targets may have been written.
@@ -56,6 +57,9 @@ func (s *Stager) Stage(ctx context.Context, staging table.Staging, rewrites []*t
 		return nil
 	}
 	s.rounds++
+	if s.rounds > 1 { // No listing need follow this round, so the read of a file is what shows that it is unchanged.
+		ctx = footer.WithoutKeeping(ctx)
+	}
 	if staging.Env == nil {
 		staging.SparkFolder = Folder(s.spec)
 		if err := s.track(ctx, todo); err != nil {
@@ -74,7 +78,7 @@ func (s *Stager) Stage(ctx context.Context, staging table.Staging, rewrites []*t
 	progress := s.env.Progress("Staging", s.spec.ID, size.Count, size.Bytes)
 	problems := make(table.Problems, len(todo))
 	var moved, refused atomic.Bool
-	err = s.env.EachWrite(ctx, len(todo), func(i int) error {
+	err = s.each(ctx, todo, func(i int) error {
 		p := todo[i]
 		defer progress(ctx, p.File.Size)
 		if refused.Load() && !staging.KeepGoing {
@@ -97,6 +101,22 @@ func (s *Stager) Stage(ctx context.Context, staging table.Staging, rewrites []*t
 	return fmt.Errorf("files keep being replaced or removed, so pause the jobs that overwrite or compact this table: %w", store.ErrChanged)
 }
 
+// each is Env.EachWrite, with more under way of those whose memory comes from a budget.
+func (s *Stager) each(ctx context.Context, todo []*pending, do func(i int) error) error {
+	others := make(chan struct{}, max(s.env.Parallelism, 1))
+	return s.env.EachRequest(ctx, len(todo), func(failed context.Context, i int) error {
+		if p := todo[i]; !p.File.Source().IsSmall() || p.left != nil {
+			select {
+			case others <- struct{}{}:
+				defer func() { <-others }()
+			case <-failed.Done():
+				return nil
+			}
+		}
+		return do(i)
+	})
+}
+
 // pending gives the rewrites that have been staged already their files, and returns the others.
 func (s *Stager) pending(staging table.Staging, rewrites []*table.Rewrite) (todo []*pending) {
 	recipes := map[*table.Work]string{}
@@ -110,9 +130,11 @@ func (s *Stager) pending(staging table.Staging, rewrites []*table.Rewrite) (todo
 		p := &pending{Rewrite: r, key: keyOf(r.File.Source(), recipes[r.Work], r.Stamp)}
 		if staging.Env != nil {
 			p.key = r.To.URL
-			p.left, _ = store.Find(staging.Existing, r.To.URL)
+			if o, ok := store.Find(staging.Existing, r.To.URL); ok {
+				p.left = new(o)
+			}
 		}
-		if known, ok := s.staged[p.key]; ok && (staging.Env == nil || known.Version == p.left.Version) {
+		if known, ok := s.staged[p.key]; ok && (staging.Env == nil || p.left != nil && known.Version == p.left.Version) {
 			r.Out, r.Nulled = known.Object, known.nulled
 			continue
 		}
@@ -125,7 +147,7 @@ func (s *Stager) pending(staging table.Staging, rewrites []*table.Rewrite) (todo
 // folder, so that it can be quick enough to commit.
 func (s *Stager) offload(ctx context.Context, env *table.Env, folder string, todo []*pending) (*Batch, error) {
 	todo = slices.DeleteFunc(slices.Clone(todo), func(p *pending) bool {
-		return env.Spark == nil || folder == "" || p.Recipe == nil || p.left.URL != ""
+		return env.Spark == nil || folder == "" || p.Recipe == nil || p.left != nil
 	})
 	tasks := make([]Task, len(todo))
 	var bytes int64
@@ -160,20 +182,20 @@ func (s *Stager) stageOne(ctx context.Context, env *table.Env, batch *Batch, p *
 // write keeps what an earlier attempt left, if that passes the check which the attempt may not have reached.
 func (s *Stager) write(ctx context.Context, env *table.Env, batch *Batch, p *pending) (store.Object, splice.Result, error) {
 	source, to := p.File.Source(), p.To
-	if p.left.URL == to.URL {
+	if p.left != nil && p.left.URL == to.URL {
 		to.Replace = p.left.Version
 	}
 	if p.Recipe == nil {
-		if p.left.URL != "" && p.left.Size == source.Size {
-			return p.left, splice.Result{}, nil
+		if p.left != nil && p.left.Size == source.Size {
+			return *p.left, splice.Result{}, nil
 		}
 		to.Share = true
 		copied, err := store.CopyOnce(ctx, env.Store, source.Object, to)
 		return copied, splice.Result{}, err
 	}
-	if p.left.URL != "" && env.Files.Verify(ctx, source, p.Recipe, p.left) == nil {
+	if p.left != nil && env.Files.Verify(ctx, source, p.Recipe, *p.left) == nil {
 		result, err := recount(ctx, env, p)
-		return p.left, result, err
+		return *p.left, result, err
 	}
 	if err := env.MayWrite(ctx); err != nil {
 		return store.Object{}, splice.Result{}, err

@@ -72,7 +72,10 @@ func (s *Stager) track(ctx context.Context, todo []*pending) error {
 	}
 	list := stagedList{Version: listVersion, URLs: map[string]string{}}
 	for _, p := range todo {
-		list.URLs[p.key] = cmp.Or(p.left.URL, p.To.URL)
+		list.URLs[p.key] = p.To.URL
+		if p.left != nil {
+			list.URLs[p.key] = p.left.URL
+		}
 	}
 	data, err := json.Marshal(list)
 	if err != nil {
@@ -81,7 +84,7 @@ func (s *Stager) track(ctx context.Context, todo []*pending) error {
 	s.unleased.list, err = store.PutOnce(ctx, s.env.Store, store.Target{URL: s.listURL(), Replace: stored.Version}, data)
 	if store.Moved(err) { // Another apply is at work, and the list is not ours to take anything from.
 		for _, p := range todo {
-			p.left = store.Object{}
+			p.left = nil
 		}
 		return nil
 	}
@@ -99,21 +102,19 @@ func (s *Stager) findEarlier(ctx context.Context, todo []*pending) (store.Object
 	if json.Unmarshal(data, &list) != nil || list.Version != listVersion {
 		list.URLs = nil
 	}
-	err = s.env.Each(ctx, len(todo), func(ctx context.Context, i int) error {
-		p := todo[i]
-		url := list.URLs[p.key]
-		if url == "" || url == p.File.URL || store.Dir(url) != store.Dir(p.To.URL) {
-			return nil
+	var named []*pending
+	var urls []string
+	for _, p := range todo {
+		if url := list.URLs[p.key]; url != "" && url != p.File.URL && store.Dir(url) == store.Dir(p.To.URL) {
+			named, urls = append(named, p), append(urls, url)
 		}
-		o, err := s.env.Store.Stat(ctx, url)
-		if err == nil && s.env.Now().Sub(o.Modified) < maxResumeAge {
-			p.left = o
+	}
+	found, err := s.env.StatAll(ctx, urls)
+	for i, o := range found {
+		if o.URL != "" && s.env.Now().Sub(o.Modified) < maxResumeAge {
+			named[i].left = &found[i]
 		}
-		if store.Moved(err) {
-			return nil
-		}
-		return err
-	})
+	}
 	return stored, err
 }
 
@@ -126,19 +127,19 @@ func (s *Stager) BeforeCommit(ctx context.Context, rewrites []*table.Rewrite) er
 	if err := s.removeList(ctx); err != nil {
 		return err
 	}
-	return s.env.Each(ctx, len(rewrites), func(ctx context.Context, i int) error {
-		url := rewrites[i].Out.URL
-		if url == "" {
-			return nil
+	var urls []string
+	for _, r := range rewrites {
+		if r.Out.URL != "" {
+			urls = append(urls, r.Out.URL)
 		}
-		_, err := s.env.Store.Stat(ctx, url)
-		if errors.Is(err, store.ErrNotFound) {
-			return evolution.Refuse(evolution.WriterConflict, "", "The new file %s was deleted before it could be committed, "+
-				"probably by a VACUUM or a removal of orphan files with a short retention. Nothing was changed. Pause that "+
-				"job, and apply again.", url).Err()
-		}
-		return err
-	})
+	}
+	found, err := s.env.StatAll(ctx, urls)
+	if i := slices.Index(found, store.Object{}); err == nil && i >= 0 {
+		return evolution.Refuse(evolution.WriterConflict, "", "The new file %s was deleted before it could be committed, "+
+			"probably by a VACUUM or a removal of orphan files with a short retention. Nothing was changed. Pause that "+
+			"job, and apply again.", urls[i]).Err()
+	}
+	return err
 }
 
 func (s *Stager) removeList(ctx context.Context) error {

@@ -32,6 +32,13 @@ func (c *ListingCache) Get(table, key string) ([]Object, bool) {
 	return nil, false
 }
 
+// Has reports whether the table has a listing, under any key.
+func (c *ListingCache) Has(table string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.recent, func(l cachedListing) bool { return l.table == table })
+}
+
 // Put replaces the table's listing. The key names whatever the listing depends on.
 func (c *ListingCache) Put(table, key string, objects []Object) {
 	c.Forget(table)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -216,4 +217,22 @@ func (r *router) Tidy(ctx context.Context, folder string) error {
 		return err
 	}
 	return s.Tidy(ctx, folder)
+}
+
+// StatBatch implements Batcher.
+func (r *router) StatBatch(ctx context.Context, urls []string) []Object {
+	s, err := r.pick(ctx, urls[0])
+	if err != nil || slices.ContainsFunc(urls, func(url string) bool { return !r.inOneStore(url, urls[0]) }) {
+		return nil
+	}
+	return StatBatch(ctx, s, urls)
+}
+
+// DeleteBatch implements Batcher.
+func (r *router) DeleteBatch(ctx context.Context, objects []Object) (left []Object) {
+	s, err := r.pick(ctx, objects[0].URL)
+	if err != nil || slices.ContainsFunc(objects, func(o Object) bool { return !r.inOneStore(o.URL, objects[0].URL) }) {
+		return objects
+	}
+	return DeleteBatch(ctx, s, objects)
 }

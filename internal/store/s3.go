@@ -37,28 +37,31 @@ type S3 struct {
 	vended bool
 	// regions holds, by bucket, each region that S3 has named in place of the client's.
 	regions *sync.Map
-	// A slot is held for one request, and never while a caller's code runs.
-	slots *semaphore.Weighted
-	// There is one bulk slot fewer, so that a lease is renewed on time while copies that take minutes fill the rest.
-	bulkSlots *semaphore.Weighted
-	memory    *semaphore.Weighted
+	batches *batchSupport
+	headers *headerCache
+	// A slot of the limiter is held for one request, and never while a caller's code runs.
+	limiter *limiter
+	memory  *semaphore.Weighted
 }
 
-// NewS3 returns a store that has at most parallelism requests in flight.
+// NewS3 returns a store that has at most parallelism requests in flight, and fewer while the server throttles.
 func NewS3(client *s3.Client, parallelism int) *S3 {
+	return NewGrowingS3(client, parallelism, parallelism)
+}
+
+// NewGrowingS3 is NewS3, but small requests in flight rise to the ceiling for as long as the server does not throttle.
+func NewGrowingS3(client *s3.Client, parallelism, ceiling int) *S3 {
 	parallelism = max(parallelism, 1)
-	return &S3{
-		client:      tuned(client, parallelism),
+	s := &S3{
 		limits:      AWSLimits(),
 		parallelism: parallelism,
-		regions:     &sync.Map{},
-		slots:       semaphore.NewWeighted(int64(parallelism)),
-		bulkSlots:   semaphore.NewWeighted(int64(max(parallelism-1, 1))),
+		limiter:     newLimiter(parallelism, max(ceiling, parallelism)),
 		memory:      semaphore.NewWeighted(spoolMemory),
 	}
+	return s.WithClient(client)
 }
 
-func tuned(client *s3.Client, parallelism int) *s3.Client {
+func (s *S3) tuned(client *s3.Client) *s3.Client {
 	return s3.New(client.Options(), func(o *s3.Options) {
 		// Uploads carry Content-MD5 instead. Every server checks that, and S3 then gives all new objects its own
 		// default checksum, so that any two can be compared.
@@ -66,16 +69,18 @@ func tuned(client *s3.Client, parallelism int) *s3.Client {
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		if c, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 			o.HTTPClient = c.WithTransportOptions(func(t *http.Transport) {
-				t.MaxIdleConnsPerHost, t.MaxIdleConns = parallelism, max(t.MaxIdleConns, parallelism)
+				t.MaxIdleConnsPerHost, t.MaxIdleConns = s.limiter.ceiling, max(t.MaxIdleConns, s.limiter.ceiling)
 			})
 		}
+		o.HTTPClient = watchedClient{HTTPClient: o.HTTPClient, limiter: s.limiter}
 	})
 }
 
 // WithClient returns a store on another client, whose requests count against the same parallelism.
 func (s *S3) WithClient(client *s3.Client) *S3 {
 	other := *s
-	other.client, other.regions = tuned(client, s.parallelism), &sync.Map{}
+	other.client, other.regions = s.tuned(client), &sync.Map{}
+	other.batches, other.headers = &batchSupport{}, &headerCache{}
 	return &other
 }
 
@@ -131,16 +136,11 @@ const (
 // request sends one request that moves about size bytes, once there is room for it. The SDK retries throttling and
 // server errors inside send, which is called again if the bucket turns out to be in another region.
 func (s *S3) request(ctx context.Context, bucket *string, size int64, send func(requestOption) error) error {
-	if size >= bulkSize {
-		if err := s.bulkSlots.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer s.bulkSlots.Release(1)
-	}
-	if err := s.slots.Acquire(ctx, 1); err != nil {
+	release, err := s.limiter.acquire(ctx, size)
+	if err != nil {
 		return err
 	}
-	defer s.slots.Release(1)
+	defer release()
 	return classify(s.sendToRegion(ctx, *bucket, send))
 }
 

@@ -36,8 +36,9 @@ func (s *S3) listKeys(ctx context.Context, folder string) ([]Object, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	sortObjects(l.objects)
-	return l.objects, nil
+	objects := slices.Concat(l.pages...)
+	sortObjects(objects)
+	return objects, nil
 }
 
 // page is one reply. Its folders end in a slash.
@@ -47,16 +48,20 @@ type page struct {
 	more    bool
 }
 
-// pages lists the URLs that start with prefix, until visit returns false.
-func (s *S3) pages(ctx context.Context, prefix string, delimiter *string, visit func(page) bool) error {
+func listInput(prefix string) *s3.ListObjectsV2Input {
 	root := Root(prefix)
-	in := &s3.ListObjectsV2Input{
+	return &s3.ListObjectsV2Input{
 		Bucket:                   new(root[len(s3Scheme):]),
 		Prefix:                   new(prefix[len(root)+1:]),
-		Delimiter:                delimiter,
 		EncodingType:             types.EncodingTypeUrl, // XML cannot carry every character that a key can.
 		OptionalObjectAttributes: []types.OptionalObjectAttributes{types.OptionalObjectAttributesRestoreStatus},
 	}
+}
+
+// pages lists the URLs that start with prefix, until visit returns false.
+func (s *S3) pages(ctx context.Context, prefix string, delimiter *string, visit func(page) bool) error {
+	root, in := Root(prefix), listInput(prefix)
+	in.Delimiter = delimiter
 	for {
 		out, err := call(ctx, s, in.Bucket, 0, s.client.ListObjectsV2, in)
 		if err != nil {
@@ -65,9 +70,9 @@ func (s *S3) pages(ctx context.Context, prefix string, delimiter *string, visit 
 		if err := decodeKeys(out); err != nil {
 			return err
 		}
-		p := page{more: aws.ToBool(out.IsTruncated)}
+		p := page{objects: make([]Object, 0, len(out.Contents)), more: aws.ToBool(out.IsTruncated)}
 		for _, item := range out.Contents {
-			p.objects = append(p.objects, listedObject(root, item))
+			p.objects = append(p.objects, s.listedObject(root, item))
 		}
 		for _, folder := range out.CommonPrefixes {
 			p.folders = append(p.folders, root+"/"+aws.ToString(folder.Prefix))
@@ -100,16 +105,18 @@ func decodeKeys(out *s3.ListObjectsV2Output) (err error) {
 	return err
 }
 
-func listedObject(root string, item types.Object) Object {
+func (s *S3) listedObject(root string, item types.Object) Object {
 	status := item.RestoreStatus
 	restored := status != nil && status.RestoreExpiryDate != nil && !aws.ToBool(status.IsRestoreInProgress)
-	return Object{
+	o := Object{
 		URL:      root + "/" + aws.ToString(item.Key),
 		Size:     aws.ToInt64(item.Size),
-		Version:  versionOf(item.ETag),
+		Version:  strings.Clone(versionOf(item.ETag)), // Without its quotes it takes a third less memory.
 		Modified: aws.ToTime(item.LastModified),
 		Archived: isArchiveClass(types.StorageClass(item.StorageClass)) && !restored,
 	}
+	s.headers.noteListed(o, types.StorageClass(item.StorageClass))
+	return o
 }
 
 // listing reads a large folder as several prefixes at once. It does not split by ranges of keys, which would lose
@@ -118,43 +125,49 @@ type listing struct {
 	store *S3
 	group *errgroup.Group
 
-	mu      sync.Mutex
-	objects []Object
+	mu    sync.Mutex
+	pages [][]Object
 }
 
 func (l *listing) add(objects []Object) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.objects = append(l.objects, objects...)
+	l.pages = append(l.pages, objects)
 }
 
 // samplePages is how far a folder is read in order before it is split instead.
 const samplePages = 3
 
-// walk lists everything below a folder, which ends in a slash.
-func (l *listing) walk(ctx context.Context, folder string) error {
-	var sample []Object
-	subfolders := map[string]bool{}
+// sample lists the start of what lies in a folder under a prefix. If that is all, or if there is no use in splitting it,
+// it gives every object and no subfolders. Otherwise it gives only how many subfolders the sample reached.
+func (l *listing) sample(ctx context.Context, folder, prefix string) (objects []Object, subfolders int, err error) {
+	seen := map[string]bool{}
 	pages, split := 0, false
-	err := l.store.pages(ctx, folder, nil, func(p page) bool {
-		sample = append(sample, p.objects...)
+	err = l.store.pages(ctx, prefix, nil, func(p page) bool {
+		objects = append(objects, p.objects...)
 		for _, o := range p.objects {
 			if name, ok := subfolder(folder, o); ok {
-				subfolders[name] = true
+				seen[name] = true
 			}
 		}
 		pages++
-		split = p.more && pages == samplePages && len(subfolders) > 0 && l.store.parallelism > 1
+		split = p.more && pages == samplePages && len(seen) > 0 && l.store.parallelism > 1
 		return !split
 	})
-	if err != nil {
+	if split {
+		return nil, len(seen), err
+	}
+	return objects, 0, err
+}
+
+// walk lists everything below a folder, which ends in a slash.
+func (l *listing) walk(ctx context.Context, folder string) error {
+	objects, sampled, err := l.sample(ctx, folder, folder)
+	if err != nil || sampled == 0 {
+		l.add(objects)
 		return err
 	}
-	if split {
-		return l.split(ctx, folder, 2*len(subfolders)-1)
-	}
-	l.add(sample)
-	return nil
+	return l.split(ctx, folder, sampled)
 }
 
 func subfolder(folder string, o Object) (string, bool) {
@@ -163,7 +176,7 @@ func subfolder(folder string, o Object) (string, bool) {
 }
 
 // split takes a folder's own objects, then lists its subfolders in batches that share the start of their name.
-func (l *listing) split(ctx context.Context, folder string, batchSize int) error {
+func (l *listing) split(ctx context.Context, folder string, sampled int) error {
 	var subfolders []string
 	err := l.store.pages(ctx, folder, new("/"), func(p page) bool {
 		l.add(slices.DeleteFunc(p.objects, func(o Object) bool { _, deeper := subfolder(folder, o); return deeper }))
@@ -175,18 +188,42 @@ func (l *listing) split(ctx context.Context, folder string, batchSize int) error
 	}
 	slices.Sort(subfolders)
 	subfolders = slices.DeleteFunc(slices.Compact(subfolders), func(name string) bool { return name == folder })
-	for _, batch := range batches(subfolders, batchSize) {
+	l.spread(ctx, folder, subfolders, sampled)
+	return nil
+}
+
+// fairSample is the least number of subfolders from which the size of the others is judged. A work folder comes first
+// in a table, and is as large as all the partitions together.
+const fairSample = 4
+
+// spread starts listing subfolders, of which a sample has reached so many.
+func (l *listing) spread(ctx context.Context, folder string, subfolders []string, sampled int) {
+	size := 2*sampled - 1
+	if sampled < fairSample {
+		size = max(len(subfolders)-1, 1)
+	}
+	addDeeper := func(objects []Object) {
+		l.add(slices.DeleteFunc(objects, func(o Object) bool { _, deeper := subfolder(folder, o); return !deeper }))
+	}
+	for _, batch := range batches(subfolders, size) {
 		l.group.Go(func() error {
 			if len(batch) == 1 {
 				return l.walk(ctx, batch[0])
 			}
-			return l.store.pages(ctx, commonPrefix(batch), nil, func(p page) bool {
-				l.add(slices.DeleteFunc(p.objects, func(o Object) bool { _, deeper := subfolder(folder, o); return !deeper }))
-				return true
-			})
+			if sampled >= fairSample {
+				return l.store.pages(ctx, commonPrefix(batch), nil, func(p page) bool {
+					addDeeper(p.objects)
+					return true
+				})
+			}
+			objects, reached, err := l.sample(ctx, folder, commonPrefix(batch))
+			addDeeper(objects)
+			if err == nil && reached > 0 {
+				l.spread(ctx, folder, batch, reached)
+			}
+			return err
 		})
 	}
-	return nil
 }
 
 // batches cuts sorted names, none the start of another, so that no batch's common prefix starts a name in another.

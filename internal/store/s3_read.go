@@ -98,6 +98,9 @@ func (s *S3) readSpan(ctx context.Context, r span, read func(io.Reader) error) (
 		if out.ContentLength != nil && *out.ContentLength != r.length {
 			return fmt.Errorf("asked for %d bytes, and the server sent %d", r.length, *out.ContentLength)
 		}
+		if r.offset+r.length == r.from.Size {
+			s.headers.put(r.from, out)
+		}
 		return read(out.Body)
 	})
 	return s.changedOrGone(ctx, r.from.URL, err)

@@ -78,7 +78,7 @@ func (s *S3) readTraits(ctx context.Context, to Target) (traits, error) {
 	if to.Like == nil || InS3Tables(to.URL) {
 		return s.traitsFor(ctx, to, &s3.HeadObjectOutput{}), nil
 	}
-	head, err := s.headVersion(ctx, *to.Like, "")
+	head, err := s.headOfLike(ctx, to)
 	if err != nil {
 		return traits{}, goneIsChanged(err)
 	}
@@ -89,6 +89,13 @@ func (s *S3) readTraits(ctx context.Context, to Target) (traits, error) {
 	tags, err := s.tagsOf(ctx, to.Like.URL)
 	t.tags = optional(tags)
 	return t, goneIsChanged(err)
+}
+
+func (s *S3) headOfLike(ctx context.Context, to Target) (*s3.HeadObjectOutput, error) {
+	if head := s.headers.get(*to.Like); head != nil && to.LikeAsRead {
+		return head, nil
+	}
+	return s.headVersion(ctx, *to.Like, "")
 }
 
 func optional(text string) *string {

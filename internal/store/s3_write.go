@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 )
@@ -129,6 +130,9 @@ func (s *S3) copyTraits(ctx context.Context, from Object, to Target) (traits, er
 	}
 	if !to.isLike(from) {
 		return s.readTraits(ctx, to)
+	}
+	if to.Traits != nil { // S3 copies the rest from the source.
+		return s.traitsFor(ctx, to, &s3.HeadObjectOutput{}), nil
 	}
 	head, err := s.headVersion(ctx, from, "")
 	if err != nil {

@@ -6,6 +6,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"time"
@@ -32,6 +33,15 @@ type Object struct {
 	Archived bool // Cannot be read until it is restored.
 }
 
+// Key names a version of an object in little memory, and holds on to no string.
+type Key [16]byte
+
+// Key is a digest of the URL and the Version.
+func (o Object) Key() Key {
+	sum := sha256.Sum256([]byte(o.URL + "\x00" + o.Version))
+	return Key(sum[:])
+}
+
 // Target says where to write and on what condition.
 type Target struct {
 	URL string
@@ -41,6 +51,9 @@ type Target struct {
 	// Like is an object whose encryption key, tags, metadata and storage class (on a disk: mode and owner) the new
 	// one takes. In a Copy it defaults to the source. The ErrChanged of a Like that has changed fails the write.
 	Like *Object
+	// LikeAsRead lets a store go by what it learnt of Like when it read the end of it, unless a listing has shown a
+	// change since. Tags are always read afresh. A Like that has been replaced then need not fail the write.
+	LikeAsRead bool
 	// Traits take the place of Like's encryption, tags and storage class. A disk has none of them.
 	Traits *Traits
 	// Temporary keeps the object in the standard class, since the others are billed for at least 30 days.

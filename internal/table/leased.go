@@ -47,6 +47,17 @@ func (s leasedStore) Delete(ctx context.Context, o store.Object) error {
 	return s.pass(ctx, func() error { return s.Store.Delete(ctx, o) })
 }
 
+func (s leasedStore) StatBatch(ctx context.Context, urls []string) []store.Object {
+	return store.StatBatch(ctx, s.Store, urls)
+}
+
+func (s leasedStore) DeleteBatch(ctx context.Context, objects []store.Object) (left []store.Object) {
+	if s.gate(ctx) != nil { // Delete meets the error again.
+		return objects
+	}
+	return store.DeleteBatch(ctx, s.Store, objects)
+}
+
 type leasedCatalog struct {
 	catalog.Catalog
 	gate

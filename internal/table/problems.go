@@ -58,8 +58,19 @@ func (ps Problems) Report() (report evolution.Refusals) {
 // EachFile visits files, several at a time, and reports what is wrong with all of them together. An error that is not
 // about a file's content stops it.
 func (l *Env) EachFile(ctx context.Context, files []*File, visit func(ctx context.Context, i int) error) error {
+	return eachFile(ctx, l.Each, files, visit)
+}
+
+// EachFooter is EachFile with EachRequest's parallelism, for visits that need a file's summary and seldom more.
+func (l *Env) EachFooter(ctx context.Context, files []*File, visit func(ctx context.Context, i int) error) error {
+	return eachFile(ctx, l.EachRequest, files, visit)
+}
+
+type visitor = func(ctx context.Context, i int) error
+
+func eachFile(ctx context.Context, each func(context.Context, int, visitor) error, files []*File, visit visitor) error {
 	problems := make(Problems, len(files))
-	err := l.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err := each(ctx, len(files), func(ctx context.Context, i int) error {
 		err := visit(ctx, i)
 		return problems.Note(i, files[i], err)
 	})

@@ -31,6 +31,8 @@ type Env struct {
 	Spark *spark.Cluster
 	// Parallelism is how many files or folders of one table are worked on at once.
 	Parallelism int
+	// MaxRequests is how far the store's requests in flight may rise, if that is past the Parallelism.
+	MaxRequests int
 	Now         func() time.Time
 	// Log takes progress. It is never given a stored value.
 	Log func(ctx context.Context, message string, fields map[string]any)

@@ -118,34 +118,37 @@ func (d *draft) addition(ctx context.Context, r *table.Rewrite, now int64) (_ *d
 	} else if add.Deletions, err = d.restoreVector(ctx, r); err != nil {
 		return nil, err
 	}
-	stats, err := d.statisticsOf(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	add.Stats, err = stats.encode(add.Deletions != nil)
+	add.Stats, err = d.statisticsOf(ctx, r, measuredFile{url: r.Out.URL, hasDeletions: add.Deletions != nil})
 	return &add, err
 }
 
-func (d *draft) statisticsOf(ctx context.Context, r *table.Rewrite) (statistics, error) {
+// measuredFile is what a new file's statistics depend on.
+type measuredFile struct {
+	url          string
+	hasDeletions bool
+}
+
+// statisticsOf remembers them for a later attempt as text, which takes far less memory than their maps.
+func (d *draft) statisticsOf(ctx context.Context, r *table.Rewrite, key measuredFile) (string, error) {
 	d.mu.Lock()
-	stats := d.stats[r.Out.URL]
+	stats := d.stats[key]
 	d.mu.Unlock()
-	if stats != nil {
+	if stats != "" {
 		return stats, nil
 	}
 	file, err := d.env.Files.Open(ctx, r.Out)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	old := recordOf(r.File).Stats
 	if r.Restored() {
 		old = ""
 	}
-	stats = d.after.measure(old, file, as[[]leaf](r.Ref))
+	stats, err = d.after.measure(old, file, as[[]leaf](r.Ref)).encode(key.hasDeletions)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.stats[r.Out.URL] = stats
-	return stats, nil
+	d.stats[key] = stats
+	return stats, err
 }
 
 // syncCatalog creates or updates the entry to match the log and the configuration. It can be repeated.

@@ -22,7 +22,7 @@ type draft struct {
 
 	// These are by the URL of a staged file, and so serve every attempt.
 	mu      sync.Mutex
-	stats   map[string]statistics
+	stats   map[measuredFile]string
 	vectors map[string]restoredVector
 }
 
@@ -33,7 +33,7 @@ func (t *deltaTable) Draft(_ context.Context, p evolution.Plan) (table.Draft, er
 		return nil, err
 	}
 	d := &draft{deltaTable: t, plan: p, before: t.definition, after: after,
-		stats: map[string]statistics{}, vectors: map[string]restoredVector{}}
+		stats: map[measuredFile]string{}, vectors: map[string]restoredVector{}}
 	if why := readOnlyReason(t.log); why != nil && (d.redefines() || p.TouchesFiles()) {
 		return nil, why.Err()
 	}

@@ -40,6 +40,7 @@ func (t *deltaTable) Files(context.Context) ([]*table.File, error) {
 		}
 		files[i] = t.files[key]
 	}
+	t.finder.Expect(files)
 	return files, nil
 }
 
@@ -64,9 +65,9 @@ func (t *deltaTable) Open(ctx context.Context, f *table.File) error {
 	if r.unreachable != nil {
 		return outOfReach(t.log.Location, r.unreachable)
 	}
-	object, err := t.stat(ctx, f.URL)
+	object, err := t.finder.Stat(ctx, t.env, f.URL)
 	if err != nil {
-		return err
+		return explainMissing(f.URL, err)
 	}
 	f.Object, f.Origin = object, evolution.Digest(f.Relative)
 	summary, err := t.env.Files.Summary(ctx, object)
@@ -82,11 +83,15 @@ func (t *deltaTable) Open(ctx context.Context, f *table.File) error {
 
 func (f *Format) stat(ctx context.Context, url string) (store.Object, error) {
 	o, err := f.env.Store.Stat(ctx, url)
+	return o, explainMissing(url, err)
+}
+
+func explainMissing(url string, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		err = evolution.Refuse(evolution.UnreadableFile, "location", "The Delta log names %s, which is missing. Put it back, "+
+		return evolution.Refuse(evolution.UnreadableFile, "location", "The Delta log names %s, which is missing. Put it back, "+
 			"or take it out of the log with another writer (FSCK REPAIR TABLE, or deltalake's repair).", url).Err()
 	}
-	return o, err
+	return err
 }
 
 func outOfReach(location string, err error) error {

@@ -31,6 +31,7 @@ type deltaTable struct {
 	// logIsStale means that the log in memory is not the start of the stored one, and must be read again whole.
 	logIsStale bool
 	files      map[string]*table.File // By fileKey.
+	finder     table.Finder
 }
 
 func (f *Format) newTable(s table.Spec, entry *catalog.Table) *deltaTable {

@@ -3,6 +3,7 @@ package hive
 import (
 	"context"
 	"slices"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -86,7 +87,7 @@ func (m *migration) addColumns(ctx context.Context) error {
 	if len(m.staged.Switched) > 0 {
 		return nil // The switch back waits for the writers that have not seen the columns, and fills their files.
 	}
-	if err := m.waitForReaders(ctx); err != nil {
+	if err := m.waitForReaders(ctx, time.Now()); err != nil {
 		return err
 	}
 	return m.syncUntilStable(ctx)

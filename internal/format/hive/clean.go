@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/store"
@@ -99,7 +100,7 @@ func (m *migration) emptyWork(ctx context.Context) error {
 			return m.stillWriting(unfinished)
 		default:
 			waited = true
-			if err := m.waitForReaders(ctx); err != nil {
+			if err := m.waitForReaders(ctx, time.Now()); err != nil {
 				return err
 			}
 		}
@@ -108,7 +109,8 @@ func (m *migration) emptyWork(ctx context.Context) error {
 }
 
 func (w workFiles) empty() bool {
-	return !w.awaitsCopy && len(slices.Concat(w.deletable, w.writerFiles, w.open, w.uncommitted, w.unknownFiles, w.markers)) == 0
+	return !w.awaitsCopy &&
+		len(w.deletable)+len(w.writerFiles)+len(w.open)+len(w.uncommitted)+len(w.unknownFiles)+len(w.markers) == 0
 }
 
 // clearWork takes the next step towards empty work folders. If the only files left are a writer's unfinished ones, it
@@ -183,7 +185,5 @@ func (m *migration) deleteOutdated(ctx context.Context, listing []store.Object) 
 
 // deleteAll leaves alone an object that has changed since it was listed.
 func (m *migration) deleteAll(ctx context.Context, objects []store.Object) error {
-	return m.env.Each(ctx, len(objects), func(ctx context.Context, i int) error {
-		return ignoring(m.env.Store.Delete(ctx, objects[i]), store.ErrChanged)
-	})
+	return ignoring(m.env.DeleteAll(ctx, objects), store.ErrChanged)
 }

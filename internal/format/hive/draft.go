@@ -41,7 +41,7 @@ func (t *hiveTable) Draft(ctx context.Context, p evolution.Plan) (_ table.Draft,
 	t.listing = tableListing{tableLocations: locations}
 	discovers := t.spec.Discovery == evolution.Always && t.spec.Policy.OnFileDrift != evolution.IgnoreDrift
 	if err == nil && (p.TouchesFiles() || discovers) {
-		t.listing, err = t.list(ctx, t.spec, locations)
+		t.listing, err = t.list(ctx, t.spec, locations, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (d *draft) chooseSpellings(ctx context.Context) error {
 	}
 	var mu sync.Mutex
 	files, globs, variants := d.listing.files(), target.Globs(), map[string]evolution.Variant{}
-	err := d.env.Each(ctx, len(files), func(ctx context.Context, i int) error {
+	err := d.env.EachRequest(ctx, len(files), func(ctx context.Context, i int) error {
 		summary, err := d.env.Files.Summary(ctx, files[i])
 		if isUnreadable(err) || store.Moved(err) {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"terraform.local/sneeze/internal/catalog"
@@ -20,18 +21,25 @@ import (
 type Format struct {
 	env *table.Env
 	// Timing is that of a migration's lease. Its Sleep also waits out reader_grace.
-	Timing   lease.Timing
+	Timing lease.Timing
+	// Since measures how much of a reader_grace has been spent on other work.
+	Since    func(time.Time) time.Duration
 	listings store.ListingCache
 }
 
 // New returns the format on the real clock, for one run of the provider.
 func New(env *table.Env) *Format {
-	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}}
+	return &Format{env: env, Timing: lease.Timing{Term: 15 * time.Second, Sleep: lease.Sleep}, Since: time.Since}
 }
 
 // Load implements table.Format.
 func (f *Format) Load(ctx context.Context, s table.Spec, entry catalog.Table) (table.Table, error) {
 	t := f.newTable(s)
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	if t.checksFiles && len(entry.PartitionKeys) > 0 && !f.listings.Has(s.ID.String()) {
+		listing.Go(func() { t.listEarly(ctx, entry) })
+	}
 	return t, t.read(ctx, entry)
 }
 
@@ -82,5 +90,5 @@ func (f *Format) listDeclared(ctx context.Context, s table.Spec, entry *catalog.
 	if err != nil {
 		return found, err
 	}
-	return f.list(ctx, s, found.tableLocations)
+	return f.list(ctx, s, found.tableLocations, nil)
 }

@@ -23,7 +23,7 @@ func (f *Format) Inventory(ctx context.Context, s table.Spec, entry catalog.Tabl
 		return table.Inventory{}, err
 	}
 	f.listings.Forget(s.ID.String())
-	listing, err := f.list(ctx, s, locations)
+	listing, err := f.list(ctx, s, locations, nil)
 	if err != nil {
 		return table.Inventory{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/layout"
 	"terraform.local/sneeze/internal/store"
@@ -58,17 +59,28 @@ func (l tableListing) checkOwner() error {
 }
 
 // list reuses this process's last listing of the table while the catalog's entry is at the same version. A migration
-// never calls it, since it lists to find what other writers have done.
-func (f *Format) list(ctx context.Context, s table.Spec, l *tableLocations) (tableListing, error) {
+// never calls it, since it lists to find what other writers have done. Listed has folders that need no request.
+func (f *Format) list(ctx context.Context, s table.Spec, l *tableLocations, listed map[string][]store.Object) (tableListing, error) {
 	folders, key := foldersToList(s, l)
 	if objects, ok := f.listings.Get(s.ID.String(), key); ok {
 		return tableListing{l, objects}, nil
 	}
-	objects, err := listAll(ctx, f.env, folders)
+	objects, err := listRest(ctx, f.env, folders, listed)
 	if err == nil {
 		f.listings.Put(s.ID.String(), key, objects)
 	}
 	return tableListing{l, objects}, err
+}
+
+// listEarly lists the table's own location, and can run while its partitions are read. Describe meets any error again.
+func (t *hiveTable) listEarly(ctx context.Context, entry catalog.Table) {
+	locations, err := newLocations(unfenced(entry), nil, t.env.Now)
+	if err != nil || !locations.roots[locations.location] {
+		return
+	}
+	if objects, err := t.env.Store.List(ctx, locations.location); err == nil {
+		t.early = map[string][]store.Object{locations.location: objects}
+	}
 }
 
 // foldersToList adds the work_location, where a migration may have left its only trace. It also gives the cache's key.
@@ -84,9 +96,16 @@ func foldersToList(s table.Spec, l *tableLocations) (folders []string, key strin
 
 // listAll returns every object in the folders once, sorted.
 func listAll(ctx context.Context, env *table.Env, folders []string) ([]store.Object, error) {
+	return listRest(ctx, env, folders, nil)
+}
+
+func listRest(ctx context.Context, env *table.Env, folders []string, listed map[string][]store.Object) ([]store.Object, error) {
 	lists := make([][]store.Object, len(folders))
 	err := env.Each(ctx, len(folders), func(ctx context.Context, i int) (err error) {
-		lists[i], err = env.Store.List(ctx, folders[i])
+		var ok bool
+		if lists[i], ok = listed[folders[i]]; !ok {
+			lists[i], err = env.Store.List(ctx, folders[i])
+		}
 		return err
 	})
 	if len(lists) == 1 {

@@ -108,7 +108,7 @@ func (m *migration) putMarkers(ctx context.Context, urls []string, listing []sto
 		return there
 	})
 	placed := make([]store.Object, len(urls))
-	err := m.env.Each(ctx, len(urls), func(ctx context.Context, i int) (err error) {
+	err := m.env.EachRequest(ctx, len(urls), func(ctx context.Context, i int) (err error) {
 		to := store.Target{URL: urls[i]}
 		placed[i], err = store.PutOnce(ctx, m.env.Store, to, []byte(text(urls[i])))
 		return err

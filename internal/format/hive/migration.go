@@ -28,6 +28,7 @@ type migration struct {
 	entry    *catalogEntry
 	services table.Services
 	sleep    func(context.Context, time.Duration) error
+	since    func(time.Time) time.Duration
 	lease    *lease.Lease[journal]
 	env      *table.Env // Writes only while the lease is held.
 

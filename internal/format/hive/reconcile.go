@@ -229,10 +229,10 @@ func (m *migration) carryOut(ctx context.Context, steps []step, found tableListi
 	})
 }
 
-// eachUnlessMoved is Env.Each, but goes on past a file that a writer has replaced or removed, and reports that last.
+// eachUnlessMoved is Env.EachRequest, but goes on past a file that a writer has replaced or removed, and reports that last.
 func (m *migration) eachUnlessMoved(ctx context.Context, n int, do func(context.Context, int) error) error {
 	moved := make([]error, n)
-	err := m.env.Each(ctx, n, func(ctx context.Context, i int) error {
+	err := m.env.EachRequest(ctx, n, func(ctx context.Context, i int) error {
 		err := do(ctx, i)
 		if store.Moved(err) {
 			moved[i] = err
@@ -278,10 +278,11 @@ func (m *migration) takeStep(ctx context.Context, s step, e *stagedEntry, live s
 func (m *migration) publish(ctx context.Context, e stagedEntry, old store.Object) (store.Object, error) {
 	to := store.Target{URL: e.Live, Replace: old.Version, Share: e.Action == replace}
 	if old.URL != "" {
-		to.Like = &old
+		to.Like, to.LikeAsRead = &old, true
 	}
 	published, err := store.CopyOnce(ctx, m.env.Store, e.stagedObject(), to)
 	if err == nil {
+		m.env.Files.Forget(old)
 		m.env.Files.Moved(e.stagedObject(), published)
 	}
 	return published, err

@@ -102,7 +102,7 @@ func (t *hiveTable) acquire(ctx context.Context, ref migrationRef, otherwise jou
 		return nil, asBusy(err, t.spec, ref.ID)
 	}
 	m := &migration{spec: t.spec, ref: ref, entry: t.entry, services: services, outcome: outcome, sleep: t.Timing.Sleep,
-		lease: held, env: t.env.Leased(held.Check), journal: held.Body()}
+		since: t.Since, lease: held, env: t.env.Leased(held.Check), journal: held.Body()}
 	m.listMayLag = m.onStagedFiles() || m.journal.Phase == cleaning
 	err = m.journal.check(ref)
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/table"
@@ -27,10 +28,11 @@ func (m *migration) switchReaders(ctx context.Context) error {
 	if err := m.switchTable(ctx); err != nil {
 		return err
 	}
+	switched := time.Now()
 	if err := m.markApplied(ctx); err != nil || !m.waitsAfterSwitch() {
 		return err
 	}
-	return m.waitForReaders(ctx)
+	return m.waitForReaders(ctx, switched)
 }
 
 // waitsAfterSwitch reports whether a query that began before the switch could fail on the published files.
@@ -74,7 +76,7 @@ func (m *migration) raiseFence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.waitForReaders(ctx)
+	return m.waitForReaders(ctx, time.Now())
 }
 
 // completeStaging reads the table again, and does what can be done only while nobody has been sent to the staged folders.
@@ -157,13 +159,14 @@ func (m *migration) forgetStatistics(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// waitForReaders lets queries and writers that have read the catalog as it was come to an end.
-func (m *migration) waitForReaders(ctx context.Context) error {
-	wait := m.spec.Policy.ReaderGrace
-	if wait == 0 {
+// waitForReaders lets queries and writers that have read the catalog as it was come to an end. The grace runs from the
+// time at which the catalog had been changed, so the work that has been done since then shortens the wait.
+func (m *migration) waitForReaders(ctx context.Context, changed time.Time) error {
+	wait := m.spec.Policy.ReaderGrace - m.since(changed)
+	if wait <= 0 {
 		return nil
 	}
-	m.env.Log(ctx, "Waiting for readers", map[string]any{"table": m.spec.Table, "time_left": wait.String()})
+	m.env.Log(ctx, "Waiting for readers", map[string]any{"table": m.spec.Table, "time_left": wait.Round(time.Second).String()})
 	return m.sleep(ctx, wait)
 }
 
@@ -193,10 +196,11 @@ func (m *migration) switchBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	switched := time.Now()
 	if err := m.syncUntilStable(ctx); err != nil || m.spec.Policy.ReaderGrace == 0 {
 		return err
 	}
-	if err := m.waitForReaders(ctx); err != nil {
+	if err := m.waitForReaders(ctx, switched); err != nil {
 		return err
 	}
 	return m.syncUntilStable(ctx)

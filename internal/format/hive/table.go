@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -24,6 +25,8 @@ type hiveTable struct {
 	open     []migrationRef
 	listing  tableListing
 	files    map[string]*table.File // By URL.
+	// early has, by folder, what Load has listed for the first Describe.
+	early map[string][]store.Object
 	// denied is why Describe could not read the table's storage. Only a search for drift reports it.
 	denied error
 	// relisted means that a commit has replaced the listing, and Refresh need not.
@@ -44,7 +47,12 @@ func (t *hiveTable) readWith(ctx context.Context, entry catalog.Table, findLocat
 	live := withLivePaths(entry)
 	t.snapshot = table.Snapshot{Entry: live, Observed: table.Describe(live, table.Parquet)}
 	o := &t.snapshot.Observed
+	var indexes sync.WaitGroup
+	var indexed map[string]string
+	var indexesErr error
+	indexes.Go(func() { indexed, indexesErr = indexedKeys(ctx, t.env.Catalog, entry) })
 	locations, err := findLocations()
+	indexes.Wait()
 	if errors.As(err, &o.Blockers) {
 		return &table.Unreadable{Snapshot: t.snapshot, Cause: err}
 	}
@@ -63,8 +71,8 @@ func (t *hiveTable) readWith(ctx context.Context, entry catalog.Table, findLocat
 	}
 	stale := o.ReadOnlyReason == nil && slices.ContainsFunc(locations.partitions, staleAgainst(live.Storage.Columns))
 	o.StalePartitions = stale || isFenced(entry) // So that a fence which has outlived its migration is repaired.
-	o.IndexedKeys, err = indexedKeys(ctx, t.env.Catalog, entry)
-	return err
+	o.IndexedKeys = indexed
+	return indexesErr
 }
 
 // Describe implements table.Table.
@@ -84,7 +92,8 @@ func (t *hiveTable) Describe(ctx context.Context) (table.Snapshot, error) {
 func (t *hiveTable) describeStorage(ctx context.Context, snapshot *table.Snapshot) error {
 	var unlisted error
 	if t.checksFiles {
-		t.listing, unlisted = t.list(ctx, t.spec, t.listing.tableLocations)
+		t.listing, unlisted = t.list(ctx, t.spec, t.listing.tableLocations, t.early)
+		t.early = nil
 	}
 	err := errors.Join(unlisted, t.describeMigrations(ctx, snapshot))
 	if err != nil || !t.checksFiles || snapshot.SkipFiles {

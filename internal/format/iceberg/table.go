@@ -32,6 +32,7 @@ type icebergTable struct {
 	base     *metadata
 	contents contents               // Of base, once Files has read them.
 	files    map[string]*table.File // By path.
+	finder   table.Finder
 
 	// These outlast an attempt.
 	firstPath        string          // Of the metadata that the first attempt started from.
@@ -121,6 +122,7 @@ func (t *icebergTable) Files(ctx context.Context) (files []*table.File, err erro
 		listed[pathOf(e)] = true
 		files = append(files, f)
 	}
+	t.finder.Expect(files)
 	return files, nil
 }
 
@@ -150,7 +152,7 @@ func (t *icebergTable) Open(ctx context.Context, f *table.File) error {
 	if _, err := locate(f.URL); err != nil {
 		return err
 	}
-	object, err := t.env.Store.Stat(ctx, f.URL)
+	object, err := t.finder.Stat(ctx, t.env, f.URL)
 	if errors.Is(err, store.ErrNotFound) {
 		return explain(f.URL, err)
 	}

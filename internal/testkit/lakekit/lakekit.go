@@ -109,6 +109,7 @@ func (l *Lake) Process(hook faults.Hook) Process {
 	lake := table.NewEnv(c, s, 4)
 	format := hive.New(lake)
 	format.Timing.Term, format.Timing.Sleep = time.Hour, func(ctx context.Context, _ time.Duration) error { return ctx.Err() }
+	format.Since = func(time.Time) time.Duration { return 0 }
 	return Process{engine.New(lake, map[string]table.Format{table.Parquet: format}), format}
 }
 

@@ -122,6 +122,9 @@ func (s *Server) copySource(req *request) (*object, reply) {
 	return source, reply{}
 }
 
+// largestHashed spares the server's CPU. A larger copy gets an ETag that is no MD5 of its content, as under KMS.
+const largestHashed = 8 << 20
+
 type copyResult struct{ ETag, LastModified string }
 
 func (s *Server) copyObject(req *request) reply {
@@ -148,8 +151,11 @@ func (s *Server) copyObject(req *request) reply {
 	if req.corrupt {
 		o.data = append(content{{^o.data[0][0]}}, o.data.slice(1, o.data.size()-1)...)
 	}
-	if req.corrupt || source.usesKMS() || strings.Contains(etag, "-") { // A copy is in one piece, whatever its source was.
+	switch changes := source.usesKMS() || strings.Contains(etag, "-"); { // A copy is in one piece, whatever its source was.
+	case req.corrupt || changes && o.data.size() <= largestHashed:
 		etag = fmt.Sprintf("%x", o.data.sum(md5.New()))
+	case changes:
+		etag = fmt.Sprintf("%x", md5.Sum([]byte(etag)))
 	}
 	s.save(req, o, etag)
 	return xmlReply(http.StatusOK, "CopyObjectResult", copyResult{o.etag, o.modified.Format(time.RFC3339)})
@@ -244,13 +250,37 @@ func (s *Server) deleteObject(req *request) reply {
 	return reply{status: http.StatusNoContent}
 }
 
+type batchItem struct{ Key, ETag string }
+
+// batch is empty if the body is malformed.
+func (req *request) batch() []batchItem {
+	var in struct{ Object []batchItem }
+	if xml.Unmarshal(req.body, &in) != nil {
+		return nil
+	}
+	return in.Object
+}
+
 func (s *Server) deleteObjects(req *request) reply {
-	var in struct{ Object []struct{ Key string } }
-	if xml.Unmarshal(req.body, &in) != nil || len(in.Object) > 1000 {
+	items, b := req.batch(), s.bucket(req.Bucket)
+	if len(items) == 0 || len(items) > 1000 {
 		return invalid("MalformedXML")
 	}
-	for _, o := range in.Object {
-		s.bucket(req.Bucket).remove(o.Key)
+	type outcome struct {
+		Key  string
+		Code string `xml:",omitempty"`
 	}
-	return xmlReply(http.StatusOK, "DeleteResult", struct{ Deleted any }{in.Object})
+	var result struct{ Deleted, Error []outcome }
+	for _, item := range items {
+		switch o, judged := b.objects[item.Key], item.ETag != "" && !b.rules.IgnoresBatchETags; {
+		case judged && o == nil:
+			result.Error = append(result.Error, outcome{item.Key, "NoSuchKey"})
+		case judged && !matches(item.ETag, o.etag):
+			result.Error = append(result.Error, outcome{item.Key, "PreconditionFailed"})
+		default:
+			b.remove(item.Key)
+			result.Deleted = append(result.Deleted, outcome{Key: item.Key})
+		}
+	}
+	return xmlReply(http.StatusOK, "DeleteResult", result)
 }

@@ -87,6 +87,11 @@ func readRequest(r *http.Request) (*request, error) {
 	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 	req.AccessKey, _, _ = strings.Cut(credential, "/")
 	req.Class = r.Header.Get("X-Amz-Storage-Class")
+	if req.Operation == "DeleteObjects" {
+		for _, o := range req.batch() {
+			req.Batch = append(req.Batch, o.Key)
+		}
+	}
 	if req.Key == "" {
 		req.Key = req.query.Get("prefix")
 	}
@@ -98,7 +103,7 @@ func (req *request) actions(r route) []string {
 		return nil
 	}
 	actions := []string{r.action}
-	if r.copies || req.header.Get("If-Match") != "" {
+	if r.copies || req.header.Get("If-Match") != "" || r.operation == "DeleteObjects" && bytes.Contains(req.body, []byte("<ETag>")) {
 		actions = append(actions, "s3:GetObject")
 	}
 	if req.header.Get("X-Amz-Tagging") != "" {

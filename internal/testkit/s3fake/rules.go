@@ -17,6 +17,8 @@ type Rules struct {
 	TerseRedirects bool
 	// DefaultKey is the KMS key of objects whose request names no encryption.
 	DefaultKey string
+	// IgnoresBatchETags deletes every key of a batch, as some servers other than S3 do.
+	IgnoresBatchETags bool
 	// Demands is a policy that denies a new object unless its request has these headers with these values.
 	Demands map[string]string
 }
@@ -37,7 +39,10 @@ var credentialScope = regexp.MustCompile(`Credential=[^/]*/\d+/([^/]+)/`)
 
 // enforce gives the reply that refuses a request, if the rules do. Otherwise it adds the bucket's default key to it.
 func (r Rules) enforce(req *request) (out reply, refused bool) {
-	scope := credentialScope.FindStringSubmatch(req.header.Get("Authorization"))
+	var scope []string
+	if r.Region != "" {
+		scope = credentialScope.FindStringSubmatch(req.header.Get("Authorization"))
+	}
 	switch {
 	case strings.HasSuffix(req.Bucket, "--table-s3") && !allowedInS3Tables(req):
 		return failure(http.StatusMethodNotAllowed, "MethodNotAllowed"), true

@@ -27,10 +27,11 @@ type Call struct {
 	Bucket    string
 	Key       string // In a listing, the prefix.
 	Writes    bool
-	AccessKey string // The id of the key that signed it.
-	Class     string // The storage class that it asks for, if any.
-	BytesIn   int64  // The request's body.
-	BytesOut  int64  // The reply's body. It is not yet known when a fault is chosen.
+	AccessKey string   // The id of the key that signed it.
+	Batch     []string // The keys that a DeleteObjects names.
+	Class     string   // The storage class that it asks for, if any.
+	BytesIn   int64    // The request's body.
+	BytesOut  int64    // The reply's body. It is not yet known when a fault is chosen.
 }
 
 // URL returns the object's s3:// URL.
@@ -65,6 +66,8 @@ var faultReplies = map[Fault]reply{
 type Server struct {
 	URL  string
 	http *httptest.Server
+
+	in, out link
 
 	mu             sync.Mutex
 	buckets        map[string]*bucket
@@ -165,6 +168,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		s.inFlight++
 		s.peak, delay, choose = max(s.peak, s.inFlight), s.delay, s.fault
 	})
+	s.in.carry(len(req.body))
 	time.Sleep(delay)
 	fault := None
 	if choose != nil {
@@ -187,7 +191,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		s.inFlight--
 		s.calls = append(s.calls, req.Call)
 	})
-	send(w, r, out, fault)
+	s.send(w, r, out, fault)
 }
 
 func (s *Server) answer(req *request) reply {
@@ -207,7 +211,7 @@ func (s *Server) answer(req *request) reply {
 	return out
 }
 
-func send(w http.ResponseWriter, r *http.Request, out reply, fault Fault) {
+func (s *Server) send(w http.ResponseWriter, r *http.Request, out reply, fault Fault) {
 	if fault == LoseReply || fault == Silence {
 		panic(http.ErrAbortHandler)
 	}
@@ -225,5 +229,5 @@ func send(w http.ResponseWriter, r *http.Request, out reply, fault Fault) {
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	}
-	out.body.writeTo(w)
+	out.body.writeTo(linkWriter{w, &s.out})
 }
