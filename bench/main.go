@@ -30,9 +30,10 @@ var benchmarks = []benchmark{
 	{"memory", "peak memory for a table, for ten times as much, and for one large file", runMemory},
 	{"apply", "a whole terraform apply on a local disk, beside the same peers", runApply},
 	{"traffic", "the bytes that pass through the runner on S3", runTraffic},
+	{"remote", "a whole terraform apply on a distant S3, beside a script that rewrites with polars", runRemote},
 	{"plan", "plans over 10,000 files, and over 300 tables", runPlan},
 	{"switch", "how long 10,000 partitions take to switch", runSwitch},
-	{"scale", "a retype of 100,000 files, beside a tenth as many", runScale},
+	{"scale", "a retype of 100,000 files in each format, beside a tenth as many", runScale},
 	{"convert", "converting 10,000 files beside pyiceberg and deltalake, and ten times as many", runConvert},
 }
 
@@ -50,6 +51,7 @@ type bench struct {
 	size     byteSize
 	fileSize byteSize
 	files    int
+	formats  string
 	runs     int
 }
 
@@ -105,6 +107,7 @@ func newBench(name string, args []string) (b *bench, err error) {
 	flags.Var(&b.size, "size", "of the table, such as 500MB or 2GB")
 	flags.Var(&b.fileSize, "file-size", "of the memory benchmark's large file")
 	flags.IntVar(&b.files, "files", 100_000, "in the larger table of scale and of convert")
+	flags.StringVar(&b.formats, "formats", "parquet,iceberg,delta", "those that scale measures")
 	flags.IntVar(&b.runs, "runs", 3, "how often to time each case; the median is shown")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on the disk to measure")
 	flags.Func("profile", "a folder for the CPU and heap profiles of sneeze's processes", func(folder string) error {

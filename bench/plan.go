@@ -23,12 +23,8 @@ const (
 // seed writes a partitioned table of small files, and returns its columns and location.
 func (c *cloud) seed(name string, files int) (schema.Fields, string, error) {
 	location := "s3://lake/" + name
-	data, err := parquetkit.Encode(smallColumns, `[[1, "1234567.891", "Oslo", "a@example.com"]]`)
-	if err != nil {
+	if _, err := c.putFiles(location, files); err != nil {
 		return nil, "", err
-	}
-	for i := range files {
-		c.s3.Put(fmt.Sprintf("%s/dt=%d/part-%d.parquet", location, 100_000+i/filesAPartition, i%filesAPartition), data)
 	}
 	fields, err := parquetkit.Fields(smallColumns)
 	return fields, location, err

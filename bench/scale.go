@@ -5,87 +5,111 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/catalog"
+	tables "terraform.local/sneeze/internal/table"
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/parquetkit"
 )
 
+const manyLocation = "s3://lake/orders"
+
 func runScale(ctx context.Context, b *bench) error {
-	rows := [][]string{{"Files", "Partitions", "Plan and apply", "Requests", "Provider's peak memory", "State", "Journal", "Ledger"}}
-	var first []float64
-	for _, files := range []int{b.files / 10, b.files} {
-		row, figures, err := b.retypeMany(ctx, files)
-		if err != nil {
-			return err
+	rows := [][]string{{"Format", "Files", "Plan and apply", "Times that of a tenth as many", "Requests a file",
+		"Provider's peak memory", "State"}}
+	for format := range strings.SplitSeq(b.formats, ",") {
+		if writers[format] == nil {
+			return fmt.Errorf("-formats has %q: choose among parquet, iceberg and delta", format)
 		}
-		if rows = append(rows, row); first != nil {
-			rows = append(rows, []string{"Ratio", "", fmt.Sprintf("%.1f", figures[0]/first[0]), fmt.Sprintf("%.1f", figures[1]/first[1]), "", "", "", ""})
+		var smaller float64
+		for _, files := range []int{b.files / 10, b.files} {
+			r, err := b.retypeMany(ctx, format, files)
+			if err != nil {
+				return fmt.Errorf("%s: %w", format, err)
+			}
+			growth := ""
+			if smaller > 0 {
+				growth = fmt.Sprintf("%.1f", r.seconds/smaller)
+			}
+			smaller = r.seconds
+			rows = append(rows, []string{format, fmt.Sprint(files), seconds(r.seconds), growth,
+				fmt.Sprintf("%.2f", float64(r.requests)/float64(files)), mebibytes(r.peakMiB), fmt.Sprintf("%.0f kB", float64(r.state)/1e3)})
 		}
-		first = figures
 	}
-	printTable("A retype of many small files on S3, from the start of the plan to the end of the apply.", rows)
+	printTable(fmt.Sprintf("A retype of small files on S3, %d in each partition, from the start of the plan to the end of the apply. "+
+		"It loses nothing, so no backup is taken. The requests are all those to S3 and Glue.", filesAPartition), rows)
 	return nil
 }
 
-func (b *bench) retypeMany(ctx context.Context, files int) (row []string, figures []float64, err error) {
+// retyping is what one retype took.
+type retyping struct {
+	cost
+	requests int
+	state    int64 // In bytes.
+}
+
+func (b *bench) retypeMany(ctx context.Context, format string, files int) (r retyping, err error) {
 	c, err := b.cloud(ctx)
 	if err != nil {
-		return nil, nil, err
+		return r, err
 	}
 	defer c.close()
-	retyped, err := c.createMany(ctx, files)
+	retyped, err := c.createMany(ctx, format, files)
 	if err != nil {
-		return nil, nil, err
+		return r, err
 	}
+	before := c.s3.Keys(manyLocation)
 	c.restart(0)
-	cost, err := c.apply(ctx, retyped)
-	if err != nil {
-		return nil, nil, err
-	}
-	var journal, ledger int64
-	for _, call := range c.s3.Calls() {
-		if strings.HasSuffix(call.Key, "/journal.json") {
-			journal = max(journal, call.BytesIn)
-		} else if strings.Contains(call.Key, "/ledger.") {
-			ledger = max(ledger, call.BytesIn)
-		}
+	if r.cost, err = c.apply(ctx, retyped); err != nil {
+		return r, err
 	}
 	state, err := os.Stat(filepath.Join(c.Dir, "terraform.tfstate"))
 	if err != nil {
-		return nil, nil, err
+		return r, err
 	}
-	kilobytes := func(n int64) string { return fmt.Sprintf("%.0f kB", float64(n)/1e3) }
-	row = []string{fmt.Sprint(files), fmt.Sprint(files / filesAPartition), seconds(cost.seconds), fmt.Sprint(c.requests()),
-		mebibytes(cost.peakMiB), kilobytes(state.Size()), kilobytes(journal), kilobytes(ledger)}
-	return row, []float64{cost.seconds, float64(c.requests())}, c.checkMany(files)
+	r.requests, r.state = c.requests(), state.Size()
+	made := c.s3.Keys(manyLocation)
+	if format != tables.Parquet { // These leave the old files, and add metadata.
+		made = slices.DeleteFunc(made, func(url string) bool {
+			_, old := slices.BinarySearch(before, url)
+			return old || !strings.HasSuffix(url, ".parquet") || strings.Contains(url, "/_delta_log/")
+		})
+	}
+	return r, c.checkWidened(made, files)
 }
 
 // createMany makes the table, and returns the configuration that widens it.
-func (c *cloud) createMany(ctx context.Context, files int) (string, error) {
-	fields, location, err := c.seed("orders", files)
+func (c *cloud) createMany(ctx context.Context, format string, files int) (string, error) {
+	fields, err := parquetkit.Fields(smallColumns)
 	if err != nil {
 		return "", err
 	}
-	return c.create(ctx, fields, location)
-}
-
-func (c *cloud) create(ctx context.Context, fields schema.Fields, location string) (string, error) {
 	declare := func(change string) string {
-		return strings.Replace(changed(change, "orders", location, fields), "columns = [", partitionKey+"\ncolumns = [", 1)
+		return strings.NewReplacer(
+			"columns = [", fmt.Sprintf("format = %q\n%s\ncolumns = [", format, partitionKey),
+			"evolution {", "evolution {\n"+pausedWriters[format],
+		).Replace(changed(change, "orders", manyLocation, fields))
 	}
-	_, err := c.apply(ctx, declare(unchanged))
-	return declare(widen), err
+	if _, err := c.apply(ctx, declare(unchanged)); err != nil {
+		return "", err
+	}
+	entry, err := c.glue.Catalog().Table(ctx, catalog.ID{Database: "bench", Name: "orders"})
+	if err != nil {
+		return "", err
+	}
+	return declare(widen), writers[format](c, ctx, entry, files)
 }
 
-// checkMany counts the files, and has arrow-go read one in a hundred.
-func (c *cloud) checkMany(files int) error {
-	urls := c.s3.Keys("s3://lake/")
+var pausedWriters = map[string]string{tables.Iceberg: `writers_paused_for = ["amount"]`}
+
+// checkWidened counts the files, and has arrow-go read one in a hundred.
+func (c *cloud) checkWidened(urls []string, files int) error {
 	if len(urls) != files {
-		return fmt.Errorf("%d objects are left of %d files", len(urls), files)
+		return fmt.Errorf("%d objects stand for %d files", len(urls), files)
 	}
 	for i := 0; i < files; i += 100 {
 		if _, rows, err := parquetkit.Decode(c.s3.Get(urls[i])); err != nil || rows[0]["amount"] != "1234567.891000" {
@@ -103,17 +127,14 @@ func runSwitch(ctx context.Context, b *bench) error {
 		return err
 	}
 	defer c.close()
-	fields, location, err := c.seed("orders", 1)
+	retyped, err := c.createMany(ctx, tables.Parquet, partitions*filesAPartition)
 	if err != nil {
 		return err
 	}
-	data := c.s3.Get(c.s3.Keys(location)[0])
-	for i := 1; i < partitions; i++ {
-		c.s3.Put(fmt.Sprintf("%s/dt=%d/part-0.parquet", location, 100_000+i), data)
-	}
-	retyped, err := c.create(ctx, fields, location)
-	if err != nil {
-		return err
+	for _, url := range c.s3.Keys(manyLocation) {
+		if !strings.HasSuffix(url, "/part-0.parquet") {
+			c.s3.Remove(url)
+		}
 	}
 	var mu sync.Mutex
 	var updates, batches []time.Time
@@ -136,5 +157,5 @@ func runSwitch(ctx context.Context, b *bench) error {
 	window := batches[len(batches)/2-1].Sub(updates[1]) + delay
 	printTable(fmt.Sprintf("The switch of a partitioned table, with %s added to each request to Glue.", delay),
 		[][]string{{"Partitions", "From the table's update to the last partition's"}, {fmt.Sprint(partitions), seconds(window.Seconds())}})
-	return c.checkMany(partitions)
+	return c.checkWidened(c.s3.Keys(manyLocation), partitions)
 }
