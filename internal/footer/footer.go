@@ -154,7 +154,7 @@ func Refusal(url string, err error) (evolution.Refusal, bool) {
 	case errors.As(err, &value):
 		return evolution.Refuse(evolution.ValueDoesNotFit, "columns", "%s does not convert from %s to %s in %s: %s, first at "+
 			"row %d (values that do not convert: %d). Correct the data, choose a type that holds it, or name the path in "+
-			"evolution.null_on_cast_error.", value.Path, value.From, value.To, url, value.Reason, value.Row, value.Count), true
+			"evolution.null_on_cast_error.", value.Path, value.From, value.To.Declaration(), url, value.Reason, value.Row, value.Count), true
 	case errors.Is(err, splice.ErrEncrypted):
 		return evolution.Refuse(evolution.EncryptedFile, "location", "%s uses Parquet's own encryption, which sneeze cannot "+
 			"read. Move it out of the table, or change the table with a tool that has its keys.", url), true

@@ -68,6 +68,9 @@ func inEveryFormat(t *testing.T, test func(*testing.T, format)) {
 func TestATypeThatWasEditedInTheCatalogIsPutBackThere(t *testing.T) {
 	inEveryFormat(t, func(t *testing.T, f format) {
 		w := watch(t, f)
+		if catalog.IsREST(w.Catalog) {
+			t.Skip("a REST catalog has no columns beside the table's own schema")
+		}
 		for _, spelling := range []string{"bigint", "string", "array<int>"} {
 			w.retypeInCatalog("id", spelling)
 			unchanged := w.keeps(w.Location())
