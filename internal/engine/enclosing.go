@@ -48,9 +48,18 @@ func parentsOf(places layout.Folders) []string {
 }
 
 func (e Engine) logIn(ctx context.Context, folder string) (enclosingLog, error) {
+	names := layout.MetadataFolders
+	listings, failures := make([][]store.Object, len(names)), make([]error, len(names))
+	err := e.Each(ctx, len(names), func(ctx context.Context, i int) error {
+		listings[i], failures[i] = e.Store.List(ctx, store.Join(folder, names[i]))
+		return nil
+	})
+	if err != nil {
+		return enclosingLog{}, err
+	}
 	var denied error
-	for _, name := range layout.MetadataFolders {
-		objects, err := e.Store.List(ctx, store.Join(folder, name))
+	for i, objects := range listings {
+		err := failures[i]
 		if errors.Is(err, store.ErrDenied) {
 			denied = err
 		} else if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"golang.org/x/sync/errgroup"
 )
 
 // Delete implements Store. A versioned bucket keeps the object as an old version.
@@ -34,6 +35,21 @@ func (s *S3) Delete(ctx context.Context, o Object) (err error) {
 // Tidy implements Store. S3 does not say which program began an upload, so every one below the folder is aborted.
 func (s *S3) Tidy(ctx context.Context, folder string) (err error) {
 	defer describe(&err, "tidying", folder)
+	if _, err := folderAddress(folder); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return s.deleteEmptyMarkers(ctx, folder) })
+	group.Go(func() error {
+		if err := s.abortUploads(ctx, folder); !s.vended || !errors.Is(err, ErrDenied) {
+			return err
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (s *S3) deleteEmptyMarkers(ctx context.Context, folder string) error {
 	keys, err := s.listKeys(ctx, folder)
 	if err != nil {
 		return err
@@ -47,10 +63,7 @@ func (s *S3) Tidy(ctx context.Context, folder string) (err error) {
 			return err
 		}
 	}
-	if err = s.abortUploads(ctx, folder); s.vended && errors.Is(err, ErrDenied) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 func (s *S3) abortUploads(ctx context.Context, folder string) error {
