@@ -104,7 +104,7 @@ func (t *Table) choose(ctx context.Context, groups [][]File) ([]File, error) {
 	files := make([]File, len(groups))
 	for i, candidates := range groups {
 		first := candidates[0]
-		if at := slices.IndexFunc(t.Writes, func(w Instant) bool { return len(candidates) > 1 && w.Time == first.Time }); at >= 0 {
+		if at, active := t.findWrite(first.Time); active && len(candidates) > 1 {
 			c, err := t.Commit(ctx, t.Writes[at])
 			if err != nil {
 				return nil, err

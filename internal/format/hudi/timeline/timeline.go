@@ -150,11 +150,15 @@ func (t *Table) Start() (start string) {
 // Committed reports whether the files of an instant count. As in Hudi, one that has left the active timeline from
 // before its Start has been archived, and so was committed.
 func (t *Table) Committed(instant string) bool {
-	i, found := slices.BinarySearchFunc(t.Writes, instant, func(w Instant, instant string) int { return strings.Compare(w.Time, instant) })
+	i, found := t.findWrite(instant)
 	if found {
 		return t.Writes[i].Completed
 	}
 	return instant < t.Start()
+}
+
+func (t *Table) findWrite(instant string) (index int, found bool) {
+	return slices.BinarySearchFunc(t.Writes, instant, func(w Instant, instant string) int { return strings.Compare(w.Time, instant) })
 }
 
 // Holds reports whether there is any object in a folder below .hoodie.
