@@ -48,7 +48,7 @@ func runContract(t *testing.T, s store.Store, root string, large int, except ...
 	for name, check := range map[string]func(place){
 		"reads": reads, "missing objects": missingObjects, "listing": listing, "odd names": oddNames, "deletes": deletes,
 		"racing writers": oneWriterWins, "tidy keeps objects": tidyKeepsObjects,
-		"paths do not climb": pathsDoNotClimb, "cancelled writes": cancelledWrites,
+		"paths do not climb": pathsDoNotClimb, "cancelled writes": cancelledWrites, "batches": batches,
 	} {
 		if !slices.Contains(except, name) {
 			t.Run(name, func(t *testing.T) { check(in(t)) })
@@ -291,4 +291,27 @@ func comparisons(p place, data []byte) {
 	if sum := checksum(original); !strings.Contains(sum, ":") || sum != checksum(p.stat("original")) || sum == checksum(other) {
 		p.Errorf("the checksum is %s, then %s, and of other content %s", sum, checksum(original), checksum(other))
 	}
+}
+
+// batches may do as little as they like, but never find or delete another version than the right one.
+func batches(p place) {
+	var urls []string
+	var objects []store.Object
+	for _, name := range strings.Fields("a b c d e f g h i+j k&l") {
+		objects = append(objects, p.put("t/"+name, []byte(name)))
+		urls = append(urls, p.url("t/"+name))
+	}
+	changed, err := store.Put(p.Context(), p, store.Target{URL: urls[4], Replace: objects[4].Version}, []byte("a writer's"))
+	p.must(err)
+	for _, o := range store.StatBatch(p.Context(), p.Store, urls) {
+		now, err := p.Stat(p.Context(), o.URL)
+		p.must(err)
+		p.want(o.URL, []any{o.Version, o.Size}, []any{now.Version, now.Size})
+	}
+	for _, o := range store.DeleteBatch(p.Context(), p.Store, objects) {
+		if err := p.Delete(p.Context(), o); o.URL != changed.URL {
+			p.must(err)
+		}
+	}
+	p.wantNames("t/e")
 }
