@@ -35,6 +35,7 @@ var benchmarks = []benchmark{
 	{"switch", "how long 10,000 partitions take to switch", runSwitch},
 	{"scale", "a retype of 100,000 files in each format, beside a tenth as many", runScale},
 	{"convert", "converting 10,000 files beside pyiceberg and deltalake, and ten times as many", runConvert},
+	{"rows", "upserting 1% of 10 million rows, beside deltalake and pyiceberg", runRows},
 }
 
 // processes are what the benchmarks start this program again for, to measure and profile it alone.
@@ -42,6 +43,7 @@ var processes = map[string]func(context.Context, []string) error{
 	workerCommand:   runWorker,
 	convertCommand:  runConvertWorker,
 	providerCommand: runProvider,
+	rowsCommand:     runRowsWorker,
 }
 
 // bench is what the benchmarks of one run share.
@@ -53,6 +55,7 @@ type bench struct {
 	files    int
 	formats  string
 	runs     int
+	rows     int
 }
 
 func main() {
@@ -108,6 +111,7 @@ func newBench(name string, args []string) (b *bench, err error) {
 	flags.Var(&b.fileSize, "file-size", "of the memory benchmark's large file")
 	flags.IntVar(&b.files, "files", 100_000, "in the larger table of scale and of convert")
 	flags.StringVar(&b.formats, "formats", "parquet,iceberg,delta", "those that scale measures")
+	flags.IntVar(&b.rows, "rows", 10_000_000, "in the table of the rows benchmark")
 	flags.IntVar(&b.runs, "runs", 3, "how often to time each case; the median is shown")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on the disk to measure")
 	flags.Func("profile", "a folder for the CPU and heap profiles of sneeze's processes", func(folder string) error {

@@ -40,13 +40,22 @@ func (e Engine) apply(ctx context.Context, format table.Format, s table.Spec, en
 		}
 		clear(op.backups) // They were opened under leases that have ended.
 	}
+	err := op.commit(ctx)
+	return op.outcome, err
+}
+
+// commit makes the attempts, and tidies up after them.
+func (op *operation) commit(ctx context.Context) error {
 	var last attempt
 	err := op.retry(ctx, &last)
+	if errors.Is(err, errNothingToLoad) {
+		err = nil
+	}
 	if last.txn != nil {
 		err = last.txn.End(ctx, last.changeset, err)
 	}
 	op.conclude(ctx, last.changeset, err)
-	return op.outcome, err
+	return err
 }
 
 // attempt is the latest try that got as far as beginning a commit.
@@ -85,7 +94,7 @@ func (op *operation) retry(ctx context.Context, last *attempt) error {
 		if op.draft == nil {
 			staleness = table.Redefined
 		}
-		if staleness == table.Redefined && op.confirm == nil { // Another writer has created the table meanwhile.
+		if staleness == table.Redefined && op.confirm == nil && op.loading == nil { // Another writer has created the table meanwhile.
 			if err := op.load(ctx, op.format, nil); err != nil {
 				return err
 			}
@@ -139,10 +148,16 @@ func (op *operation) attempt(ctx context.Context, last *attempt) error {
 	if err := op.Stage(ctx, staging, c.Rewrites); err != nil {
 		return err
 	}
+	if err := op.loading.stage(ctx, c); err != nil {
+		return err
+	}
 	if err := op.takeBackup(ctx, staging.Env, c); err != nil {
 		return err
 	}
 	if err := op.stager.BeforeCommit(ctx, c.Rewrites); err != nil {
+		return err
+	}
+	if err := checkLoadStaged(ctx, op.Env, c); err != nil {
 		return err
 	}
 	return txn.Commit(ctx, c)
@@ -163,7 +178,7 @@ func (op *operation) conclude(ctx context.Context, c *table.Changeset, cause err
 			op.outcome.Notes = append(op.outcome.Notes, fmt.Sprintf("The backup is whole, but could not be marked as applied: %v.", err))
 		}
 	}
-	if err := op.stager.Finish(ctx, c, cause); err != nil {
+	if err := errors.Join(op.stager.Finish(ctx, c, cause), op.loading.finish(ctx, op.Env, c)); err != nil {
 		op.outcome.Notes = append(op.outcome.Notes, fmt.Sprintf("Some files that are no part of the table may be left in %s, "+
 			"until the format's own removal of orphan files finds them: %v.", op.spec.Location, err))
 	}

@@ -70,7 +70,10 @@ func (op *operation) takeBackup(ctx context.Context, env *table.Env, c *table.Ch
 		b.Format, b.Table, b.Partitions, b.Details = op.spec.Format, export.Entry, export.Partitions, export.Details
 		b.Changes = evolution.Lines(op.plan.Own())
 		b.Whole = op.plan.BacksUpAll() || c.BacksUpAll
-		b.Truncates, b.Restores = c.Record.Event.Truncates(), c.Record.Event.Restores
+		b.Load = c.Load.Record()
+		if event := c.Record.Event; event != nil { // A load is none.
+			b.Truncates, b.Restores = event.Truncates(), event.Restores
+		}
 		return b.Take(ctx, files)
 	})
 	if err != nil {

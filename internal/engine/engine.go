@@ -25,6 +25,7 @@ type Engine struct {
 	Sleep func(context.Context, time.Duration) error
 
 	cache *catalogCache
+	loads *loadRegistry
 	// refreshed holds, by catalog.ID, the evolution.Observed that a refresh in this process found.
 	refreshed *sync.Map
 	// destroyed holds, by catalog.ID, each entry that this process has removed, for the creation that a -replace makes next.
@@ -33,7 +34,8 @@ type Engine struct {
 
 // New returns an engine that has read nothing yet.
 func New(env *table.Env, formats map[string]table.Format) Engine {
-	return Engine{Env: env, Formats: formats, Sleep: lease.Sleep, cache: &catalogCache{}, refreshed: &sync.Map{}, destroyed: &sync.Map{}}
+	return Engine{Env: env, Formats: formats, Sleep: lease.Sleep, cache: &catalogCache{}, refreshed: &sync.Map{}, destroyed: &sync.Map{},
+		loads: &loadRegistry{}}
 }
 
 // Read observes a table, in the format that it really has. The error is catalog.ErrNotFound only if the entry itself is

@@ -32,6 +32,7 @@ type operation struct {
 	draft     table.Draft
 	truncated []*table.File // Those that the first attempt of a truncate found.
 	restoring *restoration
+	loading   *loading
 
 	preflightPassed bool
 	notes           []string // For a plan, on what it could not check.
@@ -85,6 +86,9 @@ func (op *operation) plannedAtDestination() bool {
 // makeDraft confirms the plan against the table as it has been read, and has the format draft it.
 func (op *operation) makeDraft(ctx context.Context) (err error) {
 	op.plan, op.draft = op.planned, nil
+	if op.loading != nil {
+		return op.draftLoad(ctx)
+	}
 	if op.confirm != nil {
 		snapshot, err := op.describe(ctx)
 		if err != nil {
@@ -166,6 +170,9 @@ func (op *operation) cannotRepoint() error {
 // changeset works out what the draft does to the files that the table has now. It makes every refusal that does not
 // depend on a column's values. After a refusal the changeset holds the work of the files that were not refused.
 func (op *operation) changeset(ctx context.Context) (*table.Changeset, error) {
+	if op.loading != nil {
+		return op.loadChangeset(ctx)
+	}
 	c := &table.Changeset{ID: op.id, Plan: op.plan, Works: map[*table.File]*table.Work{}, Outcome: &op.outcome}
 	var refused error
 	if op.draft.NeedsFiles() {

@@ -84,9 +84,15 @@ func (op *operation) restore(ctx context.Context, c *table.Changeset) (err error
 	}
 	r := op.restoring
 	descendants := make([]*table.File, len(r.Files))
-	if r.ReplacesAll {
+	switch {
+	case r.ReplacesAll:
 		c.Removed = c.Live
-	} else if descendants, err = op.findDescendants(ctx, c.Live); err != nil {
+	case r.Backup.Load != nil:
+		c.Removed, err = op.loadedFiles(ctx)
+	default:
+		descendants, err = op.findDescendants(ctx, c.Live)
+	}
+	if err != nil {
 		return err
 	}
 	pairs, origins := make([]restore.File, len(r.Files)), make([]string, len(c.Live))
@@ -112,6 +118,9 @@ func (op *operation) restore(ctx context.Context, c *table.Changeset) (err error
 			c.Rewrites = append(c.Rewrites, &table.Rewrite{File: &copied, Replaces: descendants[i]})
 			targets = append(targets, source.Target)
 		}
+	}
+	if r.Backup.Load != nil {
+		replaceInPlace(c)
 	}
 	files, works := filesOf(c.Rewrites), make([]*table.Work, len(c.Rewrites))
 	err = op.EachFile(ctx, files, func(ctx context.Context, i int) error {

@@ -55,6 +55,35 @@ var Explanations = map[Code]Explanation{
 		"Handle those rows with `CASE`, or correct the file. Where Trino would fail too, `try(...)` or " +
 			"`null_on_cast_error` makes the result null.",
 	},
+	InvalidRow: {
+		"A declared row has a null in a key or a required column, breaks a constraint, or has a partition value that the " +
+			"format cannot keep. The message gives the row and the column, and never the value.",
+		"Correct the row.",
+	},
+	DuplicateKey: {
+		"Two declared rows have the same key, once it is converted to the key columns' types.",
+		"Keep one row for each key, or add a column to `key_columns`.",
+	},
+	TooManyRows: {
+		"A load is past one of its [limits](limits.md#sizes).",
+		"Put the rows into Parquet files and name them in `sources`, or load fewer files at a time.",
+	},
+	NoRows: {
+		"`replace` or `historize` was given no rows, or a source folder with no data files.",
+		"Correct `rows` or `sources`. If the table is meant to lose those rows, set `allow_empty = true`.",
+	},
+	SourceChanged: {
+		"A source file that was appended with no key has been overwritten, so its old rows cannot be told from its new ones.",
+		"Give it a new name to append all of it, move it out of the sources, or set `key_columns`.",
+	},
+	NotAtomic: {
+		"A load into a Parquet table would take more than one write, and readers or a failure could catch it halfway.",
+		"Convert the table to Iceberg or Delta, or load rows that lie in one file.",
+	},
+	LoadsConflict: {
+		"Two `sneeze_rows` of one table declare the same key, or one of them decides on every row.",
+		"Declare those rows in one resource.",
+	},
 	RenameConflict: {
 		"A rename is ambiguous: its old name is still declared, a file holds values under both names, two blocks disagree " +
 			"or form a circle, or it would move a field to another parent.",

@@ -50,7 +50,7 @@ func (p *sneeze) Configure(ctx context.Context, req provider.ConfigureRequest, r
 }
 
 func (*sneeze) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{resources.NewTable}
+	return []func() resource.Resource{resources.NewTable, resources.NewRows}
 }
 
 func (*sneeze) ListResources(context.Context) []func() list.ListResource {

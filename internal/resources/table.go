@@ -47,6 +47,7 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 	limited, cancel := limit(ctx, plan.Timeouts.Create, diags)
 	defer cancel()
 	outcome, err := r.session.Create(limited, spec)
+	r.session.NoteChange(spec.ID)
 	warnResult(diags, spec, outcome)
 	if report(diags, "Cannot create "+spec.Table, err); err != nil {
 		return
@@ -71,6 +72,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	defer cancel()
 	saved := loadPrivate(ctx, req.Private)
 	applied, err := r.session.ApplyUpdate(limited, spec, prior.id(), saved)
+	r.session.NoteChange(spec.ID)
 	if applied.Renamed {
 		prior.rename(spec.ID)
 		diags.Append(resp.State.Set(ctx, prior)...)

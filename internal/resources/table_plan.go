@@ -51,6 +51,9 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		refuse(p.diags, "Invalid table", evolution.Refusals{missingLocation()})
 		return
 	}
+	if p.session != nil && !p.live() {
+		p.session.ExpectChange(p.config.spec(p.session), nil)
+	}
 	if prior == nil {
 		p.planUndeclared(ctx, tableModel{}, imported{})
 		p.create(ctx)

@@ -36,6 +36,9 @@ func (p *planning) updateTo(ctx context.Context, spec table.Spec, prior tableMod
 
 // show reports a refusal, or else the plan's summary.
 func (p *planning) show(failure string, spec table.Spec, proposal engine.Proposal, err error) {
+	if p.live() {
+		p.session.ExpectChange(spec, &proposal.Plan)
+	}
 	report(p.diags, failure+spec.Table, err)
 	if err == nil {
 		warnPlan(p.diags, spec, proposal, p.diffNotes)

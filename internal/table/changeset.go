@@ -128,6 +128,8 @@ type Changeset struct {
 	Rewrites []*Rewrite
 	// Removed leave the table with nothing in their place.
 	Removed []*File
+	// Load is nil unless the commit loads rows. It then has no Rewrites.
+	Load *Load
 
 	// Folders are the table's own, which a backup must stay out of. BacksUpAll has a repair back up every file.
 	// Draft.Complete sets both.
@@ -153,7 +155,7 @@ func (c *Changeset) SetID(id string) {
 }
 
 // TouchesData reports whether any file enters or leaves the table.
-func (c *Changeset) TouchesData() bool { return len(c.Rewrites)+len(c.Removed) > 0 }
+func (c *Changeset) TouchesData() bool { return len(c.Rewrites)+len(c.Removed) > 0 || c.Load != nil }
 
 // Leaving lists the live files that are removed or replaced.
 func (c *Changeset) Leaving() []*File {

@@ -17,6 +17,8 @@ type Record struct {
 	Restore  string `json:"restore,omitempty"`
 	// ChangesColumns means that restoring the same backup again could now bring something back.
 	ChangesColumns bool `json:"changes_columns,omitempty"`
+	// Loads is the table's new LoadHistory, if that changes.
+	Loads string `json:"loads,omitempty"`
 }
 
 // NewRecord is given the id of the change, which is also that of its backup, and the fields that a restore brings back.
@@ -47,6 +49,9 @@ func (r Record) WriteTo(parameters map[string]string) {
 	if r.Restore != "" {
 		parameters[RestoreParameter] = r.Restore
 	}
+	if r.Loads != "" {
+		parameters[LoadsParameter] = r.Loads
+	}
 	if r.Event == nil {
 		return
 	}
@@ -62,7 +67,7 @@ func (r Record) WriteTo(parameters map[string]string) {
 // IsRecord reports whether a parameter is one that WriteTo or a conversion sets.
 func IsRecord(key string) bool {
 	switch strings.ToLower(key) {
-	case TruncateParameter, RestoreParameter, LastBackupParameter, HistoryParameter, ConvertedParameter:
+	case TruncateParameter, RestoreParameter, LastBackupParameter, HistoryParameter, ConvertedParameter, LoadsParameter:
 		return true
 	}
 	return false

@@ -28,6 +28,8 @@ type Manifest struct {
 	Truncates bool   `json:"truncates,omitempty"` // The change removed these files.
 	Restores  string `json:"restores,omitempty"`  // The change restored that backup.
 
+	// Load is set if the change loaded rows.
+	Load *LoadRecord `json:"load,omitempty"`
 	// Provenance means that every rewrite since the backup has recorded, in the file, what it did to the values. Without
 	// it a restore cannot tell a fill from what a writer stored, and takes the backup's columns wherever they hold values.
 	Provenance bool `json:"provenance,omitempty"`

@@ -22,8 +22,10 @@ func DeleteRowCounts(parameters map[string]string) {
 	maps.DeleteFunc(parameters, func(key, _ string) bool { return IsRowCount(key) })
 }
 
-// ChangesRows reports whether a plan takes rows out of the table or may bring some back.
-func ChangesRows(p evolution.Plan) bool { return p.Has(evolution.Truncate, evolution.Restore) }
+// ChangesRows reports whether a plan takes rows out of the table, or may bring some in.
+func ChangesRows(p evolution.Plan) bool {
+	return p.Has(evolution.Truncate, evolution.Restore, evolution.Insert)
+}
 
 // DeleteStaleStatistics removes the catalog's statistics of the columns that a changeset changes, or of all if it changes
 // the rows. It is for an entry that lists no partitions, and is called before the commit, while the columns still exist.

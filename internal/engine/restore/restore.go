@@ -101,7 +101,7 @@ func (r *Restore) Plan(ctx context.Context, files []File, live []string) ([]Rewr
 }
 
 func (r *Restore) checkMissing(ctx context.Context, files []File, live []string) error {
-	if r.layout.ReplacesAll || !slices.ContainsFunc(files, func(f File) bool { return f.Live == nil }) {
+	if r.layout.ReplacesAll || r.Backup.Load != nil || !slices.ContainsFunc(files, func(f File) bool { return f.Live == nil }) {
 		return nil
 	}
 	truncated, err := r.truncated(ctx, live)
@@ -171,7 +171,7 @@ func (r *Restore) Overwritten(urls []string) error {
 	if len(urls) == 0 {
 		return nil
 	}
-	return table.RestoreConflict("Since backup %s was taken, another writer has compacted, replaced or removed %s, or a later backup that "+
+	return table.RestoreConflict("Since backup %s was taken, a load or another writer has compacted, replaced or removed %s, or a later backup that "+
 		"would show otherwise is gone. Restoring could double rows or undo that work. Copy what you need from %s with a "+
 		"query engine instead.", r.Backup.ID, evolution.JoinFirst(slices.Sorted(slices.Values(urls)), 5), r.Backup.Folder)
 }
@@ -194,6 +194,9 @@ func (r *Restore) summarize(files []File, rewrites []Rewrite, unreadable []bool)
 		"Everything else stays as it is.", merged, revived)
 	if r.layout.ReplacesAll {
 		note = fmt.Sprintf("The rows of the backup take the place of all the table's. Files that come back: %d.", revived)
+	} else if r.Backup.Load != nil {
+		note = fmt.Sprintf("The load is undone: the files that it wrote leave the table. Files that come back: %d. Revert its "+
+			"sneeze_rows too, or the rows are loaded again.", revived)
 	} else if merged+revived == 0 {
 		note = "The backup has no lost values that the declared columns and their types can hold, so the restore brings nothing back."
 	}

@@ -79,6 +79,9 @@ func (d *draft) commitToLog(ctx context.Context, c *table.Changeset) error {
 	}
 	info := deltalog.CommitInfo{Timestamp: now, Operation: "EVOLVE", Engine: deltalog.Engine, TxnID: c.ID,
 		Parameters: map[string]string{"changes": strings.Join(evolution.Lines(d.plan.Changes), "; ")}}
+	if c.Load != nil {
+		info.Operation = "LOAD"
+	}
 	if d.log.Version < 0 {
 		info.Operation, info.Parameters = "CREATE TABLE", nil
 	}
@@ -99,6 +102,11 @@ func (d *draft) actions(ctx context.Context, c *table.Changeset, now int64) (act
 	for _, f := range c.Leaving() {
 		actions = append(actions, deltalog.Action{Remove: recordOf(f).Removal(now)})
 	}
+	loaded, err := d.loadActions(c.Load, now)
+	if err != nil {
+		return nil, err
+	}
+	actions = append(actions, loaded...)
 	added := make([]deltalog.Action, len(c.Rewrites))
 	err = d.env.EachWrite(ctx, len(added), func(i int) (err error) {
 		added[i].Add, err = d.addition(ctx, c.Rewrites[i], now)

@@ -23,7 +23,7 @@ const (
 
 // markers are kept among the table's properties, so that they change in the very commit that they speak of.
 var markers = []string{table.TruncateParameter, table.RestoreParameter, table.LastBackupParameter, table.HistoryParameter,
-	table.ConvertedParameter}
+	table.ConvertedParameter, table.LoadsParameter}
 
 // locationOf passes over the placeholder that Spark leaves as a table's own location.
 func locationOf(entry catalog.Table) string {

@@ -113,10 +113,15 @@ func (v *firstVersion) leavesOf(s splice.Summary) []leaf {
 	if known, ok := v.leaves.Load(s.Shape); ok {
 		return as[[]leaf](known)
 	}
-	d := v.definition
+	leaves := v.definition.leavesOf(s)
+	v.leaves.Store(s.Shape, leaves)
+	return leaves
+}
+
+// leavesOf is for a file that joins the table as it is.
+func (d *definition) leavesOf(s splice.Summary) []leaf {
 	t := translation{translator: &translator{from: d, to: d, target: &evolution.Target{}}}
 	t.level(nil, place{from: d.root, to: d.root, seen: t.view(s), stored: s.Fields, ids: s.IDs})
-	v.leaves.Store(s.Shape, t.leaves)
 	return t.leaves
 }
 

@@ -101,7 +101,8 @@ func (d *draft) checkOverwritten(ctx context.Context, c *table.Changeset) error 
 		return unverified(err)
 	}
 	named := log.NamedFiles()
-	namesNewFile := slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return named[r.Out.URL] })
+	namesNewFile := slices.ContainsFunc(c.Rewrites, func(r *table.Rewrite) bool { return named[r.Out.URL] }) ||
+		slices.ContainsFunc(c.Load.Files(), func(n *table.NewFile) bool { return named[n.Out.URL] })
 	redefined := log.Metadata.Schema != d.before.metadata.Schema || !maps.Equal(log.Metadata.Configuration, d.before.metadata.Configuration)
 	if namesNewFile || redefined && (log.Version > version || log.Checkpoint.Version == version) {
 		return evolution.Refuse(evolution.WriterConflict, "", "Another writer overwrote sneeze's commit, version %d of %s, and "+

@@ -20,11 +20,7 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 	} else if d.truncated == nil {
 		d.truncated = d.contents.keys()
 	}
-	for _, path := range []string{d.base.Location, d.base.folder("data"), d.base.folder("metadata")} {
-		if url, err := locate(path); err == nil {
-			c.Folders = append(c.Folders, url)
-		}
-	}
+	c.Folders = d.folders()
 	if err := d.addDropsInDeletes(ctx, c); err != nil {
 		return err
 	}
@@ -44,6 +40,16 @@ func (d *draft) Complete(ctx context.Context, c *table.Changeset) (err error) {
 		_, err = locate(d.next.folder("data"))
 	}
 	return err
+}
+
+// folders are the table's own, as far as they can be reached.
+func (d *draft) folders() (urls []string) {
+	for _, path := range []string{d.base.Location, d.base.folder("data"), d.base.folder("metadata")} {
+		if url, err := locate(path); err == nil {
+			urls = append(urls, url)
+		}
+	}
+	return urls
 }
 
 // staying lists the data and delete files that no truncate removes.

@@ -120,12 +120,12 @@ func (d *draft) writeRequest(ctx context.Context, c *table.Changeset) (request, 
 
 // fileDelta lists the files that enter and leave the table, and writes the delete files that must follow them.
 func (d *draft) fileDelta(ctx context.Context, c *table.Changeset) (*fileDelta, error) {
-	delta := &fileDelta{operation: icetable.OpDelete, removed: copyOf(d.truncated)}
+	delta := &fileDelta{operation: icetable.OpDelete, removed: d.removedKeys(c)}
 	if !c.TouchesData() { // Streaming readers skip a replace, and may stop at a delete.
 		delta.operation = icetable.OpReplace
 	}
 	if len(c.Rewrites) == 0 {
-		return delta, nil
+		return delta, d.addLoaded(c.Load, delta)
 	}
 	delta.operation, delta.added = icetable.OpReplace, make([]ice.ManifestEntry, len(c.Rewrites))
 	err := d.env.Each(ctx, len(c.Rewrites), func(ctx context.Context, i int) (err error) {

@@ -7,6 +7,7 @@ It fails if a filter on any value of a column or a struct's field finds other ro
 import json
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -42,6 +43,9 @@ class Delta:
     def count(self, path: Path, value: Any) -> int:
         name = ".".join(f'"{part}"' for part in path)
         literal = value if isinstance(value, bool) else "'" + str(value).replace("'", "''") + "'"
+        if isinstance(value, datetime) and value.year > 2261:  # Text would be read as nanoseconds, which end in 2262.
+            micros = int(value.timestamp()) * 10**6 + value.microsecond
+            literal = f"arrow_cast({micros}, 'Timestamp(Microsecond, Some(\"UTC\"))')"
         return len(self.scan(f"{name} IS NULL" if value is None else f"{name} = {literal}"))
 
 
