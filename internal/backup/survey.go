@@ -92,8 +92,15 @@ func recordedBackups(h evolution.History, parameters map[string]string) map[stri
 	if conversion, converted := table.ConversionOf(parameters); converted {
 		ids[conversion.ID] = true
 	}
+	ids[firstOfLoads(parameters)] = true
 	delete(ids, "")
 	return ids
+}
+
+// firstOfLoads is the id of the first backup that a load of the table took. The record names no later one.
+func firstOfLoads(parameters map[string]string) string {
+	loads, _ := table.LoadHistoryOf("", parameters) // A damaged one names nothing.
+	return loads.FirstBackup
 }
 
 // claimUnrecorded finds the table's backups that its record lacks: it has forgotten them, or their change never went ahead
@@ -127,8 +134,9 @@ func claimUnrecorded(ctx context.Context, s store.Store, t table.Snapshot, found
 			continue
 		}
 		var err error
-		if previous := f.Manifest.Table.Parameters[table.LastBackupParameter]; previous != "" {
-			found[i].Own = recorded[previous]
+		parameters := f.Manifest.Table.Parameters
+		if earlier := cmp.Or(parameters[table.LastBackupParameter], firstOfLoads(parameters)); earlier != "" {
+			found[i].Own = recorded[earlier]
 		} else if found[i].Own, err = holdsOnlyOwnRows(ctx, s, f.Manifest, versions); err != nil {
 			return err
 		}

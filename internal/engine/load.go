@@ -199,9 +199,11 @@ func (op *operation) gateLoad(counts evolution.RowCounts) error {
 // loadRecord is empty unless the load changes what the table remembers.
 func (op *operation) loadRecord() string {
 	was := op.loading.history
-	now := table.LoadHistory{Files: op.loading.declared.LoadedFiles, Backups: was.Backups}
+	now := was
+	now.Files = op.loading.declared.LoadedFiles
 	if op.backsUp() && !slices.Contains(was.Backups, op.spec.Backup.Location) {
 		now.Backups = append(slices.Clip(was.Backups), op.spec.Backup.Location)
+		now.FirstBackup = cmp.Or(was.FirstBackup, op.id)
 	}
 	if now.String() == was.String() {
 		return ""

@@ -190,7 +190,7 @@ func pick[T any](all []T, places []int) []T {
 }
 
 // largeFile is the size from which a file takes a whole core, and as much memory as any.
-const largeFile = 8 << 20
+const largeFile = 2 << 20
 
 // fileSlots bounds the files that all the loads of a process have open: four large ones, or more that are small.
 var fileSlots = semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), 4)) * largeFile)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
 
@@ -285,6 +286,29 @@ func TestLoadsAreUndoneNewestFirst(t *testing.T) {
 		}
 		g.become(people, restoring(second))
 		g.wantStored("name", `[["first"]]`)
+	})
+}
+
+func TestTheBackupsOfLoadsExpireWithTheTables(t *testing.T) {
+	eachTarget(t, []loadable{parquetLoads, icebergLoads, deltaLoads}, func(t *testing.T, g target) {
+		const columns = "id int, name string, dt string"
+		g.become(columns)
+		g.load(g.fromCSV(rows.Upsert, "id", "id,name,dt;1,a,x"), "insert 1")
+		var want []string
+		for _, name := range []string{"b", "c", "d"} {
+			want = append(want, "expire "+g.load(g.fromCSV(rows.Upsert, "id", "id,name,dt;1,"+name+",x"), "update 1"))
+		}
+		p, s := g.process(nil), g.declare(columns, expireAfter(day))
+		p.Now = func() time.Time { return time.Now().Add(2 * day) }
+		plan, _, err := p.Plan(ctx, s)
+		g.Must(err)
+		wantSame(t, "the plan", slices.Sorted(slices.Values(evolution.Lines(plan.Changes))), slices.Sorted(slices.Values(want)))
+		_, err = p.Apply(ctx, s)
+		g.Must(err)
+		if left := must(p.Store.List(ctx, s.Backup.Location)); len(left) > 0 {
+			t.Errorf("%s is left", left[0].URL)
+		}
+		g.wantStored("id name", `[[1, "d"]]`)
 	})
 }
 

@@ -152,6 +152,8 @@ type LoadHistory struct {
 	Files []byte `json:"files,omitempty"`
 	// Backups has each backup.location at which a load has taken a backup.
 	Backups []string `json:"backups,omitempty"`
+	// FirstBackup is the id of the first of them. Each later one holds this record, which shows it to be this table's.
+	FirstBackup string `json:"first_backup,omitempty"`
 }
 
 // LoadHistoryOf reads the record from a table's parameters.

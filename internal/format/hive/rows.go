@@ -43,7 +43,7 @@ func (t *hiveTable) RowLayout(ctx context.Context) (*table.RowLayout, error) {
 // listForLoad refuses a table in which a file that is put into a folder would not simply be read.
 func (t *hiveTable) listForLoad(ctx context.Context) (err error) {
 	t.listings.Forget(t.spec.ID.String())
-	if t.listing, err = t.list(ctx, t.spec, t.listing.tableLocations); err != nil {
+	if t.listing, err = t.list(ctx, t.spec, t.listing.tableLocations, nil); err != nil {
 		return err
 	}
 	l := t.listing
