@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 FILES = 10
@@ -37,7 +36,8 @@ def write() -> None:
         ids = f"SELECT range id FROM range({part * rows // FILES}, {(part + 1) * rows // FILES})"
         save(select(ids, 0), original / f"part-{part}.parquet")
     changed = f"SELECT range * 111 + hash(range)::HUGEINT % 111 id FROM range({rows * 9 // 1000})"
-    save(select(f"SELECT id::BIGINT id FROM ({changed}) UNION ALL FROM range({rows}, {rows + rows // 1000})", 1), changes)
+    added = f"FROM range({rows}, {rows + rows // 1000})"
+    save(select(f"SELECT id::BIGINT id FROM ({changed}) UNION ALL {added}", 1), changes)
 
 
 def timed(upsert: Callable[[], object]) -> None:
