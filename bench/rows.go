@@ -27,7 +27,9 @@ import (
 const (
 	rowsCommand = "rows-worker"
 	// upsertLimit is how long another program may take.
-	upsertLimit = time.Minute
+	upsertLimit = 90 * time.Second
+	// A run that takes longer than onceIsEnough is not repeated.
+	onceIsEnough = 30 * time.Second
 
 	// The steps of the worker.
 	createStep = "create"
@@ -94,6 +96,10 @@ func (u upserts) race(ctx context.Context, format, program string) (cost, error)
 		}
 		if err != nil {
 			return cost{}, err
+		}
+		if runs[i].seconds > onceIsEnough.Seconds() {
+			runs = runs[:i+1]
+			break
 		}
 	}
 	_, err := output(u.script(ctx, "check_"+format))

@@ -31,13 +31,13 @@ func (l *Load) readDeclared(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.index = make(map[digest]uint32, len(keys))
+	l.index = newKeyIndex(len(keys))
 	var duplicates []string
 	more := 0
 	for i, key := range keys {
-		switch first, seen := l.index[key]; {
+		switch first, seen := l.index.find(key); {
 		case !seen:
-			l.index[key] = uint32(i)
+			l.index.add(key, uint32(i))
 		case len(duplicates) < table.ProblemsShown:
 			duplicates = append(duplicates, l.place(int64(i))+" repeats "+l.place(int64(first)))
 		default:

@@ -40,6 +40,35 @@ func (h *hasher) digest() digest {
 	return digest{maphash.Bytes(seeds[0], h.encoded), maphash.Bytes(seeds[1], h.encoded)}
 }
 
+// keyIndex finds a declared row by its key.
+type keyIndex struct {
+	rows map[digest]uint32
+	// hints has a bit set for each key. It fits a processor's cache where rows does not, and turns most other keys away.
+	hints bitset
+}
+
+func newKeyIndex(keys int) keyIndex {
+	const keysOfAWord = 4
+	return keyIndex{rows: make(map[digest]uint32, keys), hints: make(bitset, keys/keysOfAWord+1)}
+}
+
+func (x *keyIndex) hint(key digest) int64 {
+	bit, _ := bits.Mul64(key[0], uint64(len(x.hints))*64)
+	return int64(bit)
+}
+
+func (x *keyIndex) add(key digest, row uint32) {
+	x.rows[key] = row
+	x.hints.add(x.hint(key))
+}
+
+func (x *keyIndex) find(key digest) (row uint32, found bool) {
+	if x.hints.has(x.hint(key)) {
+		row, found = x.rows[key]
+	}
+	return row, found
+}
+
 // KeySet is the keys of one load, to be held against another's.
 type KeySet []uint64
 
@@ -49,8 +78,8 @@ func (l *Load) KeySet() KeySet {
 	for _, name := range l.fieldsAt(l.keys).Names() {
 		columns[0] += maphash.String(seeds[0], name)
 	}
-	set := make(KeySet, 0, len(l.index))
-	for key := range l.index {
+	set := make(KeySet, 0, len(l.index.rows))
+	for key := range l.index.rows {
 		set = append(set, key[0]+columns[0])
 	}
 	slices.Sort(set)

@@ -36,8 +36,8 @@ type Load struct {
 
 	inputs []*input
 	count  int64
-	// index finds a declared row by its key, and values has the digest of each one's compared columns.
-	index  map[digest]uint32
+	index  keyIndex
+	// values has the digest of each declared row's compared columns.
 	values []digest
 	// partitions has that of each declared row with a key, and all is every one. Both are only for a layout with OneFile.
 	partitions []*table.Partition

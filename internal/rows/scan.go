@@ -135,7 +135,7 @@ func (l *Load) matchKeys(ctx context.Context, f storedFile, s *scan) error {
 			if s.deleted.has(position) || history && l.Strategy != Replace {
 				continue
 			}
-			declared, found := l.index[h.key(b.Columns[:len(l.keys)], row)]
+			declared, found := l.index.find(h.key(b.Columns[:len(l.keys)], row))
 			if found && !history {
 				s.matches = append(s.matches, match{position: position, declared: declared})
 			} else if exclusive {

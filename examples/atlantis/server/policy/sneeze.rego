@@ -57,3 +57,16 @@ deny contains message if {
 	not approved(table, line)
 	message := sprintf("%s: %q leaves the table's grants behind, and is not approved", [table.id, line])
 }
+
+# One approval covers a table's loads, since their counts differ from day to day.
+deny contains message if {
+	some resource in input.resource_changes
+	resource.type == "sneeze_rows"
+	some action in resource.change.actions
+	action in {"create", "update"}
+	object.get(resource.change.after, "destructive", true) == true
+	not load_approved(resource.change.after)
+	message := sprintf("%s: \"load\" may overwrite or delete rows, and is not approved", [resource.address])
+}
+
+load_approved(rows) if "load" in data.approved[rows.table]

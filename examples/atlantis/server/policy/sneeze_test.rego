@@ -76,3 +76,12 @@ test_other_resources_pass if {
 	other := json.patch(plan(["delete"], null), [{"op": "replace", "path": "/resource_changes/0/type", "value": "aws_s3_bucket"}])
 	denials(other, {}) == 0
 }
+
+loading(after) := json.patch(plan(["update"], after), [{"op": "replace", "path": "/resource_changes/0/type", "value": "sneeze_rows"}])
+
+test_a_load_that_may_lose_rows_needs_approval if {
+	denials(loading({"table": "sales.orders", "destructive": false}), {}) == 0
+	denials(loading({"table": "sales.orders", "destructive": true}), {}) == 1
+	denials(loading({"table": "sales.orders", "destructive": true}), {"sales.orders": ["load"]}) == 0
+	denials(loading({}), {"sales.orders": ["load"]}) == 1
+}
