@@ -79,6 +79,7 @@ type Traits struct {
 
 // Store is a place that holds objects. A write is atomic, and durable once it has returned.
 type Store interface {
+	Versioned
 	// List returns every object below a folder, at any depth, sorted by URL. A missing folder is empty.
 	List(ctx context.Context, folder string) ([]Object, error)
 	// Folders returns the URLs of a folder's immediate subfolders, sorted. Some may hold no object.

@@ -58,6 +58,10 @@ func (s leasedStore) DeleteBatch(ctx context.Context, objects []store.Object) (l
 	return store.DeleteBatch(ctx, s.Store, objects)
 }
 
+func (s leasedStore) DeleteVersion(ctx context.Context, v store.Version) error {
+	return s.pass(ctx, func() error { return s.Store.DeleteVersion(ctx, v) })
+}
+
 type leasedCatalog struct {
 	catalog.Catalog
 	gate

@@ -19,6 +19,8 @@ import (
 type Store struct {
 	mu      sync.RWMutex
 	entries map[string]entry
+	earlier map[string]entry // By version id. It is nil unless the store is versioned.
+	serial  int
 }
 
 type entry struct {
@@ -33,7 +35,7 @@ func New() *Store { return &Store{entries: map[string]entry{}} }
 func (s *Store) Clone() *Store {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return &Store{entries: maps.Clone(s.entries)}
+	return &Store{entries: maps.Clone(s.entries), earlier: maps.Clone(s.earlier), serial: s.serial}
 }
 
 // Set writes an object with no condition, as another program would.
@@ -41,6 +43,7 @@ func (s *Store) Set(url string, data []byte) store.Object {
 	e := newEntry(url, bytes.Clone(data))
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.retire(url)
 	s.entries[url] = e
 	return e.Object
 }
@@ -49,6 +52,7 @@ func (s *Store) Set(url string, data []byte) store.Object {
 func (s *Store) Remove(url string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.retire(url)
 	delete(s.entries, url)
 }
 
@@ -216,6 +220,7 @@ func (s *Store) publish(ctx context.Context, e entry, to store.Target) (store.Ob
 	if s.entries[to.URL].Version != to.Replace || to.Like != nil && s.entries[to.Like.URL].Version != to.Like.Version {
 		return store.Object{}, fmt.Errorf("writing %s: %w", to.URL, store.ErrChanged)
 	}
+	s.retire(to.URL)
 	s.entries[to.URL] = e
 	return e.Object, nil
 }
@@ -230,6 +235,7 @@ func (s *Store) Delete(ctx context.Context, o store.Object) error {
 	if e, ok := s.entries[o.URL]; ok && e.Version != o.Version {
 		return fmt.Errorf("deleting %s: %w", o.URL, store.ErrChanged)
 	}
+	s.retire(o.URL)
 	delete(s.entries, o.URL)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 )
 
 type object struct {
+	id       string // Of the version.
 	data     content
 	etag     string // In quotes.
 	modified time.Time
@@ -31,6 +32,8 @@ func (o *object) archived() bool {
 }
 
 type bucket struct {
+	earlier map[string][]*object // The versions of each key that are not current, oldest first.
+	serial  int
 	rules   Rules
 	objects map[string]*object
 	keys    []string // Sorted, or nil once a key has come or gone.
@@ -46,7 +49,7 @@ func (b *bucket) sortedKeys() []string {
 
 func (s *Server) bucket(name string) *bucket {
 	if s.buckets[name] == nil {
-		s.buckets[name] = &bucket{objects: map[string]*object{}}
+		s.buckets[name] = &bucket{objects: map[string]*object{}, earlier: map[string][]*object{}}
 	}
 	return s.buckets[name]
 }
@@ -56,11 +59,14 @@ func (b *bucket) set(key string, o *object) {
 		b.keys = nil
 	}
 	o.modified = time.Now().UTC().Truncate(time.Second)
+	b.keep(key)
+	o.id = b.newVersionID()
 	b.objects[key] = o
 }
 
 func (b *bucket) remove(key string) {
 	b.keys = nil
+	b.keep(key)
 	delete(b.objects, key)
 }
 

@@ -175,8 +175,9 @@ func parseRange(header string, size int64) (first, last int64, ok bool) {
 	return first, last, firstErr == nil && lastErr == nil && first <= last && first < size
 }
 
-func (s *Server) getObject(req *request) reply {
-	o := s.bucket(req.Bucket).objects[req.Key]
+func (s *Server) getObject(req *request) reply { return s.bucket(req.Bucket).objects[req.Key].get(req) }
+
+func (o *object) get(req *request) reply {
 	switch {
 	case o == nil:
 		return noSuchKey

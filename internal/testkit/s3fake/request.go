@@ -38,6 +38,10 @@ type route struct {
 
 // The first match wins.
 var routes = []route{
+	{"GET", false, "versions", false, "ListObjectVersions", "s3:ListBucketVersions", (*Server).listVersions},
+	{"GET", true, "versionId", false, "GetObject", "s3:GetObjectVersion", (*Server).getVersion},
+	{"HEAD", true, "versionId", false, "HeadObject", "s3:GetObjectVersion", (*Server).getVersion},
+	{"DELETE", true, "versionId", false, "DeleteObject", "s3:DeleteObjectVersion", (*Server).deleteVersion},
 	{"GET", false, "uploads", false, "ListMultipartUploads", "s3:ListBucketMultipartUploads", (*Server).listUploads},
 	{"GET", false, "list-type", false, "ListObjectsV2", "s3:ListBucket", (*Server).listObjects},
 	{"POST", false, "delete", false, "DeleteObjects", "s3:DeleteObject", (*Server).deleteObjects},

@@ -11,6 +11,8 @@ import (
 type Rules struct {
 	// Missing means that there is no such bucket.
 	Missing bool
+	// Versioned keeps what is replaced or deleted.
+	Versioned bool
 	// Region redirects requests that are signed for another, and refuses a KMS key whose ARN names another.
 	Region string
 	// TerseRedirects leaves the region out of a redirect, except that of HeadBucket.
