@@ -127,7 +127,7 @@ func (b *Backup) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	object, err := store.PutOnce(ctx, b.env.Store, store.Target{URL: store.Join(b.Folder, manifestName), Replace: b.version}, data)
+	object, err := store.PutOnce(ctx, b.env.Store, store.Target{URL: store.Join(b.Folder, ManifestName), Replace: b.version}, data)
 	if err == nil {
 		b.version = object.Version
 	}
@@ -243,7 +243,7 @@ func (b *Backup) prune(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted := map[string]bool{manifestName: true}
+	wanted := map[string]bool{ManifestName: true}
 	for _, f := range b.Files {
 		wanted[f.Copy] = true
 	}

@@ -21,7 +21,8 @@ const Version = 1
 // MaxManifestBytes bounds what is read from storage. It allows some two million files.
 const MaxManifestBytes = 512 << 20
 
-const manifestName = "manifest.json"
+// ManifestName is that of the manifest in a backup's folder.
+const ManifestName = "manifest.json"
 
 // List returns the backups of a table, oldest first. A folder without a manifest is an unfinished one, and is skipped.
 func List(ctx context.Context, s store.Store, location string, id catalog.ID) ([]table.Manifest, error) {
@@ -47,7 +48,7 @@ func List(ctx context.Context, s store.Store, location string, id catalog.ID) ([
 
 func read(ctx context.Context, s store.Store, folder string) (table.Manifest, store.Object, error) {
 	var m table.Manifest
-	data, object, err := s.Get(ctx, store.Join(folder, manifestName), MaxManifestBytes)
+	data, object, err := s.Get(ctx, store.Join(folder, ManifestName), MaxManifestBytes)
 	switch {
 	case errors.Is(err, store.ErrTooLarge):
 		return m, object, damaged(folder, "its manifest is larger than any that sneeze writes")
@@ -79,7 +80,7 @@ func IsFolder(ctx context.Context, s store.Store, folder string) (bool, error) {
 	if !table.ValidID(store.Base(folder)) {
 		return false, nil
 	}
-	_, err := s.Stat(ctx, store.Join(folder, manifestName))
+	_, err := s.Stat(ctx, store.Join(folder, ManifestName))
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}

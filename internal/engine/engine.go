@@ -109,6 +109,9 @@ func (e Engine) CheckUpdate(ctx context.Context, s table.Spec, p evolution.Plan)
 		return table.Estimate{}, err
 	}
 	s = now.spec(s)
+	if p.Has(evolution.Erase) {
+		return e.newErasure(format, s, p).check(ctx)
+	}
 	if now.entry, err = e.continued(ctx, s, now.entry); err != nil {
 		return table.Estimate{}, err
 	}
@@ -163,7 +166,7 @@ func (e Engine) inheritHistory(entry *catalog.Table) {
 		return
 	}
 	for key, value := range old.Parameters {
-		if table.IsRecord(key) || key == table.FormerNamesParameter {
+		if table.IsRecord(key) || key == table.FormerNamesParameter || key == table.ErasuresParameter {
 			entry.Parameters[key] = value
 		}
 	}
@@ -207,6 +210,8 @@ func (e Engine) Update(ctx context.Context, s table.Spec, planned evolution.Plan
 		return table.Outcome{}, err
 	}
 	switch {
+	case planned.Has(evolution.Erase) && planned.Purge == nil:
+		return e.newErasure(format, s, planned).apply(ctx)
 	case planned.About(evolution.Conversion):
 		return e.updateAfter(ctx, s, planned.Without(evolution.Conversion), e.resumeConversion)
 	case planned.About(evolution.LateFiles):

@@ -30,6 +30,9 @@ func (e Engine) observeTable(ctx context.Context, format table.Format, s table.S
 	if err := e.observeConverted(ctx, s, t, &snapshot); err != nil {
 		return snapshot, err
 	}
+	if err := e.observeErasures(ctx, s, t, &snapshot); err != nil {
+		return snapshot, err
+	}
 	err = e.findDrift(ctx, s, t, &snapshot, cached)
 	return snapshot, err
 }

@@ -237,7 +237,7 @@ func (e Engine) PlanPartly(ctx context.Context, u Update, unknown Uncertainty) (
 		refused = e.checkAnywhere(ctx, at(u.Spec, u.Prior.ID), plan)
 	}
 	if unknown.Schema { // Other lines and notes may turn out otherwise.
-		plan.Changes = plan.Of(evolution.Drop, evolution.Narrow, evolution.Truncate, evolution.Restore, evolution.Resume)
+		plan.Changes = plan.Of(evolution.Drop, evolution.Narrow, evolution.Truncate, evolution.Restore, evolution.Resume, evolution.Erase)
 		plan.Notes = nil
 	}
 	p, err := e.proposeEntry(ctx, u.Spec, b.from, &state, plan)

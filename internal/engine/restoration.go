@@ -57,6 +57,9 @@ func (op *operation) openRestoration(ctx context.Context) (*restoration, error) 
 	if b.Format != op.spec.Format {
 		return nil, table.RestoreConflict("The backup %s is of a table of format %q. Restore it into a table of that format.", b.ID, b.Format)
 	}
+	if err := restore.CheckNotErasing(&b.Manifest); err != nil {
+		return nil, err
+	}
 	copies, err := b.Verify(ctx, b.Files)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ const (
 	Relax    Verb = "relax"
 	Sort     Verb = "sort"
 	Upgrade  Verb = "upgrade"
+	Erase    Verb = "erase"
 	Expire   Verb = "expire"
 )
 
@@ -47,6 +48,7 @@ const (
 	Computed
 	Conversion // Of a Resume: a conversion, in either direction.
 	LateFiles  // Of a Repair: files that a job has written by path since a conversion.
+	LiveFiles  // Of an Erase: its Purge.
 )
 
 // Change is one line of the plan.
@@ -68,6 +70,8 @@ func (c Change) String() string {
 	switch {
 	case c.Verb == Renamed:
 		return fmt.Sprintf("rename %s -> %s%s", c.Old, c.Path, c.Detail)
+	case c.Verb == Erase:
+		return fmt.Sprintf("erase %s", c.Path)
 	case len(c.Path) == 0:
 		return fmt.Sprintf("%s %s", c.Verb, c.Detail)
 	}
@@ -95,7 +99,7 @@ func (c Change) TouchesFiles() bool {
 	case Create, Add, Drop, Widen, Narrow, Renamed, Truncate, Restore:
 		return true
 	}
-	return c.Verb == Repair && len(c.Path) > 0
+	return c.Verb == Repair && len(c.Path) > 0 || c.Subject == LiveFiles
 }
 
 // Lines gives the line of each change.

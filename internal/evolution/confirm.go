@@ -5,6 +5,9 @@ import "slices"
 // Confirm plans again from the table as apply finds it, so that every gate is checked once more. It refuses if the
 // schema has moved, unless to where this plan leads, or if anything could be lost that this plan does not show.
 func (p Plan) Confirm(s Spec, now Observed) (Plan, error) {
+	if p.Purge != nil {
+		return p.confirmPurge(s, now)
+	}
 	if schema := now.Schema(); schema != p.Before && schema != p.After() {
 		return Plan{}, Refuse(StalePlan, "", "The schema of %s in the catalog has changed since this plan was made. Plan again.", s.Table).Err()
 	}

@@ -51,6 +51,7 @@ func planConversion(s Spec, o Observed) Plan {
 	p.gateConversion(s, o)
 	p.gateConvertedSettings(s)
 	p.gateConvertedFiles(o)
+	p.gateConvertedErase()
 	return p
 }
 
@@ -132,6 +133,7 @@ func planReturn(s Spec, o Observed) Plan {
 			"declared as it is now, and make those changes in the next apply.", s.Format, JoinFirst(Lines(p.Own()), 10))
 	}
 	p.add(ConversionOf(s, o.Format))
+	p.gateConvertedErase()
 	return p
 }
 

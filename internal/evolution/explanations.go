@@ -190,6 +190,13 @@ var Explanations = map[Code]Explanation{
 		"Another apply is at work on the table, or other writers kept committing to it first.",
 		"Wait, and plan again. There is no lock to remove: the next apply takes over from one that has died.",
 	},
+	CannotErase: {
+		"Something holds an erased column, or may, and sneeze will not or cannot remove it: a tag, a branch, a savepoint or " +
+			"Object Lock protects it, another table uses it, nothing shows it to be this table's, or it cannot be read. The " +
+			"message names it.",
+		"Lift the protection, or delete or move the objects yourself, and apply again. To apply other changes meanwhile, take " +
+			"the path out of `erase`.",
+	},
 	UnlistedFiles: {
 		"The table's location holds files that are no part of the table. After a conversion, `VACUUM` or a removal of orphan " +
 			"files would delete them. After going back, queries would read them.",

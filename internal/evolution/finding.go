@@ -36,13 +36,17 @@ type Finding struct {
 	Path, Old schema.Path
 	From, To  schema.Type
 	// Computed means that an expression gives the values of a field that Lacks, or that NeedsNarrowing.
-	Computed bool   `json:",omitempty"`
-	Why      string `json:",omitempty"` // Of CannotCompute: the cause and the way out.
+	Computed bool `json:",omitempty"`
+	// Erased means that a field which HoldsDropped is to be in no backup.
+	Erased bool   `json:",omitempty"`
+	Why    string `json:",omitempty"` // Of CannotCompute: the cause and the way out.
 }
 
 // Lossy reports whether the rewrite may lose values, so that the file must be in a backup first.
 func (w Work) Lossy() bool {
-	return slices.ContainsFunc(w.Findings, func(f Finding) bool { return f.Kind == NeedsNarrowing || f.Kind == HoldsDropped })
+	return slices.ContainsFunc(w.Findings, func(f Finding) bool {
+		return f.Kind == NeedsNarrowing || f.Kind == HoldsDropped && !f.Erased
+	})
 }
 
 // MayFail reports whether some value may not convert, or an expression may fail.

@@ -178,7 +178,7 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 		if (c.Verb == Widen || c.Verb == Narrow) && c.Subject != Computed && c.From.Number() && c.To.Text() {
 			e.Spelt = append(e.Spelt, SpeltField{Path: c.Path, From: c.From})
 		}
-		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume
+		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume && c.Verb != Erase
 	}
 	return e, e.BackedUp || len(e.Renames)+len(e.Spelt)+len(e.Computed) > 0
 }

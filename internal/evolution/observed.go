@@ -57,6 +57,8 @@ type Observed struct {
 	NewFolders      bool     `json:"new_folders,omitempty"`      // There are key=value folders with no partition.
 
 	Open []OpenMigration `json:"open,omitempty"`
+	// Erasing is nil unless a refresh has looked for the paths of Policy.Erase.
+	Erasing *Erasing `json:"erasing,omitempty"`
 	// Converted is nil unless sneeze has converted the table from Parquet.
 	Converted *Converted `json:"converted,omitempty"`
 	// Backups is nil unless backup.expire_after is set.

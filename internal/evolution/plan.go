@@ -24,6 +24,8 @@ type Plan struct {
 	Reverted []schema.Path
 	// RestsOnFiles means that a change is harmless only because of what the files held, so Confirm must be shown them.
 	RestsOnFiles bool
+	// Purge is nil unless the plan is that step of an erase.
+	Purge *Purge
 }
 
 // PlanCreate plans a table that the catalog lacks. Every column counts as added, and nothing is ever lost.
@@ -38,6 +40,9 @@ func PlanCreate(s Spec) Plan {
 	p.checkKeysExist(s)
 	p.hintIdleDrops(s, Observed{})
 	p.noteFieldNames(s)
+	if len(s.Policy.Erase) > 0 {
+		p.Notes = append(p.Notes, "evolution.erase does nothing at creation. The next plan shows whether there is anything to erase.")
+	}
 	if s.Truncate.Value != "" || s.Restore.Value != "" {
 		p.Notes = append(p.Notes, "truncate and restore_from act when they change, and do nothing at creation.")
 	}
@@ -65,6 +70,7 @@ func PlanUpdate(s Spec, o Observed) Plan {
 	p.lateFiles(s, o)
 	p.gate(s, o)
 	p.gateReverts(s, o)
+	p.erasures(s, o)
 	p.noteFieldNames(s)
 	p.hint(s)
 	p.hintIdleDrops(s, o)

@@ -49,6 +49,7 @@ const (
 	SharedFiles       Code = "shared_files"
 	UnsafeWriters     Code = "unsafe_writers"
 	LakeFormation     Code = "lake_formation"
+	CannotErase       Code = "cannot_erase"
 	UnlistedFiles     Code = "unlisted_files"
 )
 

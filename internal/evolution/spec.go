@@ -79,6 +79,7 @@ type Policy struct {
 	AutoExpand         bool
 	AutoShrink         bool
 	Drop               []schema.Path
+	Erase              []schema.Path
 	Protect            []string
 	Backfill           string
 	NullOnCastError    []schema.Path

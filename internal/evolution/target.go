@@ -41,7 +41,10 @@ type Target struct {
 	// MayNarrow and MayDrop are the losses that the plan showed. A file that needs any other is refused.
 	MayNarrow PathSet `json:"may_narrow,omitempty"`
 	MayDrop   PathSet `json:"may_drop,omitempty"`
-	Creating  bool    `json:"creating,omitempty"`
+	// Erases means that what files lose goes into no backup. ErasedIDs are the fields that go from an Iceberg table's.
+	Erases    bool         `json:"erases,omitempty"`
+	ErasedIDs map[int]bool `json:"-"`
+	Creating  bool         `json:"creating,omitempty"`
 
 	// ForIceberg means that the files are about to be an Iceberg table's. Its readers ignore the name mapping in a file that
 	// has any field id, and tell text from bytes by the file's annotation. Trino fails on an instant that is not in

@@ -72,7 +72,7 @@ func (w *worker) fields(at, was schema.Path, have, want schema.Fields, kind sche
 		old, p := have[step.Source], at.Child(step.Name)
 		i := want.Index(step.Name)
 		if i < 0 && kind == schema.Struct && w.erased(p, old.Type) && w.inScope(p) {
-			w.found(Finding{Kind: HoldsDropped, Path: p, From: old.Type})
+			w.found(Finding{Kind: HoldsDropped, Path: p, From: old.Type, Erased: w.Erases})
 			continue
 		}
 		if step.Name != old.Name {

@@ -37,6 +37,7 @@ type tableSourceModel struct {
 	VersionID         types.String       `tfsdk:"version_id"`
 	LastBackupID      types.String       `tfsdk:"last_backup_id"`
 	Backups           []foundBackupModel `tfsdk:"backups"`
+	Erasures          []erasureModel     `tfsdk:"erasures"`
 }
 
 type foundBackupModel struct {
@@ -85,6 +86,7 @@ func (*tableSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 			"version_id":     computedText("The catalog's current version of the table. Unlike the resource's, it changes with every edit."),
 			"last_backup_id": computedText("The id of the table's newest backup, or null."),
 			"backups":        backupsAttribute(),
+			"erasures":       erasuresAttribute(),
 		},
 	}
 }
@@ -130,6 +132,9 @@ func (s *tableSource) read(ctx context.Context, m *tableSourceModel) error {
 	m.Description, m.VersionID, m.LastBackupID = optional(o.Description), optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
 	m.Parameters = map[string]string{}
 	maps.Copy(m.Parameters, snapshot.Entry.Parameters)
+	if m.Erasures, err = erasuresOf(snapshot.Entry); err != nil {
+		return err
+	}
 	m.Backups, err = s.backups(ctx, cleanLocation(m.BackupLocation), append(table.FormerNames(snapshot.Entry), m.id()))
 	if err != nil || m.BackupExpireAfter.IsNull() {
 		return err

@@ -87,6 +87,7 @@ type evolutionModel struct {
 	AutoExpand         types.Bool     `tfsdk:"auto_expand"`
 	AutoShrink         types.Bool     `tfsdk:"auto_shrink"`
 	Drop               []types.String `tfsdk:"drop"`
+	Erase              []types.String `tfsdk:"erase"`
 	Protect            []types.String `tfsdk:"protect"`
 	Backfill           types.String   `tfsdk:"backfill"`
 	NullOnCastError    []types.String `tfsdk:"null_on_cast_error"`

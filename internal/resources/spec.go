@@ -135,6 +135,7 @@ func (m evolutionModel) policy(grace time.Duration) evolution.Policy {
 	p.AutoExpand = valueOr(m.AutoExpand.ValueBoolPointer(), p.AutoExpand)
 	p.AutoShrink = valueOr(m.AutoShrink.ValueBoolPointer(), p.AutoShrink)
 	p.Drop, p.Protect, p.NullOnCastError = pathsOf(m.Drop), texts(m.Protect), pathsOf(m.NullOnCastError)
+	p.Erase = pathsOf(m.Erase)
 	p.Backfill = cmp.Or(m.Backfill.ValueString(), p.Backfill)
 	p.OnFileDrift = cmp.Or(m.OnFileDrift.ValueString(), p.OnFileDrift)
 	p.OnUndeclaredColumn = m.OnUndeclaredColumn.ValueString()

@@ -136,6 +136,8 @@ func declarations(s table.Spec, p evolution.Plan) []string {
 
 func loss(c evolution.Change, nulled evolution.PathSet) string {
 	switch {
+	case c.Verb == evolution.Erase:
+		return "all its values, for good, from history and backups too"
 	case c.Verb == evolution.Truncate:
 		return "every row is removed"
 	case c.Verb == evolution.Restore:
@@ -156,6 +158,8 @@ func loss(c evolution.Change, nulled evolution.PathSet) string {
 
 func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	switch {
+	case p.Has(evolution.Erase):
+		return erasing(f)
 	case f != nil && p.Has(evolution.Convert) && s.Format == table.Parquet:
 		return []string{fmt.Sprintf("Registers %s in the catalog again. No data file changes.", count(f.Partitions, "partition"))}
 	case f != nil && p.Has(evolution.Convert) && s.Backup != nil:
@@ -179,7 +183,7 @@ func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 
 func backupPlace(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 	switch {
-	case !p.Destructive() || s.Backup == nil:
+	case !p.WithoutErase().Destructive() || s.Backup == nil:
 		return nil
 	case f == nil:
 		return []string{"The backup goes to " + s.Backup.Location + "."}

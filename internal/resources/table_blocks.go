@@ -73,6 +73,9 @@ func evolutionBlock() schema.Block {
 			"drop": pathSyntax.list("Paths to drop, which needs a `backup` block. While a path is listed, a new file that " +
 				"holds it is drift. A Parquet table's partition key leaves the files and stays a key. The values stay " +
 				"in the backup, and [in some formats' files](../guides/changes.md#drops)."),
+			"erase": pathSyntax.list("Paths that an earlier apply or another tool has dropped, whose values are to be " +
+				"[erased](../guides/erasing.md) for good from the table's history, its backups and S3's earlier versions. While " +
+				"a path is listed, each refresh searches for it, and its return is drift."),
 			"protect": schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Patterns, " +
 				"such as `audit_*`, of paths that `auto_shrink` keeps. It always keeps `_meta_*` and `_hoodie_*`."},
 			"backfill": choice("Whether files that lack a column are rewritten to hold it: `on_add` when the column is "+

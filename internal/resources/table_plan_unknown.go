@@ -53,6 +53,9 @@ func (p pending) note() string {
 	if p.any("evolution.truncate", "restore_from") {
 		checks = append(checks, "whether the table is truncated or restored")
 	}
+	if p.any(evolution.EraseSetting) {
+		checks = append(checks, "which columns are erased for good")
+	}
 	if p.any("backup.location", "backup.table") {
 		checks = append(checks, "whether a backup can be taken")
 	}

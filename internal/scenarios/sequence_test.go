@@ -52,7 +52,8 @@ type sequence struct {
 
 	rows, names int
 	tokens      []string
-	reported    string // The table's latest event when an apply last succeeded.
+	reported    string         // The table's latest event when an apply last succeeded.
+	written     []*modelColumn // The columns that a writer has given values, in that order.
 	neighbour   func()
 
 	// unconverted is the table's first format, and firstVersion its version just after the conversion.
@@ -61,7 +62,7 @@ type sequence struct {
 }
 
 func newSequence(t *testing.T, f format, seed int) *sequence {
-	q := &sequence{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), lake: f.open(t), format: f, unconverted: f}
+	q := &sequence{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), lake: keepVersions(f.open(t)), format: f, unconverted: f}
 	q.neighbour = q.addNeighbour()
 	for range 4 {
 		q.model.add(q.newColumn(), nil)
@@ -97,7 +98,7 @@ func (q *sequence) addNeighbour() (check func()) {
 
 func (q *sequence) run() {
 	steps := []func(){q.add, q.add, q.rename, q.swap, q.widen, q.narrow, q.drop, q.drop, q.truncate, q.reuseToken,
-		q.restore, q.restore, q.restore, q.restore, q.deleteBackup, q.expire, q.append, q.append, q.compact}
+		q.restore, q.restore, q.restore, q.restore, q.deleteBackup, q.erase, q.expire, q.append, q.append, q.compact}
 	if q.format.convertsTo != nil {
 		steps = append(steps, q.convert, q.convert, q.convert, q.convert, q.convert)
 	}
@@ -455,7 +456,7 @@ func (q *sequence) append() {
 		q.rows++
 		b.ids, b.hasS = append(b.ids, q.rows), append(b.hasS, q.IntN(4) > 0)
 		for _, c := range q.model.columns {
-			value := new(q.Int64N(1000))
+			value := new(q.firstValue(c) + q.Int64N(valuesInAColumn))
 			switch draw := q.IntN(6); {
 			case draw == 0 || c.nested && !b.hasS[len(b.hasS)-1]:
 				value = nil

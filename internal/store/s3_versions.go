@@ -68,8 +68,10 @@ func decodeVersionKeys(out *s3.ListObjectVersionsOutput) (err error) {
 }
 
 func listedVersion(root string, item types.ObjectVersion) Version {
-	o := listedObject(root, types.Object{Key: item.Key, Size: item.Size, ETag: item.ETag, LastModified: item.LastModified,
-		StorageClass: types.ObjectStorageClass(item.StorageClass), RestoreStatus: item.RestoreStatus})
+	status := item.RestoreStatus
+	restored := status != nil && status.RestoreExpiryDate != nil && !aws.ToBool(status.IsRestoreInProgress)
+	o := Object{URL: root + "/" + aws.ToString(item.Key), Size: aws.ToInt64(item.Size), Version: versionOf(item.ETag),
+		Modified: aws.ToTime(item.LastModified), Archived: isArchiveClass(types.StorageClass(item.StorageClass)) && !restored}
 	return Version{Object: o, ID: aws.ToString(item.VersionId), Current: aws.ToBool(item.IsLatest)}
 }
 

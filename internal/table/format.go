@@ -34,6 +34,8 @@ type Table interface {
 	Examiner(t *evolution.Target) Examiner
 	// Draft works out the metadata that a plan leads to, or refuses it. It writes nothing.
 	Draft(ctx context.Context, p evolution.Plan) (Draft, error)
+	// Storage says what the table keeps where, for a search for erased columns.
+	Storage(ctx context.Context, s Search) (Storage, error)
 	// Refresh reads what other writers have done since the table was read.
 	Refresh(ctx context.Context) (Staleness, error)
 }

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 )
 
@@ -33,6 +34,10 @@ type Manifest struct {
 	// Provenance means that every rewrite since the backup has recorded, in the file, what it did to the values. Without
 	// it a restore cannot tell a fill from what a writer stored, and takes the backup's columns wherever they hold values.
 	Provenance bool `json:"provenance,omitempty"`
+	// Erased are the columns that an erase has taken out of the copies, as the table named them then. Erasing means that
+	// one is still at it.
+	Erased  []schema.Path `json:"erased,omitempty"`
+	Erasing bool          `json:"erasing,omitempty"`
 
 	Table catalog.Table `json:"table"`
 	// Partitions have no columns where those were the table's.
@@ -54,6 +59,8 @@ type BackupFile struct {
 	// Origin and Rows tell sneeze's own rewrites of the file from another writer's.
 	Origin string `json:"origin,omitempty"`
 	Rows   int64  `json:"rows,omitempty"`
+	// Erasing means that the copy was sound when an erase began to edit it, and gets a new Size and Checksum afterwards.
+	Erasing bool `json:"erasing,omitempty"`
 	// Late is a file that arrived while the change ran.
 	Late bool `json:"late,omitempty"`
 	// Traits is the place of the original's in the manifest's list, counted from 1. It is 0 for a file on a disk, and in

@@ -152,6 +152,8 @@ type Estimate struct {
 	// UsesSpark means that the apply waits for a Spark job.
 	UsesSpark bool
 	Notes     []string
+	// Erasure is nil unless the plan erases.
+	Erasure *ErasureEstimate
 	// LeftBehind are the files whose rows leave the table, because a new location or projection lacks them.
 	LeftBehind []string
 	// Changes are what a creation does to a table that is already stored at the location, beside entering it in the catalog.

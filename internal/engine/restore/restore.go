@@ -37,7 +37,13 @@ func New(env *table.Env, s table.Spec, p evolution.Plan, b *backup.Backup, layou
 	if layout.ReplacesAll {
 		p.History = withoutUndoneRenames(p, s)
 	}
-	lineage, refusals := p.Lineage(s.Spec, evolution.Backed{ID: b.ID, Taken: b.Taken, Columns: layout.Columns, ByID: layout.ByID})
+	backed := evolution.Backed{ID: b.ID, Taken: b.Taken, Columns: layout.Columns, ByID: layout.ByID}
+	left, err := withoutErased(s, p, &b.Manifest, backed)
+	if err != nil {
+		return nil, err
+	}
+	backed.Columns = left
+	lineage, refusals := p.Lineage(s.Spec, backed)
 	return &Restore{Lineage: lineage, Backup: b, env: env, spec: s, plan: p, layout: layout, lastBackup: lastBackup}, refusals.Err()
 }
 

@@ -19,6 +19,7 @@ import (
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/lakekit"
 	"terraform.local/sneeze/internal/testkit/readers"
+	"terraform.local/sneeze/internal/testkit/s3fake"
 	"terraform.local/sneeze/internal/testkit/sparkkit"
 	"terraform.local/sneeze/internal/testkit/tools"
 )
@@ -66,16 +67,19 @@ func jars(t *testing.T, release string) (paths []string) {
 
 // servers are shared by all subtests, since each takes seconds to start.
 type servers struct {
-	t        *testing.T // They end with it.
-	s3       string
-	sessions map[string]*readers.SparkSession
-	lock     map[string]string // The settings of a lock that works on S3.
+	t         *testing.T // They end with it.
+	s3        string
+	versioned *s3fake.Server
+	sessions  map[string]*readers.SparkSession
+	lock      map[string]string // The settings of a lock that works on S3.
 }
 
 func startServers(t *testing.T) *servers {
 	tools.Isolate(t) // spark-submit gets this process's environment.
 	s := &servers{t: t, s3: tools.SeaweedFS(t), sessions: map[string]*readers.SparkSession{}}
 	tools.CreateBucket(t, s.s3, "lake")
+	s.versioned = s3fake.Start(t)
+	s.versioned.SetRules(versionedBucket, s3fake.Rules{Versioned: true})
 	port := s.session(hudi10).Run(t, hudiScript, "zookeeper", t.TempDir())
 	s.lock = map[string]string{lockKey: lockPackage + "ZookeeperBasedLockProvider",
 		"hoodie.write.lock.zookeeper.url": "127.0.0.1:" + strings.TrimSpace(port), "hoodie.write.lock.zookeeper.base_path": "/hudi",
@@ -91,7 +95,8 @@ func (s *servers) session(release string) *readers.SparkSession {
 			"spark.serializer":             "org.apache.spark.serializer.KryoSerializer",
 			"spark.kryo.registrator":       "org.apache.spark.HoodieSparkKryoRegistrar",
 			"spark.hadoop.fs.s3a.endpoint": s.s3, "spark.hadoop.fs.s3a.path.style.access": "true",
-			"spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+			"spark.hadoop.fs.s3a.bucket." + versionedBucket + ".endpoint": s.versioned.URL,
+			"spark.sql.parquet.datetimeRebaseModeInRead":                  "CORRECTED",
 		})
 		s.sessions[release] = readers.Spark(s.t, readers.SparkOptions{Jars: jars(s.t, release), Conf: conf})
 	}

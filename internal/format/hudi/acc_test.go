@@ -32,6 +32,7 @@ func TestAccHudi(t *testing.T) {
 	}{
 		{"0.15 on S3", s.hudi015},
 		{"1.1 on S3", s.hudi11},
+		{"erase on a versioned bucket", s.erase},
 		{"bloom index", s.bloomIndex},
 		{"every kind of change", s.everyKindOfChange},
 		{"other writers and their lock", s.otherWriters},

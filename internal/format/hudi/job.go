@@ -117,7 +117,7 @@ func (d *draft) options() map[string]string {
 		}
 	}
 	for index, key := range indexSettings {
-		options[key] = strconv.FormatBool(slices.Contains(config.Indexes(), index))
+		options[key] = strconv.FormatBool(slices.Contains(config.Indexes(), index) && !d.dropsIndex(index))
 	}
 	if provider := d.lockProvider(); provider != "" {
 		options[lockProviderKey] = provider

@@ -45,7 +45,9 @@ func (t *icebergTable) newExaminer(m *metadata, to matcher, names mappings, scop
 		e.target.Backfill = evolution.OnAdd
 	}
 	e.storedOtherwise = storedOtherwiseSince(m.schema, to)
-	if len(scope.MayDrop) > 0 {
+	if scope.Erases {
+		e.dropped = scope.ErasedIDs
+	} else if len(scope.MayDrop) > 0 {
 		e.dropped = droppedSince(m, to)
 	}
 	retyped := map[int]bool{}

@@ -42,7 +42,15 @@ func (m metadata) schema() *ice.Schema {
 }
 
 // nextSnapshotID counts the snapshots too, since the log keeps only so many files.
-func (m metadata) nextSnapshotID() int64 { return int64(len(m.Log) + len(m.Lists) + 1) }
+func (m metadata) nextSnapshotID() int64 {
+	id := int64(len(m.Log) + len(m.Lists) + 1)
+	for _, s := range m.Lists {
+		if s.ID < 1<<20 { // It is one of these, and some before it may have expired.
+			id = max(id, s.ID+1)
+		}
+	}
+	return id
+}
 
 // Metadata is the URL of the current metadata file.
 func (i Iceberg) Metadata() string { return i.Entry().Parameters[pointer] }

@@ -17,11 +17,13 @@ var operations = map[string]operation{
 	"DeleteDatabase":          {handle: deleteDatabase},
 	"GetUserDefinedFunctions": {handle: getFunctions},
 
-	"CreateTable": {handle: inDatabase(createTable)},
-	"GetTables":   {handle: inDatabase(getTables)},
-	"GetTable":    {handle: onTable(getTable)},
-	"UpdateTable": {handle: onTable(updateTable)},
-	"DeleteTable": {handle: onTable(deleteTable)},
+	"CreateTable":        {handle: inDatabase(createTable)},
+	"GetTables":          {handle: inDatabase(getTables)},
+	"GetTable":           {handle: onTable(getTable)},
+	"UpdateTable":        {handle: onTable(updateTable)},
+	"GetTableVersions":   {handle: onTable(getTableVersions)},
+	"DeleteTableVersion": {handle: onTable(deleteTableVersion)},
+	"DeleteTable":        {handle: onTable(deleteTable)},
 
 	"GetPartition":         {handle: onTable(getPartition)},
 	"GetPartitions":        {handle: onTable(getPartitions)},

@@ -12,21 +12,22 @@ import (
 )
 
 type table struct {
-	db                *database
-	input             *tableInput
-	version, archived int
-	created, updated  int64
-	indexes           []*index
-	lists             columnLists
-	statistics        statistics
-	partitions        map[string]*partition // By place.
-	ordered           []*partition          // Nil when it has to be sorted again.
+	db               *database
+	input            *tableInput
+	version          int
+	archived         map[string]*tableInput // By version.
+	created, updated int64
+	indexes          []*index
+	lists            columnLists
+	statistics       statistics
+	partitions       map[string]*partition // By place.
+	ordered          []*partition          // Nil when it has to be sorted again.
 }
 
 // ArchivedVersions returns how many old versions of a table count against Glue's quota.
 func (s *Server) ArchivedVersions(database, name string) (count int) {
 	_ = s.with(database, name, func(t *table) *apiError {
-		count = t.archived
+		count = len(t.archived)
 		return nil
 	})
 	return count
@@ -68,7 +69,7 @@ func findColumn(columns []column, name string) int {
 func createTable(db *database, in *request) (any, *apiError) {
 	now := time.Now().Unix()
 	t := &table{
-		db: db, input: in.TableInput, created: now, updated: now,
+		db: db, input: in.TableInput, created: now, updated: now, archived: map[string]*tableInput{},
 		lists: columnLists{}, statistics: statistics{}, partitions: map[string]*partition{},
 	}
 	if err := t.input.accept(t.lists); err != nil {
@@ -121,7 +122,7 @@ func updateTable(t *table, in *request) (any, *apiError) {
 		return nil, err
 	}
 	if !in.SkipArchive {
-		t.archived++
+		t.archived[strconv.Itoa(t.version)] = t.input
 	}
 	t.input, t.updated = in.TableInput, time.Now().Unix()
 	t.version++

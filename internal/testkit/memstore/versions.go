@@ -10,11 +10,11 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// NewVersioned returns an empty store that keeps what is replaced or deleted, as a versioned bucket does.
-func NewVersioned() *Store {
-	s := New()
+// KeepVersions has the store keep what is replaced or deleted from now on, as a versioned bucket does.
+func (s *Store) KeepVersions() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.earlier = map[string]entry{}
-	return s
 }
 
 // retire is called with the lock held, before a URL's object is replaced or deleted.

@@ -110,6 +110,9 @@ func (req *request) actions(r route) []string {
 	if r.copies || req.header.Get("If-Match") != "" || r.operation == "DeleteObjects" && bytes.Contains(req.body, []byte("<ETag>")) {
 		actions = append(actions, "s3:GetObject")
 	}
+	if r.operation == "HeadObject" && r.parameter == "versionId" {
+		actions = append(actions, "s3:GetObjectRetention", "s3:GetObjectLegalHold") // Or the reply leaves the lock out.
+	}
 	if req.header.Get("X-Amz-Tagging") != "" {
 		actions = append(actions, "s3:PutObjectTagging")
 	}

@@ -17,7 +17,7 @@ tables contains resource if {
 losses(table) := {line |
 	table.destructive == true
 	some line in table.changes
-	some pattern in [may_leave_rows, `^(drop|narrow|truncate|restore|resume|expire) |^compute .+ -> |^repair .+: (drop$|narrow |compute .+ -> )`]
+	some pattern in [may_leave_rows, `^(drop|narrow|truncate|restore|resume|expire|erase) |^compute .+ -> |^repair .+: (drop$|narrow |compute .+ -> )`]
 	regex.match(pattern, line)
 }
 

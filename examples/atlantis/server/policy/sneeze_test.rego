@@ -24,7 +24,7 @@ test_each_kind_of_loss_needs_its_own_approval if {
 	every line in [
 		"drop email: string", "narrow id: bigint -> int", "truncate sales.orders",
 		"restore 20240601T120000Z-0123456789abcdef", "resume 20240601T120000Z-0123456789abcdef",
-		"repair email: drop", "repair id: narrow string -> bigint", "expire 20240601T120000Z-0123456789abcdef",
+		"erase email", "repair email: drop", "repair id: narrow string -> bigint", "expire 20240601T120000Z-0123456789abcdef",
 		"compute at: bigint -> timestamp", "repair at: compute bigint -> timestamp",
 		"update location", "update parameter projection.dt.range",
 	] {

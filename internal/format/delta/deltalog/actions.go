@@ -68,8 +68,9 @@ type Add struct {
 // Remove takes a file out of the table. The file stays for older versions, until VACUUM.
 type Remove struct {
 	File
-	DeletionTimestamp int64 `json:"deletionTimestamp"`
-	Extended          bool  `json:"extendedFileMetadata"`
+	DeletionTimestamp int64  `json:"deletionTimestamp"`
+	Extended          bool   `json:"extendedFileMetadata"`
+	Stats             string `json:"stats,omitempty"` // Only other writers set it.
 }
 
 // Removal is the action that undoes a, at a time in milliseconds.

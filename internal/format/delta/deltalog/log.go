@@ -56,11 +56,13 @@ func Read(ctx context.Context, s store.Store, location string) (*Log, error) {
 
 // ReadForCheckpoint is Read that also keeps the tombstones of removed files.
 func ReadForCheckpoint(ctx context.Context, s store.Store, location string) (*Log, error) {
-	return read(ctx, s, location, func() *Log {
-		l := New(s, location)
-		l.tombstones = map[fileKey]Remove{}
-		return l
-	})
+	return read(ctx, s, location, func() *Log { return newForCheckpoint(s, location) })
+}
+
+func newForCheckpoint(s store.Store, location string) *Log {
+	l := New(s, location)
+	l.tombstones = map[fileKey]Remove{}
+	return l
 }
 
 func read(ctx context.Context, s store.Store, location string, empty func() *Log) (*Log, error) {
@@ -68,6 +70,10 @@ func read(ctx context.Context, s store.Store, location string, empty func() *Log
 	if err != nil {
 		return nil, err
 	}
+	return readListed(ctx, location, objects, empty)
+}
+
+func readListed(ctx context.Context, location string, objects []store.Object, empty func() *Log) (_ *Log, err error) {
 	found := scan(folder(location), objects)
 	if found.newest < 0 {
 		return nil, fmt.Errorf("%w at %s", ErrNoLog, location)
