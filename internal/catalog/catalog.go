@@ -184,6 +184,9 @@ type REST interface {
 	Catalog
 	// RenameTable is atomic. After an error the table may have either name.
 	RenameTable(ctx context.Context, from, to ID) error
+	// Spelling gives a table's name in the catalog's own case. A table that it lacks would be made in lower case, and a
+	// namespace that it lacks is left as it was written.
+	Spelling(ctx context.Context, written ID) (ID, error)
 	// S3Tables reports whether the catalog is known to be those: it chooses each table's location, registers no table,
 	// and deletes a table's files with it.
 	S3Tables() bool

@@ -14,6 +14,25 @@ import (
 // ChoosesLocations reports whether the catalog can choose where a new table goes.
 func (e Engine) ChoosesLocations() bool { return catalog.IsREST(e.Catalog) }
 
+// Spelling gives a name in the case that it has, or would have, in a REST catalog. Other catalogs take any case.
+func (e Engine) Spelling(ctx context.Context, written catalog.ID) (catalog.ID, error) {
+	if rest, ok := e.Catalog.(catalog.REST); ok {
+		return rest.Spelling(ctx, written)
+	}
+	return written, nil
+}
+
+// CheckSpelling refuses a name in another case than that, since to the catalog it is another table's.
+func (e Engine) CheckSpelling(ctx context.Context, written catalog.ID) error {
+	spelt, err := e.Spelling(ctx, written)
+	if err != nil || spelt.String() == written.String() {
+		return err
+	}
+	return evolution.Refuse(evolution.InvalidSetting, "name", "A REST catalog tells names apart by case, and %s would stand "+
+		"for %s. Write database = %q and name = %q. sneeze gives new names in lower case, finds others only where it may "+
+		"list them, and changes a name's case only by way of another name.", written, spelt, spelt.Database, spelt.Name).Err()
+}
+
 // checkForCatalog refuses the settings that the catalog cannot honour.
 func (e Engine) checkForCatalog(s table.Spec, p evolution.Plan) error {
 	var refusals evolution.Refusals

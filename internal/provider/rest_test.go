@@ -157,3 +157,16 @@ func TestTheRESTExampleApplies(t *testing.T) {
 	w.run(0, "plan -detailed-exitcode")
 	equal(t, "the format version", must(server.Client(t).Table(t.Context(), id("events")))(t).Parameters["format-version"], "3")
 }
+
+func TestARESTTableIsNamedInTheCatalogsCase(t *testing.T) {
+	t.Parallel()
+	s3 := s3fake.Start(t)
+	l := restLake(t, s3, restfake.Options{Store: s3.Store(), Warehouse: "s3://lake"}, "")
+	w := l.workspace()
+	w.apply(unplaced("id int"))
+	l.rest.Rename("sales.orders", "sales.Orders")
+	w.plan(1).says(`name = "Orders"`)
+
+	found := l.workspace()
+	found.write(importBlock(`id = "sales.orders"`+"\nprovider = sneeze")).plan(2, "-generate-config-out=generated.tf").says(importedAsItIs)
+}

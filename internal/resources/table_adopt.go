@@ -119,6 +119,11 @@ func (s *Session) adopt(ctx context.Context, id catalog.ID) (tableModel, engine.
 	if err != nil {
 		return m, engine.Status{}, err
 	}
+	spelt, err := s.Spelling(ctx, id)
+	if err != nil {
+		return m, engine.Status{}, err
+	}
+	m.identityModel = identityOf(spelt)
 	m.adopt(snapshot.Observed)
 	m.VersionID, m.LastBackupID = optional(snapshot.Entry.Version), lastBackup(snapshot.Entry)
 	if parameters := engine.DefiningParameters(snapshot); len(parameters) > 0 {

@@ -51,6 +51,9 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		refuse(p.diags, "Invalid table", evolution.Refusals{missingLocation()})
 		return
 	}
+	if p.checkSpelling(ctx); p.diags.HasError() {
+		return
+	}
 	if p.session != nil && !p.live() {
 		p.session.ExpectChange(p.config.spec(p.session), nil)
 	}
@@ -69,6 +72,15 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	p.planUndeclared(ctx, *prior, unmanaged)
 	p.diffNotes = slices.Concat(shiftNote(prior.Columns, p.config.Columns), unmanagedNote(*prior, p.config, unmanaged))
 	p.update(ctx, unmanaged.managed(*prior))
+}
+
+func (p *planning) checkSpelling(ctx context.Context) {
+	if p.session == nil || p.unknown.any("catalog_id", "database", "name") {
+		return
+	}
+	written := p.config.id()
+	written.Database, written.Name = p.config.Database.ValueString(), p.config.Name.ValueString()
+	report(p.diags, "Cannot plan "+written.String(), p.session.CheckSpelling(ctx, written))
 }
 
 func (p *planning) destroy(ctx context.Context, prior tableModel) {

@@ -15,7 +15,7 @@ import (
 )
 
 // A database is a namespace with dots between its levels. sneeze's names are in lower case, and a REST catalog's may be
-// in any, so a name that the catalog lacks is looked for in its other spellings.
+// in any, so each name is looked for in a listing. One that is there in two spellings is refused.
 
 const (
 	pageSize = 250
@@ -51,16 +51,24 @@ func namespaceOf(table identifier) identifier { return slices.Clip(table[:len(ta
 
 func lastOf(path identifier) string { return path[len(path)-1] }
 
-// identify gives the spelling under which a table was last found.
-func (c *Catalog) identify(id catalog.ID) (identifier, error) {
+// lookup is what the listings say of a namespace or a table.
+type lookup struct {
+	// path has each level that was found as the catalog spells it, and the others in lower case.
+	path identifier
+	// absentFrom is the first level that its listing lacks, or -1.
+	absentFrom int
+}
+
+func (l lookup) absent() bool { return l.absentFrom >= 0 }
+
+// identify gives the spelling under which a table was last found, or else looks for it.
+func (c *Catalog) identify(ctx context.Context, id catalog.ID) (identifier, error) {
 	if known, ok := c.spellings.Load(id.Lower()); ok {
 		path, _ := known.(identifier)
 		return path, nil
 	}
-	if id.Name == "" {
-		return nil, catalog.ErrNotFound
-	}
-	return identifierOf(id)
+	found, err := c.lookUpTable(ctx, id)
+	return found.path, err
 }
 
 // identifyNew spells the namespace of a table that is to be made as the catalog does.
@@ -70,75 +78,93 @@ func (c *Catalog) identifyNew(ctx context.Context, id catalog.ID) (identifier, e
 		return nil, err
 	}
 	c.spellings.Delete(id.Lower())
-	namespace, err := c.respellNamespace(ctx, namespaceOf(path))
-	path = append(namespace, lastOf(path))
-	if err == nil {
-		c.spellings.Store(id.Lower(), path)
-	}
-	return path, err
+	namespace, err := c.lookUpNamespace(ctx, namespaceOf(path))
+	return append(namespace.path, lastOf(path)), err
 }
 
-// respellTable gives nil if the catalog has no other spelling of a table that it lacks.
-func (c *Catalog) respellTable(ctx context.Context, table identifier) (identifier, error) {
-	namespace, err := c.respellNamespace(ctx, namespaceOf(table))
+// Spelling implements catalog.REST.
+func (c *Catalog) Spelling(ctx context.Context, written catalog.ID) (catalog.ID, error) {
+	path, err := c.identify(ctx, written)
+	if err != nil || strings.Join(path, ".") == written.String() {
+		return written, err
+	}
+	found, err := c.lookUpTable(ctx, written)
 	if err != nil {
-		return nil, err
+		return written, err
 	}
-	tables, err := c.listTables(ctx, namespace)
-	if err != nil {
-		return nil, unlessHidden(err)
+	namespace := slices.Clone(namespaceOf(found.path))
+	if found.absent() { // The same apply may create those levels, in any case.
+		copy(namespace[found.absentFrom:], strings.Split(written.String(), ".")[found.absentFrom:])
 	}
-	found, err := matching(tables, lastOf(table))
-	if slices.Equal(found, table) {
-		return nil, err
-	}
-	return found, err
+	return catalog.ID{Database: strings.Join(namespace, "."), Name: lastOf(found.path)}, nil
 }
 
-// respellNamespace leaves the levels that it does not find as they are.
-func (c *Catalog) respellNamespace(ctx context.Context, namespace identifier) (identifier, error) {
-	namespace = slices.Clone(namespace)
-	for level := range namespace {
-		children, err := c.listNamespaces(ctx, namespace[:level])
+func (c *Catalog) lookUpTable(ctx context.Context, id catalog.ID) (lookup, error) {
+	if id.Name == "" {
+		return lookup{}, catalog.ErrNotFound
+	}
+	path, err := identifierOf(id)
+	if err != nil {
+		return lookup{}, err
+	}
+	namespace, err := c.lookUpNamespace(ctx, namespaceOf(path))
+	if err != nil {
+		return lookup{}, err
+	}
+	table := lookup{path: append(slices.Clip(namespace.path), lastOf(path)), absentFrom: namespace.absentFrom}
+	tables, err := c.listTables(ctx, namespace.path)
+	if err != nil {
+		return table, unlessHidden(err)
+	}
+	found, err := matching(tables, lastOf(path))
+	switch {
+	case found != nil:
+		return lookup{path: found, absentFrom: -1}, nil
+	case !table.absent():
+		table.absentFrom = len(namespace.path)
+	}
+	return table, err
+}
+
+func (c *Catalog) lookUpNamespace(ctx context.Context, path identifier) (lookup, error) {
+	namespace := lookup{path: slices.Clone(path), absentFrom: -1}
+	for level, name := range path {
+		children, err := c.listNamespaces(ctx, namespace.path[:level])
 		if err != nil {
 			return namespace, unlessHidden(err)
 		}
-		found, err := matching(children, namespace[level])
+		found, err := matching(children, name)
 		if found == nil {
+			namespace.absentFrom = level
 			return namespace, err
 		}
-		namespace[level] = lastOf(found)
+		namespace.path[level] = lastOf(found)
 	}
 	return namespace, nil
 }
 
 // unlessHidden is nil for a listing that the catalog does not give.
 func unlessHidden(err error) error {
-	if errors.Is(err, catalog.ErrDenied) || errors.Is(err, catalog.ErrNoDatabase) || errors.Is(err, catalog.ErrRejected) {
+	hidden := errors.Is(err, catalog.ErrDenied) || errors.Is(err, catalog.ErrNoDatabase) || errors.Is(err, catalog.ErrRejected)
+	if hidden && !errors.Is(err, errNotTheCatalog) {
 		return nil
 	}
 	return err
 }
 
-// matching prefers the name's own spelling.
-func matching(listed []identifier, name string) (identifier, error) {
-	var found []identifier
+// matching gives nil if a name is listed in no spelling.
+func matching(listed []identifier, name string) (found identifier, err error) {
 	for _, path := range listed {
-		if lastOf(path) == name {
-			return path, nil
+		if strings.ToLower(lastOf(path)) != name || slices.Equal(path, found) {
+			continue
 		}
-		if strings.EqualFold(lastOf(path), name) {
-			found = append(found, path)
+		if found != nil {
+			return nil, evolution.Refuse(evolution.UnsupportedTable, "", "The catalog has both %s and %s, and sneeze does not tell "+
+				"names apart by case. Use the catalog's own tools to rename one.", strings.Join(found, "."), strings.Join(path, ".")).Err()
 		}
+		found = path
 	}
-	switch len(found) {
-	case 0:
-		return nil, nil
-	case 1:
-		return found[0], nil
-	}
-	return nil, fmt.Errorf("the catalog has both %s and %s, and names match without regard to case here: rename one",
-		strings.Join(found[0], "."), strings.Join(found[1], "."))
+	return found, nil
 }
 
 // listNamespaces gives a namespace's own children. A catalog without nested namespaces may answer with others.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -72,21 +73,7 @@ func (c *Catalog) load(ctx context.Context, table identifier, x *exchange) (*loa
 // folders are reached with the credentials that came with it.
 func (c *Catalog) Table(ctx context.Context, id catalog.ID) (_ catalog.Table, err error) {
 	defer describe(&err, "reading", id)
-	table, err := c.identify(id)
-	if err != nil {
-		return catalog.Table{}, err
-	}
-	x := &exchange{wantsCredentials: c.settings.OpenVended != nil}
-	t, err := c.load(ctx, table, x)
-	if errors.Is(err, catalog.ErrNotFound) {
-		other, failure := c.respellTable(ctx, table)
-		if other == nil {
-			return catalog.Table{}, cmp.Or(failure, err)
-		}
-		table = other
-		c.spellings.Store(id.Lower(), table)
-		t, err = c.load(ctx, table, x)
-	}
+	table, t, err := c.find(ctx, id, &exchange{wantsCredentials: c.settings.OpenVended != nil})
 	if err != nil {
 		return catalog.Table{}, err
 	}
@@ -94,6 +81,35 @@ func (c *Catalog) Table(ctx context.Context, id catalog.ID) (_ catalog.Table, er
 	entry := t.entry(id.Lower())
 	entry.Metadata = t.Metadata
 	return entry, nil
+}
+
+// find loads a table under the spelling that it last had, and otherwise under the one that the listings give.
+func (c *Catalog) find(ctx context.Context, id catalog.ID, x *exchange) (identifier, *loaded, error) {
+	if known, ok := c.spellings.Load(id.Lower()); ok {
+		table, _ := known.(identifier)
+		t, err := c.load(ctx, table, x)
+		if x.status != http.StatusNotFound {
+			return table, t, err
+		}
+		c.spellings.Delete(id.Lower())
+	}
+	found, err := c.lookUpTable(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := c.load(ctx, found.path, x)
+	switch {
+	case err == nil:
+		c.spellings.Store(id.Lower(), found.path)
+	case found.confirms(x, err):
+		err = catalog.ErrNotFound
+	}
+	return found.path, t, err
+}
+
+// confirms reports whether the listings bear out a 404 of a catalog that has types of error of its own.
+func (l lookup) confirms(x *exchange, err error) bool {
+	return l.absent() && x.status == http.StatusNotFound && errors.Is(err, catalog.ErrRejected) && !errors.Is(err, errNotTheCatalog)
 }
 
 func (t *loaded) entry(id catalog.ID) catalog.Table {
@@ -116,10 +132,14 @@ func (c *Catalog) Tables(ctx context.Context, database catalog.ID) (_ []catalog.
 	if err != nil {
 		return nil, err
 	}
-	if namespace, err = c.respellNamespace(ctx, namespace); err != nil {
+	found, err := c.lookUpNamespace(ctx, namespace)
+	if err != nil {
 		return nil, err
 	}
-	tables, err := c.listTables(ctx, namespace)
+	tables, err := c.listTables(ctx, found.path)
+	if found.absent() && errors.Is(err, catalog.ErrRejected) && !errors.Is(err, errNotTheCatalog) {
+		return nil, fmt.Errorf("%w: %w", catalog.ErrNoDatabase, err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,11 +4,13 @@ package restcatalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -50,7 +52,7 @@ type Catalog struct {
 	mu     sync.Mutex
 	client *rest.Catalog
 
-	spellings sync.Map // From a catalog.ID to the identifier of a table whose name is not in lower case.
+	spellings sync.Map // From a catalog.ID to the identifier under which its table has been loaded.
 	vended    vendedFolders
 }
 
@@ -138,8 +140,8 @@ func (c *Catalog) call(ctx context.Context, x *exchange, m meanings, send func(c
 	}
 	var kind error
 	switch {
-	case x.status == http.StatusNotFound && m.notFound != nil:
-		kind = m.notFound
+	case x.status == http.StatusNotFound:
+		kind = meaningOf404(x.body, m)
 	case x.status == http.StatusConflict && m.conflict != nil:
 		kind = m.conflict
 	case x.status == http.StatusForbidden:
@@ -150,6 +152,25 @@ func (c *Catalog) call(ctx context.Context, x *exchange, m meanings, send func(c
 		return c.transport.explain(x, err)
 	}
 	return fmt.Errorf("%w: %w", kind, c.transport.explain(x, err))
+}
+
+// errNotTheCatalog is a 404 that is not in the protocol's form, as a gateway's is.
+var errNotTheCatalog = fmt.Errorf("%w (the reply is not an Iceberg catalog's: check uri, and any gateway in between)",
+	catalog.ErrRejected)
+
+// absences are the types of error that say that a table or a namespace is missing. Others come with a 404 too, as for a
+// missing warehouse or metadata file.
+var absences = regexp.MustCompile(`(?i)no_?such_?(iceberg)?(table|namespace)`)
+
+func meaningOf404(body []byte, m meanings) error {
+	var reply struct{ Error *struct{ Type string } }
+	switch err := json.Unmarshal(body, &reply); {
+	case err != nil || reply.Error == nil:
+		return errNotTheCatalog
+	case m.notFound != nil && absences.MatchString(reply.Error.Type):
+		return m.notFound
+	}
+	return catalog.ErrRejected
 }
 
 // describe puts the action and its table in front of an error, if there is one.

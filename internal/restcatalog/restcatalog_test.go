@@ -3,6 +3,7 @@ package restcatalog_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -86,6 +87,74 @@ func TestListingsHavePagesAndLevels(t *testing.T) {
 	server.Rename("sales.EU.north.a", "sales.EU.north.EE")
 	_, err = client.Table(t.Context(), catalog.ID{Database: "sales.eu.north", Name: "ee"})
 	wantError(t, err, "rename one")
+}
+
+func TestANameInTwoCasesIsRefused(t *testing.T) {
+	for name, twin := range map[string]func(*restfake.Server){
+		"a table":     func(s *restfake.Server) { s.Rename("sales.other", "sales.Orders") },
+		"a namespace": func(s *restfake.Server) { s.CreateNamespace("Sales"); s.Rename("sales.other", "Sales.orders") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			server, _ := start(t, restfake.Options{}, orders, catalog.ID{Database: "sales", Name: "other"})
+			twin(server)
+			_, err := server.Client(t).Table(t.Context(), orders)
+			wantError(t, err, "has both")
+			wantError(t, server.Client(t).DeleteTable(t.Context(), orders), "has both")
+		})
+	}
+}
+
+func TestANameIsSpeltAsTheCatalogHasIt(t *testing.T) {
+	server, client := start(t, restfake.Options{}, orders)
+	server.CreateNamespace("sales.EU")
+	server.Rename("sales.orders", "sales.EU.Orders")
+	want := func(written, spelt string) {
+		t.Helper()
+		database, name, _ := strings.Cut(written, " ")
+		got, err := client.Spelling(t.Context(), catalog.ID{Database: database, Name: name})
+		if err != nil || got.String() != spelt {
+			t.Errorf("%s gives %s and %v, want %s", written, got, err, spelt)
+		}
+	}
+	want("Sales.eu orders", "sales.EU.Orders")
+	want("sales.EU New", "sales.EU.new")
+	want("SALES.US.West new", "sales.US.West.new")
+	server.SetFault(func(restfake.Call) restfake.Fault { return restfake.Fault{Status: http.StatusForbidden} })
+	want("sales.EU Orders", "sales.eu.orders") // That is the table which would be loaded.
+}
+
+// notFoundAt answers the requests whose path ends in a suffix with a 404.
+type notFoundAt struct{ suffix, body string }
+
+func (n notFoundAt) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(r.URL.Path, n.suffix) {
+		return http.DefaultTransport.RoundTrip(r)
+	}
+	return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader(n.body)), Request: r}, nil
+}
+
+func TestOnlyTheCatalogSaysThatATableIsMissing(t *testing.T) {
+	server, _ := start(t, restfake.Options{}, orders)
+	behind := func(suffix, body string) restfake.Client {
+		return restfake.Connect(t, restcatalog.Settings{URI: server.URL, Transport: notFoundAt{suffix, body}})
+	}
+	typed := func(kind string) string { return `{"error": {"code": 404, "message": "gone", "type": "` + kind + `"}}` }
+	const html = "<html>404 Not Found</html>"
+	for _, body := range []string{html, "", `{"message": "no route"}`, typed("NotFoundException"), typed("NoSuchWarehouseException")} {
+		_, err := behind("/orders", body).Table(t.Context(), orders)
+		wantError(t, err, "HTTP 404")
+		wantError(t, behind("/orders", body).DeleteTable(t.Context(), orders), "HTTP 404")
+	}
+	unlisted := catalog.ID{Database: "sales", Name: "unlisted"}
+	for _, suffix := range []string{"/tables", "/unlisted"} {
+		_, err := behind(suffix, html).Table(t.Context(), unlisted)
+		wantError(t, err, "any gateway")
+	}
+	for kind, id := range map[string]catalog.ID{"NoSuchTableException": orders, "no_such_namespace": orders, "OfItsOwn": unlisted} {
+		if _, err := behind("/"+id.Name, typed(kind)).Table(t.Context(), id); !errors.Is(err, catalog.ErrNotFound) {
+			t.Errorf("%s gives %v", kind, err)
+		}
+	}
 }
 
 func TestANameStaysOneSegment(t *testing.T) {

@@ -58,7 +58,7 @@ func (c *Catalog) CreateTable(ctx context.Context, t catalog.Table, _ []catalog.
 // Commit applies the updates if the requirements hold, and otherwise fails with catalog.ErrConflict.
 func (c *Catalog) Commit(ctx context.Context, id catalog.ID, requirements icetable.Requirements, updates icetable.Updates) (err error) {
 	defer describe(&err, "committing to", id)
-	table, err := c.identify(id)
+	table, err := c.identify(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (c *Catalog) UpdateTable(ctx context.Context, t catalog.Table, _ bool) erro
 // DeleteTable implements catalog.Catalog. It never asks for a purge.
 func (c *Catalog) DeleteTable(ctx context.Context, id catalog.ID) (err error) {
 	defer describe(&err, "dropping", id)
-	table, err := c.identify(id)
+	table, err := c.identify(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (c *Catalog) DeleteTable(ctx context.Context, id catalog.ID) (err error) {
 // RenameTable implements catalog.REST.
 func (c *Catalog) RenameTable(ctx context.Context, from, to catalog.ID) (err error) {
 	defer describe(&err, "renaming", from)
-	old, err := c.identify(from)
+	old, err := c.identify(ctx, from)
 	if err != nil {
 		return err
 	}

@@ -81,6 +81,16 @@ type failure struct {
 
 func (f failure) Error() string { return f.message }
 
+func (f failure) kind() string {
+	switch f {
+	case errNoTable:
+		return "NoSuchTableException"
+	case errNoNamespace:
+		return "NoSuchNamespaceException"
+	}
+	return "Failure"
+}
+
 // Start starts a server for the length of a test.
 func Start(t testing.TB, options Options) *Server {
 	s := &Server{Options: options, namespaces: []string{"sales"}, tables: map[string]string{}}
@@ -218,7 +228,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, to route) {
 	}
 	switch {
 	case failed.status != 0:
-		reply(w, failed.status, object{"error": object{"code": failed.status, "message": failed.message, "type": "Failure"}})
+		reply(w, failed.status, object{"error": object{"code": failed.status, "message": failed.message, "type": failed.kind()}})
 	case result == nil:
 		w.WriteHeader(http.StatusNoContent)
 	default:
@@ -262,7 +272,7 @@ func (s *Server) listNamespaces(r *request) (any, error) {
 
 func (s *Server) listTables(r *request) (any, error) {
 	if !slices.Contains(s.namespaces, r.namespace) {
-		return nil, failure{http.StatusNotFound, "no such namespace"}
+		return nil, errNoNamespace
 	}
 	return page(r, "identifiers", r.namespace, slices.Collect(maps.Keys(s.tables)), func(levels []string) any {
 		return object{"namespace": levels[:len(levels)-1], "name": levels[len(levels)-1]}

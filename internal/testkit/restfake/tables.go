@@ -17,11 +17,14 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-var errNoTable = failure{http.StatusNotFound, "no such table"}
+var (
+	errNoTable     = failure{http.StatusNotFound, "no such table"}
+	errNoNamespace = failure{http.StatusNotFound, "no such namespace"}
+)
 
 func (s *Server) checkFree(namespace, name string) error {
 	if !slices.Contains(s.namespaces, namespace) {
-		return failure{http.StatusNotFound, "no such namespace"}
+		return errNoNamespace
 	}
 	if s.tables[namespace+"."+name] != "" {
 		return failure{http.StatusConflict, "the table exists"}
