@@ -60,6 +60,9 @@ func (e Engine) checkWithoutFiles(ctx context.Context, s table.Spec, entry *cata
 	if err := table.JoinRefusals(checkSettings(s, entry, p), e.checkForCatalog(s, p)); err != nil {
 		return err
 	}
+	if err := e.checkSecondEntry(ctx, s, p); err != nil {
+		return err
+	}
 	return e.checkNewFolder(ctx, s, p)
 }
 

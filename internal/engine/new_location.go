@@ -43,6 +43,25 @@ func (e Engine) checkNewFolder(ctx context.Context, s table.Spec, p evolution.Pl
 		"as its own rows. Choose a location outside every other table.", s.Location, neighbours[i].id, s.Table).Err()
 }
 
+// checkSecondEntry refuses to create an Iceberg table at the location of another. Each entry has a current version of its
+// own, so the two would part, and either's clean-up would delete the other's files.
+func (e Engine) checkSecondEntry(ctx context.Context, s table.Spec, p evolution.Plan) error {
+	if s.Format != table.Iceberg || !p.Target.Creating || s.Location == "" || s.ChosenLocation {
+		return nil
+	}
+	place := store.Resolve(s.Location)
+	search := neighbourSearch{Engine: e, cache: e.cache, spec: s, places: layout.Folders{place: true}}
+	neighbours, err := search.find(ctx)
+	for _, n := range neighbours {
+		if n.format == table.Iceberg && !n.listed && n.reach.folders[place] {
+			return evolution.Refuse(evolution.SharedFiles, "location", "%s is at %s too, and the clean-up of either table would "+
+				"delete the other's files. Import that table, or choose another location. If both are meant to be there, add %q "+
+				"to evolution.shared_with.", n.id, s.Location, n.id.String()).Err()
+		}
+	}
+	return err
+}
+
 func (e Engine) dataFiles(ctx context.Context, s table.Spec, entry *catalog.Table) ([]string, error) {
 	format, ok := e.Formats[s.Format].(table.FileLister)
 	if !ok {

@@ -248,6 +248,41 @@ func TestADestroyedRESTTableIsRegisteredAgain(t *testing.T) {
 	r.want(`[["1", "a"]]`)
 }
 
+func TestTheLocationOfALiveIcebergTableIsNotRegisteredAgain(t *testing.T) {
+	t.Parallel()
+	for _, l := range []lake{inMemory(t), onREST(t)} {
+		r := restTable{l}
+		r.apply("id int", at(r.Location()))
+		wantRefusal(t, restTable{r.named("second")}.try("id int", at(r.Location())), evolution.SharedFiles, "sales.orders is at")
+	}
+}
+
+// A catalog chooses a folder by the name, so a table that takes the name of a renamed one is given the same folder.
+func TestATableThatSharesItsFolderIsReplaced(t *testing.T) {
+	t.Parallel()
+	for _, commits := range []int{0, 3, 9} {
+		r, _ := withRESTServer(t)
+		old := restTable{r.seed().named("old")}
+		s := old.declare("id int, note string", at(r.Location()))
+		r.Must(r.process(nil).Rename(ctx, r.ID, s))
+		r.apply("other int")
+		for range commits {
+			r.kit().Append(`[[7]]`, nil)
+		}
+		plan := func() error {
+			_, err := r.process(r.readOnly).CheckCreate(ctx, s, evolution.PlanCreate(s.Spec), true)
+			return err
+		}
+		wantRefusal(t, plan(), evolution.SharedFiles, "sales.orders is at")
+		s.Policy.SharedWith = []string{"orders"}
+		r.Must(plan())
+		r.Must(r.process(nil).Destroy(ctx, s.ID))
+		r.kit().Append(`[[8]]`, nil)
+		must(r.process(nil).Create(ctx, s))
+		old.want(`[[1, "a"]]`)
+	}
+}
+
 func TestSettingsOfGlueAreRefusedOnREST(t *testing.T) {
 	t.Parallel()
 	for name, set := range map[string]setting{

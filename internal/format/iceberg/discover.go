@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/layout"
 	"terraform.local/sneeze/internal/store"
@@ -46,7 +47,7 @@ func (s *source) discover(ctx context.Context, location string) (*metadata, erro
 	}
 	var m *metadata
 	if left != nil {
-		m, err = s.followPointer(ctx, left.Metadata, listing)
+		m, err = s.followPointer(ctx, left, listing)
 	} else {
 		m, err = s.followHint(ctx, location, listing)
 	}
@@ -62,10 +63,22 @@ func (s *source) discover(ctx context.Context, location string) (*metadata, erro
 	if err != nil {
 		return nil, err
 	}
-	if other.UUID != m.UUID {
+	if other.UUID != m.UUID && !left.ignores(other) {
 		return nil, ambiguous(m.path, other.path)
 	}
 	return m, nil
+}
+
+// afterRemoval is what discover will find once an entry has been destroyed, as -replace does first. The entry may be zero.
+func (s *source) afterRemoval(ctx context.Context, entry catalog.Table, location string) (*metadata, error) {
+	if at, _ := store.Clean(entry.Storage.Location); at == "" || at != location {
+		return s.discover(ctx, location)
+	}
+	m, err := s.load(ctx, entry)
+	if errors.As(err, new(evolution.Refusals)) { // The destroy will leave no pointer.
+		return s.discover(ctx, location)
+	}
+	return m, err
 }
 
 // discoverConverted is discover where metadata/ has nothing, as is so until the first commit after a conversion.
@@ -83,12 +96,21 @@ func (s *source) discoverConverted(ctx context.Context, location string) (*metad
 }
 
 // followPointer starts from the file that was current at a destroy.
-func (s *source) followPointer(ctx context.Context, path string, listing []store.Object) (*metadata, error) {
-	known, err := s.metadata(ctx, path)
-	if err != nil || len(listing) == 0 || generation(listing[0].URL) <= generation(path) {
-		return known, err
+func (s *source) followPointer(ctx context.Context, p *pointer, listing []store.Object) (*metadata, error) {
+	known, err := s.metadata(ctx, p.Metadata)
+	if err != nil {
+		return nil, err
 	}
-	return s.newestAfter(ctx, known, listing)
+	for ; len(listing) > 0 && generation(listing[0].URL) > generation(p.Metadata); listing = listing[1:] {
+		m, err := s.metadata(ctx, listing[0].URL)
+		if err != nil {
+			return nil, err
+		}
+		if !p.ignores(m) {
+			return s.newestAfter(ctx, known, listing)
+		}
+	}
+	return known, nil
 }
 
 // followHint starts from the file that version-hint.text names, and takes the highest number if there is no hint.

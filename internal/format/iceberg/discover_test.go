@@ -58,6 +58,8 @@ func TestACreationSeesCommitsSinceTheDestroy(t *testing.T) {
 	elsewhere.spec.ID.Name, entry.ID.Name = "elsewhere", "elsewhere"
 	w.check(w.catalog.CreateTable(t.Context(), entry, nil))
 	elsewhere.append(`[[2]]`)
+	w.wantRefusal(w.tryCreate(), evolution.SharedFiles, "sales.elsewhere is at")
+	w.spec.Policy.SharedWith = []string{"elsewhere"}
 	w.wantRefusal(w.tryCreate(), evolution.UnsupportedTable, "could be the table's current metadata")
 	elsewhere.append(`[[3]]`)
 	w.check(w.catalog.DeleteTable(t.Context(), entry.ID))

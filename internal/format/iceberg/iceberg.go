@@ -63,7 +63,7 @@ func (f *Format) New(ctx context.Context, s table.Spec) (table.Table, bool, erro
 		return t, true, err
 	}
 	t.unregistered = true
-	t.base, err = t.live.discover(ctx, s.Location)
+	t.base, err = t.live.afterRemoval(ctx, entry, s.Location)
 	if err != nil && f.rest != nil {
 		err = fmt.Errorf("looking for a table at the location, with the provider's own AWS credentials (take location out "+
 			"to have the catalog choose one): %w", err)

@@ -17,6 +17,8 @@ const (
 	pointerVersion = 1
 	// maxPointerBytes bounds a pointer and a version hint.
 	maxPointerBytes = 1 << 20
+	// maxRivals bounds the metadata files that a destroy reads in search of other tables.
+	maxRivals = 8
 )
 
 // pointer is what a destroy leaves in <location>/metadata. Only the catalog knew which metadata file was current.
@@ -25,6 +27,8 @@ type pointer struct {
 	Metadata string `json:"metadata"` // The current file, as the catalog spelt it.
 	// Ignored are the URLs of the other metadata files that were there, with the same or a higher number.
 	Ignored []string `json:"ignored,omitempty"`
+	// Others are the UUIDs of other tables that had metadata there, as one has that took the name of a renamed table.
+	Others []string `json:"others,omitempty"`
 }
 
 func pointerURL(location string) string { return store.Join(location, "metadata", pointerFile) }
@@ -53,6 +57,9 @@ func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error 
 			p.Ignored = append(p.Ignored, o.URL)
 		}
 	}
+	if p.Others, err = live.otherTables(ctx, current, listing); err != nil {
+		return err
+	}
 	to := target(pointerURL(location), &current.object)
 	old, err := f.env.Store.Stat(ctx, to.URL)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -64,6 +71,31 @@ func (f *Format) PrepareRemoval(ctx context.Context, entry catalog.Table) error 
 	}
 	return nil
 }
+
+// otherTables reads the files that one table's commits do not account for: those whose number is too high, or not theirs alone.
+func (s *source) otherTables(ctx context.Context, current *metadata, listing []store.Object) (uuids []string, err error) {
+	count := map[int]int{}
+	for _, o := range listing {
+		count[generation(o.URL)]++
+	}
+	rivals := slices.DeleteFunc(slices.Clone(listing), func(o store.Object) bool {
+		n := generation(o.URL)
+		return o.URL == current.object.URL || n <= generation(current.path) && count[n] == 1
+	})
+	for _, o := range rivals[:min(len(rivals), maxRivals)] {
+		m, err := s.metadata(ctx, o.URL)
+		if unlessUnreadable(err) != nil {
+			return nil, err
+		}
+		if err == nil && m.UUID != current.UUID && !slices.Contains(uuids, m.UUID) {
+			uuids = append(uuids, m.UUID)
+		}
+	}
+	return uuids, nil
+}
+
+// ignores reports whether metadata is that of another table which the destroy saw. The pointer may be nil.
+func (p *pointer) ignores(m *metadata) bool { return p != nil && slices.Contains(p.Others, m.UUID) }
 
 // readPointer gives nil if no destroy has left one, or if the file that it names has gone since.
 func (s *source) readPointer(ctx context.Context, location string) (*pointer, error) {
