@@ -241,7 +241,7 @@ func (p *Plan) computes(s Spec, o Observed, changes []Change) []Change {
 			changes = slices.Insert(
 				changes,
 				i+1,
-				Change{Verb: Add, Subject: Computed, Path: c.Path, To: f.Type, Detail: f.Type.String()},
+				Change{Verb: Add, Subject: Computed, Path: c.Path, To: f.Type, Detail: f.Type.Declaration()},
 			)
 		}
 		p.Target.Computations = append(p.Target.Computations, bound)
@@ -278,7 +278,7 @@ func (p *Plan) noteStoredAlready(path schema.Path, o Observed) {
 // computesAtCreation gives each block that can run a line, so that the table remembers it and no later retype runs it.
 func (p *Plan) computesAtCreation() {
 	for _, c := range p.Target.Computations {
-		line := Change{Verb: Add, Subject: Computed, Path: c.Path, To: c.To, Detail: c.To.String()}
+		line := Change{Verb: Add, Subject: Computed, Path: c.Path, To: c.To, Detail: c.To.Declaration()}
 		if i := slices.IndexFunc(p.Changes, func(o Change) bool { return o.Path.Equal(c.Path) }); i >= 0 {
 			p.Changes[i] = line
 		} else {

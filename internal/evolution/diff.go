@@ -85,7 +85,7 @@ func (d *differ) undeclared(parent schema.Path, have schema.Fields, placed []str
 			d.drop(p, h.Type)
 		default:
 			if h.Type, _ = d.prune(p, h.Type); !d.dropped(p) {
-				d.changes = append(d.changes, Change{Verb: Retain, Path: p, To: h.Type, Detail: h.Type.String()})
+				d.changes = append(d.changes, Change{Verb: Retain, Path: p, To: h.Type, Detail: h.Type.Declaration()})
 				out = slices.Insert(out, at, h)
 				at++
 			}
@@ -121,7 +121,7 @@ func (d *differ) prune(p schema.Path, t schema.Type) (pruned schema.Type, kept b
 }
 
 func (d *differ) drop(p schema.Path, t schema.Type) {
-	d.changes = append(d.changes, Change{Verb: Drop, Path: p, From: t, Detail: t.String(), Destructive: true})
+	d.changes = append(d.changes, Change{Verb: Drop, Path: p, From: t, Detail: t.Declaration(), Destructive: true})
 }
 
 func (d *differ) dropped(p schema.Path) bool {

@@ -18,7 +18,7 @@ func (p *Plan) formatSettings(s Spec, o Observed) {
 	if s.Partitioning != nil && !slices.EqualFunc(s.Partitioning, o.Partitioning, same) {
 		p.add(Change{Verb: Update, Detail: "partitioning"})
 	}
-	if o.HasIdentifiers && len(s.KeyColumns) > 0 && !maps.Equal(SetOf(s.KeyColumns...), o.Identifiers) {
+	if o.HasIdentifiers && s.KeyColumns != nil && !maps.Equal(SetOf(s.KeyColumns...), o.Identifiers) {
 		p.add(Change{Verb: Update, Detail: "key_columns"})
 	}
 	p.required(s, o)

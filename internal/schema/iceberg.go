@@ -1,9 +1,12 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -25,16 +28,43 @@ func OfIceberg(name string) (Type, bool) {
 	return Type{Kind: kind, Iceberg: name}, ok
 }
 
-func (s *scanner) icebergType(t Type) (Type, error) {
-	if t.Kind != Binary {
-		return t, nil
+// icebergSpelling matches Iceberg's own types by their names there, and in Trino and Athena. Its groups are Iceberg's name,
+// and a timestamp's precision.
+var icebergSpelling = regexp.MustCompile(`(?i)^\s*(?:(timestamptz|uuid|time|fixed)\b|` +
+	`timestamp\s*(?:\(\s*(\d+)\s*\))?\s*\bwith\s+time\s+zone\b)`)
+
+// icebergType reads nothing unless one of Iceberg's own types comes next, and is allowed.
+func (s *scanner) icebergType() (t Type, found bool, err error) {
+	if !s.iceberg {
+		return t, false, nil
 	}
-	args, err := s.numbers(1)
-	if err != nil || len(args) == 0 || args[0] < 1 {
-		return Type{}, errors.New("fixed needs a length in bytes, as in fixed(16)")
+	groups := icebergSpelling.FindStringSubmatch(s.text[s.at:])
+	if groups == nil {
+		return t, false, nil
 	}
-	t.Iceberg = fmt.Sprintf("fixed[%d]", args[0])
-	return t, nil
+	s.at += len(groups[0])
+	t, _ = OfIceberg(cmp.Or(strings.ToLower(groups[1]), Timestamptz))
+	switch precision := groups[2]; {
+	case precision != "" && precision != "6":
+		err = errors.New("a timestamptz holds microseconds: write timestamp(6) with time zone, or timestamptz")
+	case t.Kind == Binary:
+		t.Iceberg, err = s.fixed()
+	}
+	return t, true, err
+}
+
+// fixed reads a length in round or square brackets, and gives the type's name.
+func (s *scanner) fixed() (string, error) {
+	for _, brackets := range []string{"()", "[]"} {
+		if !s.take(brackets[0]) {
+			continue
+		}
+		length, err := strconv.Atoi(s.until(brackets[1:]))
+		if err == nil && length > 0 && s.take(brackets[1]) {
+			return fmt.Sprintf("fixed[%d]", length), nil
+		}
+	}
+	return "", errors.New("fixed needs a length in bytes, as in fixed(16)")
 }
 
 // Declaration is String with Iceberg's own names. ParseDeclared reads it back.

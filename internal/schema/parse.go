@@ -64,16 +64,20 @@ func (s *scanner) anyType(depth int) (Type, error) {
 	if depth > MaxDepth {
 		return Type{}, errTooDeep
 	}
-	word := strings.ToLower(strings.Join(strings.Fields(s.until("<>(),:")), " "))
-	if t, ok := OfIceberg(word); ok && s.iceberg && !strings.Contains(word, "[") {
-		return s.icebergType(t)
+	if t, found, err := s.icebergType(); found {
+		return t, err
 	}
+	word := strings.ToLower(strings.Join(strings.Fields(s.until("<>(),:")), " "))
 	kind, ok := kindsByName[word]
 	switch {
 	case word == "":
 		return Type{}, s.expected("a type")
 	case !ok:
-		return Type{}, fmt.Errorf("%q is not a Hive type; use one of %s", clip(word), strings.Join(kindNames[Boolean:Opaque], ", "))
+		names := strings.Join(kindNames[Boolean:Opaque], ", ")
+		if s.iceberg {
+			names += "; or, in an Iceberg table, timestamptz, time, uuid, fixed(16)"
+		}
+		return Type{}, fmt.Errorf("%q is not a Hive type; use one of %s", clip(word), names)
 	case kind == Decimal:
 		return s.decimal()
 	case kind == Varchar || kind == Char:

@@ -108,3 +108,22 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestIcebergsTypesAreDeclaredInEachOfTheirSpellings(t *testing.T) {
+	for text, want := range map[string]string{
+		"Timestamp  WITH time zone": "timestamptz", "timestamp (6) with time zone": "timestamptz", "timestamp": "timestamp",
+		"fixed[3]": "fixed(3)", "struct<time: FIXED [ 3 ],uuid:array<timestamp(6) with time zone>>": "struct<time:fixed(3),uuid:array<timestamptz>>",
+	} {
+		if got, err := schema.ParseDeclared(text); err != nil || got.Declaration() != want {
+			t.Errorf("ParseDeclared(%q) = %q, %v; want %q", text, got.Declaration(), err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"guid": "timestamptz, time, uuid, fixed(16)", "timestamp(3) with time zone": "microseconds", "fixed[3)": "needs a length",
+		"fixed[0]": "needs a length", "fixed": "needs a length", "time with time zone": "the end of the type",
+	} {
+		if _, err := schema.ParseDeclared(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("ParseDeclared(%q) gave %v, want %q", text, err, want)
+		}
+	}
+}

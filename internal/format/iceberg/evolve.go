@@ -131,8 +131,10 @@ func (e *evolver) retype(p schema.Path, f field, to schema.Type, mapKey bool) fi
 			"promotes would discard. Keep its type, or add a new column.", p)
 	default:
 		next := e.create(p, to)
-		next.Name, next.Doc = f.Name, f.Doc
-		next.Required = mapKey || f.Required && !e.target.NullOnError.Covers(p)
+		if next.hiveType().Restricted() { // The backup's type may not hold the table's values, and the plan has not narrowed them.
+			next.Type = spell(to)
+		}
+		next.Name, next.Doc, next.Required = f.Name, f.Doc, mapKey || f.Required
 		e.successors[f.ID] = next.ID
 		return next
 	}
@@ -150,10 +152,12 @@ func (e *evolver) parts(p schema.Path, f field, to schema.Type) fields {
 	return parts
 }
 
+const changeKeys = "set key_columns to other columns. To have none, apply with them in key_columns, and then with key_columns = []."
+
 // identifiers gives the ids of the key columns and makes them required, or else follows those that the table has.
 func (e *evolver) identifiers(old *tableSchema, next fields) (ids []int) {
 	keys := e.spec.KeyColumns
-	if len(keys) == 0 {
+	if keys == nil {
 		keys = e.undeclaredKeys(old, newSchema(0, next, nil))
 	}
 	for _, key := range keys {
@@ -167,7 +171,7 @@ func (e *evolver) identifiers(old *tableSchema, next fields) (ids []int) {
 			}
 			if required, declared := e.spec.Required[strings.ToLower(f.Name)]; i == 0 && declared && !required {
 				e.refusals.Add(evolution.KeyColumn, "columns", "%s is one of the table's identifier fields, which are required. "+
-					"Take required = false out, or set key_columns to other columns.", key)
+					"Take required = false out, or "+changeKeys, key)
 			}
 			f.Required = true
 			if last && !slices.Contains(ids, f.ID) {
@@ -185,7 +189,7 @@ func (e *evolver) undeclaredKeys(old, next *tableSchema) (keys []schema.Path) {
 			continue
 		}
 		e.refusals.Add(evolution.KeyColumn, "key_columns", "%s is one of the table's identifier fields, which are never "+
-			"dropped or nulled. Keep it, or set key_columns to other columns.", old.byID[id].Path)
+			"dropped or nulled. Keep it, or "+changeKeys, old.byID[id].Path)
 	}
 	return keys
 }

@@ -142,6 +142,44 @@ func TestTruncatedTextIsRestoredIntoOwnTypes(t *testing.T) {
 	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "f FIXED_LEN_BYTE_ARRAY None [6162]")
 }
 
+func TestARestoreConvertsWhatItTakesFromTheLiveFile(t *testing.T) {
+	for declared, want := range map[string]string{"fixed(2)": "f FIXED_LEN_BYTE_ARRAY None [6162]", "binary": "f BYTE_ARRAY None [ab]"} {
+		w := newWorld(t, "f binary, d string", `[["ab","kept"]]`)
+		w.become("f fixed(2), d string")
+		w.spec.Policy.Drop = paths("d")
+		w.become("f string")
+		w.spec.Policy.Drop = nil
+		w.restore(w.lastBackup(), "f "+declared+", d string")
+		w.apply()
+		w.wantTypes(spell(w.spec.Columns[0].Type), "string")
+		w.wantLeaves(want, "d BYTE_ARRAY String [kept]")
+	}
+	w := newWorld(t, "k string, t string, d string", `[["`+lowID+`","00:01","kept"]]`)
+	w.become("k uuid, t time, d string")
+	w.restore(w.lastBackup(), "k string, t string")
+	w.spec.Policy.Drop = paths("d")
+	w.apply()
+	w.spec.Policy.Drop = nil
+	w.restore(w.lastBackup(), "k uuid, t time, d string")
+	w.apply()
+	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "t INT64 Time [60000000]", "d BYTE_ARRAY String [kept]")
+}
+
+func TestARetypeLeavesARequiredColumnRequired(t *testing.T) {
+	w := newWorld(t, "a string, b int", `[["1",1],["bad",2]]`)
+	w.spec.Required = map[string]bool{"a": true, "b": true}
+	w.apply()
+	w.spec.Required, w.spec.Policy.NullOnCastError = nil, paths("a", "b")
+	w.spec.Columns = cols("a int, b string")
+	w.wantRefused(evolution.InvalidSetting, "a is required in the table's schema")
+	w.spec.Required = map[string]bool{"a": false}
+	w.apply()
+	w.wantRows(`[[1,"1"],[null,"2"]]`)
+	if now := w.metadata().schema.Fields; now[0].Required || !now[1].Required {
+		t.Errorf("the fields are %+v, and only b should be required", now)
+	}
+}
+
 func TestExpressionsReadOwnTypesAsText(t *testing.T) {
 	w := newWorld(t, "k string, t string", `[["`+lowID+`","05:06"],[null,"07:08"]]`)
 	w.become("k uuid, t time")

@@ -76,6 +76,9 @@ func (v *filePlan) keep(p schema.Path, work schema.Step, m match) schema.Step {
 	if !m.stale && work.Cast == nil {
 		return step
 	}
+	if work.Cast != nil && work.Cast.NullOnError && m.to.Required {
+		v.refusals = append(v.refusals, refuseNulling(p))
+	}
 	step.UTC = m.to.Type == "timestamptz"
 	if to := m.to.hiveType(); step.Cast == nil && m.stored.Kind == schema.Binary && (m.to.Type == "string" || m.to.Type == "binary") {
 		// The bytes gain an annotation, or may lose a fixed length.

@@ -51,7 +51,7 @@ func (m matcher) fields(parent schema.Path, stored schema.Fields, ids []splice.F
 
 func (m matcher) field(source int, p schema.Path, stored schema.Type, id splice.FieldID, to field) match {
 	mistyped := (m.checkTypes || stored.Kind == schema.Opaque) && !readsAs(stored, to)
-	mistyped = mistyped || m.checkTypes && m.storedOtherwise[to.ID]
+	mistyped = mistyped || m.checkTypes && m.storedOtherwise[to.ID] || stored.Text() && to.hiveType().Restricted()
 	found := match{source: source, path: p, stored: stored, to: to, stale: int(id.ID) != to.ID || mistyped}
 	switch {
 	case !stored.Nested() || ownTypes[stored.Kind] != to.Type:
@@ -122,3 +122,13 @@ func storedOtherwiseSince(then *tableSchema, m matcher) map[int]bool {
 }
 
 func gainsZone(was, now field) bool { return was.Type == "timestamp" && now.Type == schema.Timestamptz }
+
+// watchedRestricted gives the watched ids that are of a uuid, a time or a fixed. No manifest shows how those are stored.
+func (e *examiner) watchedRestricted() (ids []int) {
+	for _, id := range e.watched {
+		if e.schema.byID[id].hiveType().Restricted() {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

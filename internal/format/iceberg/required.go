@@ -8,6 +8,7 @@ import (
 	ice "github.com/apache/iceberg-go"
 
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 )
 
@@ -61,6 +62,15 @@ func (e *examiner) readsNulls(ctx context.Context, f examined, field fieldAtPath
 		return true, nil
 	}
 	return f.footer.HasNulls(ctx, stored)
+}
+
+func refuseNulling(p schema.Path) evolution.Refusal {
+	relax := "set required = false"
+	if len(p) > 1 {
+		relax = "make it optional first (in Spark: DROP NOT NULL)"
+	}
+	return evolution.Refuse(evolution.InvalidSetting, "evolution.null_on_cast_error", "%s is required in the table's schema, so "+
+		"it cannot become null. Take it out of null_on_cast_error, or %s.", p, relax)
 }
 
 // hasPartitionValue reports whether the manifest gives engines a field's value for all of a file's rows.

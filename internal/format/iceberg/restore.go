@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	ice "github.com/apache/iceberg-go"
@@ -75,7 +76,14 @@ func (d *draft) Restorable(ctx context.Context, m *table.Manifest) (r table.Rest
 	r.Columns = slices.DeleteFunc(then.schema.Fields.hiveType(), func(f schema.Field) bool {
 		return d.plan.Target.PartitionKeys.Index(f.Name) >= 0
 	})
-	r.Examiner = func(t *evolution.Target) table.Examiner { return d.newExaminer(then, d.matcher(), mappings{}, t) }
+	r.Examiner = func(t *evolution.Target) table.Examiner {
+		e := d.newExaminer(then, d.matcher(), mappings{}, t)
+		maps.Copy(e.storedOtherwise, d.examiner.storedOtherwise) // What has lost nothing is taken from the live file.
+		for _, id := range e.watchedRestricted() {               // A late writer's file may hold these as any type that they have had.
+			e.storedOtherwise[id] = true
+		}
+		return e
+	}
 	for _, e := range d.restoring.held {
 		if err := checkPlain(e.DataFile()); err != nil {
 			return r, err
