@@ -112,12 +112,7 @@ func Lines(changes []Change) []string {
 }
 
 // retyping ends the line of a new type.
-func retyping(from, to schema.Type) string {
-	if from.Equal(to) {
-		return from.Declaration() + " -> " + to.Declaration()
-	}
-	return from.String() + " -> " + to.Declaration()
-}
+func retyping(from, to schema.Type) string { return from.Declaration() + " -> " + to.Declaration() }
 
 func arrow(from, to fmt.Stringer) string { return fmt.Sprintf("%s -> %s", from, to) }
 

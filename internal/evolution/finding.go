@@ -133,7 +133,7 @@ func (f Finding) action() string { return fmt.Sprintf("%s (%s)", f.remedy(), f.P
 func (f Finding) remedy() string {
 	switch {
 	case f.Computed && f.Kind == NeedsNarrowing:
-		return "compute " + arrow(f.From, f.To)
+		return "compute " + retyping(f.From, f.To)
 	case f.Computed:
 		return "compute"
 	}
@@ -141,20 +141,17 @@ func (f Finding) remedy() string {
 	case Lacks, LacksKey:
 		return "add"
 	case NeedsWidening:
-		return "widen " + arrow(f.From, f.To)
+		return "widen " + retyping(f.From, f.To)
 	case HoldsOldName, SpeltOtherwise, HoldsBothNames, HoldsTwice, RenamedTwice:
 		return "rename " + arrow(f.Old, f.Path)
 	case NeedsConverting:
-		return "convert " + arrow(f.From, f.To)
+		return "convert " + retyping(f.From, f.To)
 	case HoldsDropped:
 		return "drop"
 	case HoldsID:
 		return "remove field id"
 	}
-	if f.To.Restricted() {
-		return "narrow " + retyping(f.From, f.To)
-	}
-	return "narrow " + arrow(f.From, f.To)
+	return "narrow " + retyping(f.From, f.To)
 }
 
 // String says what is the matter with a file, for a report.

@@ -47,7 +47,8 @@ type Spec struct {
 	Columns       schema.Fields
 	PartitionKeys schema.Fields
 	Discovery     string
-	KeyColumns    []schema.Path
+	// KeyColumns are also Iceberg's identifier fields. Nil leaves those as they are.
+	KeyColumns []schema.Path
 	// Partitioning is Iceberg's transforms, such as day(ts). Nil leaves them as they are.
 	Partitioning []string
 	// SortOrder is Iceberg's. Nil leaves it as it is.

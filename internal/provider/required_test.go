@@ -59,3 +59,19 @@ func TestALateNullIsRefusedUntilItsColumnIsRelaxed(t *testing.T) {
 	g.apply(with(false)).says("relax n")
 	g.plan(0)
 }
+
+func TestOnlyAChangeToNoKeyColumnsRemovesTheIdentifierFields(t *testing.T) {
+	t.Parallel()
+	l := localLake(t)
+	const id, optionalID, noKeys = `{name = "id", type = "int"}`, `{name = "id", type = "int", required = false}`, "key_columns = []"
+	owner := l.workspace()
+	owner.apply(declaring(table.Iceberg, id, `key_columns = ["id"]`))
+
+	other := l.workspace()
+	other.apply(declaring(table.Iceberg, id, noKeys) + importBlock(`id = "sales.orders"`))
+	other.write(declaring(table.Iceberg, optionalID, noKeys)).plan(1).says("then with key_columns = []")
+
+	owner.write(declaring(table.Iceberg, optionalID, noKeys)).wantChanges("update key_columns", "relax id: required -> optional")
+	owner.applySaved()
+	owner.plan(0)
+}

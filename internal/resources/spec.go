@@ -69,6 +69,10 @@ func (m tableModel) specSince(prior tableModel, session *Session) table.Spec {
 	s.ListedDrops = was.Policy.Drop
 	s.Truncate.Previous = was.Truncate.Value
 	s.Restore.Changed = s.Restore.Value != was.Restore.Value
+	// An empty list is also a module's default, so it removes identifier fields only where it takes the place of keys.
+	if m.KeyColumns != nil && len(m.KeyColumns) == 0 && len(was.KeyColumns) > 0 {
+		s.KeyColumns = []schema.Path{}
+	}
 	if s.Description == nil && was.Description != nil {
 		s.Description = new(string)
 	}

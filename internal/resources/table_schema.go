@@ -74,7 +74,7 @@ func definitionAttributes() map[string]schema.Attribute {
 		"sort_order": sortSyntax.list("For `iceberg` only: how writers are to sort rows, such as `at desc nulls last` or " +
 			"`bucket(16, id)`. If unset, the table's own is left as it is."),
 		"key_columns": pathSyntax.list("Paths that are never dropped and never made null. One that `columns` leaves out " +
-			"is retained, also under `auto_shrink`."),
+			"is retained, also under `auto_shrink`. In Iceberg they are the identifier fields, and a change to `[]` removes those."),
 		"description": schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "The table's description, of at most " +
 			"2,048 characters. If it was never set here, the catalog's own is left alone; taking it out clears it."},
 		"parameters": schema.MapAttribute{Optional: true, Computed: true, ElementType: types.StringType, MarkdownDescription: "Table " +

@@ -143,6 +143,9 @@ func (e *examiner) clearedByManifest(entry ice.ManifestEntry) bool {
 	if !isData(entry) || len(e.movedNames)+len(e.dropped) > 0 || e.names.before != nil && checkPlain(f) == nil {
 		return false
 	}
+	if len(e.watchedRestricted()) > 0 && checkPlain(f) == nil {
+		return false
+	}
 	mayHoldNulls := func(id int) bool { return !countsNoNulls(f, e.schema.byID[id].field) }
 	return !slices.ContainsFunc(e.watched, func(id int) bool { return !hasMetrics(f, id) }) &&
 		!slices.ContainsFunc(e.newlyRequired, mayHoldNulls)

@@ -165,6 +165,27 @@ func TestARestoreConvertsWhatItTakesFromTheLiveFile(t *testing.T) {
 	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "t INT64 Time [60000000]", "d BYTE_ARRAY String [kept]")
 }
 
+func TestTextUnderTheIDOfAnOwnTypeIsDrift(t *testing.T) {
+	w := newWorld(t, "k string, f string")
+	w.become("k uuid, f fixed(2)")
+	asText := slices.Clone(w.metadata().schema.Fields)
+	asText[0].Type, asText[1].Type = "string", "string"
+	data, rows := w.encode(asText, `[["`+lowID+`","ab"]]`)
+	w.commitFiles(nil, w.file(ice.EntryContentData, data, rows).ValueCounts(map[int]int64{asText[0].ID: 1, asText[1].ID: 1}))
+	w.wantPlan("repair f: narrow string -> fixed(2)", "repair k: narrow string -> uuid")
+	w.apply()
+	w.wantLeaves("k FIXED_LEN_BYTE_ARRAY UUID [123e4567e89b12d3a456426614174000]", "f FIXED_LEN_BYTE_ARRAY None [6162]")
+}
+
+func TestLinesNameOwnTypes(t *testing.T) {
+	w := newWorld(t, "k uuid, f fixed(2), at timestamp")
+	old := w.metadata().schema.Fields
+	w.become("k uuid, f fixed(2), at timestamptz")
+	w.appendAs(old[2:], `[["2024-01-02 03:04:05"]]`)
+	w.spec.Columns, w.spec.Policy.Drop = cols("f string, at timestamptz"), paths("k")
+	w.wantPlan("narrow f: fixed(2) -> string", "drop k: uuid", "repair at: widen void -> timestamptz")
+}
+
 func TestARetypeLeavesARequiredColumnRequired(t *testing.T) {
 	w := newWorld(t, "a string, b int", `[["1",1],["bad",2]]`)
 	w.spec.Required = map[string]bool{"a": true, "b": true}
