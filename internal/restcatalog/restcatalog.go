@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"terraform.local/sneeze/internal/catalog"
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/store"
 )
 
@@ -173,9 +174,9 @@ func meaningOf404(body []byte, m meanings) error {
 	return catalog.ErrRejected
 }
 
-// describe puts the action and its table in front of an error, if there is one.
+// describe puts the action and its table in front of an error, if there is one. A refusal says enough by itself.
 func describe(err *error, action string, id catalog.ID) {
-	if *err != nil {
+	if *err != nil && !errors.As(*err, new(evolution.Refusals)) {
 		*err = fmt.Errorf("%s %s: %w", action, strings.TrimSuffix(id.String(), "."), *err)
 	}
 }
