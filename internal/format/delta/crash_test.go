@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"terraform.local/sneeze/internal/evolution"
@@ -241,20 +242,24 @@ func TestFailuresAroundTheCommit(t *testing.T) {
 		after     bool
 		err       error
 		committed bool
-		files     int
+		keeps     bool
 	}{
-		{"a lost reply is read back", isCommit, true, lost, true, 4},
-		{"a retry meets its first attempt", isCommit, true, store.ErrChanged, true, 4},
-		{"an interrupt after the commit", isCommit, true, context.Canceled, true, 4},
-		{"a commit that is denied", isCommit, false, store.ErrDenied, false, 2},
-		{"a commit that may still arrive keeps its files", isCommit, false, lost, false, 4},
-		{"new files whose replies are lost are kept for the next apply", isStaging, true, lost, false, 4},
-		{"a new file meets its first attempt", isStaging, true, store.ErrChanged, true, 4},
+		{"a lost reply is read back", isCommit, true, lost, true, true},
+		{"a retry meets its first attempt", isCommit, true, store.ErrChanged, true, true},
+		{"an interrupt after the commit", isCommit, true, context.Canceled, true, true},
+		{"a commit that is denied", isCommit, false, store.ErrDenied, false, false},
+		{"a commit that may still arrive keeps its files", isCommit, false, lost, false, true},
+		{"new files whose replies are lost are kept for the next apply", isStaging, true, lost, false, true},
+		{"a new file meets its first attempt", isStaging, true, store.ErrChanged, true, true},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			l := newLake(t)
 			l.twoFiles()
+			var staged atomic.Int64 // The first failure may come before the other file is begun.
 			_, err := l.process(func(c faults.Call) error {
+				if isStaging(c) && c.After {
+					staged.Add(1)
+				}
 				if tc.call(c) && c.After == tc.after {
 					return tc.err
 				}
@@ -262,7 +267,11 @@ func TestFailuresAroundTheCommit(t *testing.T) {
 			}).Apply(ctx, stories[0].to(l))
 			l.want("the success", err == nil, tc.committed)
 			l.want("the commit", l.log().Version == 3, tc.committed)
-			l.want("the files", len(l.Files(l.Location())), tc.files)
+			files := 2
+			if tc.keeps {
+				files += int(staged.Load())
+			}
+			l.want("the files", len(l.Files(l.Location())), files)
 			if tc.after {
 				l.apply(stories[0].to(l))
 				l.wantNoStrays()
