@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
@@ -26,13 +27,19 @@ const ManifestName = "manifest.json"
 
 // List returns the backups of a table, oldest first. A folder without a manifest is an unfinished one, and is skipped.
 func List(ctx context.Context, s store.Store, location string, id catalog.ID) ([]table.Manifest, error) {
+	return ListSince(ctx, s, location, id, time.Time{})
+}
+
+// ListSince is List without the backups whose applies began before some time.
+func ListSince(ctx context.Context, s store.Store, location string, id catalog.ID, since time.Time) ([]table.Manifest, error) {
 	folders, err := s.Folders(ctx, table.BackupFolder(location, id, ""))
 	if err != nil {
 		return nil, err
 	}
 	var manifests []table.Manifest
 	for _, folder := range folders {
-		if !table.ValidID(store.Base(folder)) {
+		began, _ := table.TimeOfID(store.Base(folder))
+		if !table.ValidID(store.Base(folder)) || began.Before(since) {
 			continue
 		}
 		m, _, err := read(ctx, s, folder)

@@ -70,7 +70,7 @@ func (op *operation) takeBackup(ctx context.Context, env *table.Env, c *table.Ch
 		b.Format, b.Table, b.Partitions, b.Details = op.spec.Format, export.Entry, export.Partitions, export.Details
 		b.Changes = evolution.Lines(op.plan.Own())
 		b.Whole = op.plan.BacksUpAll() || c.BacksUpAll
-		b.Load = c.Load.Record()
+		b.Load, b.UndoesLoad = c.Load.Record(), op.outcome.UndoesLoad
 		if event := c.Record.Event; event != nil { // A load is none.
 			b.Truncates, b.Restores = event.Truncates(), event.Restores
 		}

@@ -21,6 +21,13 @@ type Load struct {
 	ID     catalog.ID
 	Policy evolution.Policy
 	Backup *evolution.Backup
+	Prior  PriorLoad
+}
+
+// PriorLoad is what the resource's state has of its last apply to the same table.
+type PriorLoad struct {
+	rows.Spec
+	BackupID string
 }
 
 // Loaded is what a load did. It is meaningful beside an error too.
@@ -45,6 +52,7 @@ type loading struct {
 	basis    string
 	declared *rows.Load
 	earlier  []string // The targets of the attempts on another basis.
+	files    []*table.RowFile
 	diff     *rows.Diff
 }
 
@@ -64,6 +72,15 @@ func (e Engine) ApplyLoad(ctx context.Context, l Load, planned evolution.RowCoun
 	}
 	loaded.Outcome = op.outcome
 	return loaded, err
+}
+
+// RecordMoves is the apply of an append with no key whose plan had no rows. Files that have arrived since wait for the next.
+func (e Engine) RecordMoves(ctx context.Context, l Load) (Loaded, error) {
+	p, err := e.CompareRows(ctx, l)
+	if err != nil || !p.Moved || !p.Counts.Empty() {
+		return Loaded{}, err
+	}
+	return e.ApplyLoad(ctx, l, *p.Counts)
 }
 
 // openLoad reads the table, of whatever format it is. The error is catalog.ErrNotFound if there is none.
@@ -152,25 +169,27 @@ var errNothingToLoad = errors.New("the table has the declared rows")
 func (op *operation) loadChangeset(ctx context.Context) (*table.Changeset, error) {
 	l := op.loading
 	c := &table.Changeset{ID: op.id, Outcome: &op.outcome}
-	var files []*table.RowFile
 	var err error
 	if !l.ByFile() {
-		if files, err = l.table.RowFiles(ctx); err != nil {
+		if l.files, err = l.table.RowFiles(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if l.diff, err = l.declared.Compare(ctx, files); err != nil {
+	if l.diff, err = l.declared.Compare(ctx, l.files); err != nil {
 		return nil, err
 	}
 	counts := l.diff.Counts
 	op.plan = evolution.Plan{Changes: counts.Changes()}
-	if counts.Empty() {
+	if counts.Empty() && !l.declared.Moved {
 		return nil, errNothingToLoad
 	}
-	for _, f := range files {
+	for _, f := range l.files {
 		c.Live = append(c.Live, f.File)
 	}
-	c.Plan, c.Load, c.Removed, c.Record.Loads = op.plan, &table.Load{Counts: counts}, l.diff.Leaving(), op.loadRecord()
+	c.Plan, c.Removed, c.Record.Loads = op.plan, l.diff.Leaving(), op.loadRecord()
+	if !counts.Empty() {
+		c.Load = &table.Load{Counts: counts, Basis: l.backupRecord(c)}
+	}
 	if op.backsUp() {
 		c.BackedUp = c.Removed
 	}
@@ -226,7 +245,7 @@ func (op *operation) checkLoadOwners(ctx context.Context, c *table.Changeset) er
 
 // stage writes the load's new files.
 func (l *loading) stage(ctx context.Context, c *table.Changeset) (err error) {
-	if l != nil {
+	if c.Load != nil {
 		c.Load.Added, err = l.declared.Write(ctx, l.diff, l.table.PlaceNew)
 	}
 	return err

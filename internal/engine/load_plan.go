@@ -21,7 +21,14 @@ type LoadPlan struct {
 	// Rewritten are the stored files that the load replaces or removes.
 	Rewritten table.Amount `json:"rewritten"`
 	Notes     []string     `json:"notes,omitempty"`
+	// Moved means that the apply records the new paths of source files, also if it adds no row.
+	Moved bool `json:"moved,omitempty"`
+	// BackupID is that of a backup which the load has taken since its PriorLoad, in an apply that was killed.
+	BackupID string `json:"backup_id,omitempty"`
 }
+
+// Empty reports whether an apply is known to have nothing to do.
+func (p LoadPlan) Empty() bool { return p.Counts != nil && p.Counts.Empty() && !p.Moved }
 
 // CompareRows tries a load against the table as it is now.
 func (e Engine) CompareRows(ctx context.Context, l Load) (LoadPlan, error) {
@@ -37,7 +44,8 @@ func (e Engine) CompareRows(ctx context.Context, l Load) (LoadPlan, error) {
 	p := LoadPlan{Counts: &evolution.RowCounts{}, Notes: declared.Warnings}
 	c, err := op.loadChangeset(ctx)
 	if errors.Is(err, errNothingToLoad) {
-		return p, nil
+		p.BackupID, err = op.unreportedBackup(ctx)
+		return p, err
 	}
 	if err == nil {
 		err = op.preflight(ctx, c)
@@ -45,7 +53,8 @@ func (e Engine) CompareRows(ctx context.Context, l Load) (LoadPlan, error) {
 	if err != nil {
 		return LoadPlan{}, err
 	}
-	p.Counts, p.Notes = &c.Load.Counts, slices.Concat(declared.Warnings, declared.Notes, op.notes)
+	p.Moved = declared.Moved
+	p.Counts, p.Notes = &op.loading.diff.Counts, slices.Concat(declared.Warnings, declared.Notes, op.notes)
 	for _, f := range c.Removed {
 		p.Rewritten.Add(f.Size)
 	}
@@ -55,7 +64,7 @@ func (e Engine) CompareRows(ctx context.Context, l Load) (LoadPlan, error) {
 // PlanLoad plans a load. Refreshed is what CompareRows gave for this very configuration at the last refresh, or nil. It
 // is shown again, so that the plan comes out the same at apply, unless this process changes the table.
 func (e Engine) PlanLoad(ctx context.Context, l Load, refreshed *LoadPlan) (p LoadPlan, err error) {
-	refusals := l.Validate()
+	refusals := append(l.Validate(), l.CheckAfter(l.Prior.Spec)...)
 	for _, source := range l.Sources {
 		refusals = append(refusals, e.CheckLocation("sources", source)...)
 	}

@@ -93,6 +93,8 @@ func (t *tableLoads) claim(l Load) error {
 			continue
 		case l.Exclusive() || other.Exclusive():
 			cause = "one of them has the strategy replace or historize, which decides on every row"
+		case l.KeyedOtherwise(other):
+			cause = "their key_columns differ, which lets one row belong to both"
 		case shared > 0:
 			cause = fmt.Sprintf("both declare the same keys (%d)", shared)
 		default:

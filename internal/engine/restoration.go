@@ -91,6 +91,7 @@ func (op *operation) restore(ctx context.Context, c *table.Changeset) (err error
 	case r.ReplacesAll:
 		c.Removed = c.Live
 	case r.Backup.Load != nil:
+		op.outcome.UndoesLoad = true
 		c.Removed, err = op.loadedFiles(ctx)
 	default:
 		descendants, err = op.findDescendants(ctx, c.Live)

@@ -81,7 +81,7 @@ var Explanations = map[Code]Explanation{
 		"Convert the table to Iceberg or Delta, or load rows that lie in one file.",
 	},
 	LoadsConflict: {
-		"Two `sneeze_rows` of one table declare the same key, or one of them decides on every row.",
+		"Two `sneeze_rows` of one table declare the same key or have different `key_columns`, or one of them decides on every row.",
 		"Declare those rows in one resource.",
 	},
 	RenameConflict: {

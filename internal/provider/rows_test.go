@@ -81,7 +81,7 @@ func TestRowsAreRefusedAtPlan(t *testing.T) {
 		declaredRows("seed", "upsert", `rows = { a = { id = 1 } }`):          "must be a list of objects",
 		declaredRows("seed", "upsert"):                                       "one (and only one)",
 		declaredRows("seed", "replace", `rows = []`):                         "allow_empty",
-		one + declaredRows("other", "upsert", `rows = [{ id = "01" }]`):       "both declare the same keys",
+		one + declaredRows("other", "upsert", `rows = [{ id = "01" }]`):      "both declare the same keys",
 		one + declaredRows("other", "replace", `rows = [{ id = 2 }]`):        "decides on every row",
 	} {
 		w.write(plain + config).plan(1).says(want)

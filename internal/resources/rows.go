@@ -65,6 +65,7 @@ func (r *rowsResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	var found engine.LoadPlan
 	l, err := m.load(r.session)
 	if err == nil {
+		l.Prior = m.prior(r.session, l)
 		found, err = r.session.CompareRows(ctx, l)
 	}
 	if ctx.Err() != nil {
@@ -76,7 +77,10 @@ func (r *rowsResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 		saved, _ = json.Marshal(found) // Plain values always encode.
 	}
 	diags.Append(resp.Private.SetKey(ctx, comparisonKey, saved)...)
-	diags.Append(resp.State.SetAttribute(ctx, path.Root("in_sync"), err == nil && found.Counts.Empty())...)
+	diags.Append(resp.State.SetAttribute(ctx, path.Root("in_sync"), err == nil && found.Empty())...)
+	if found.BackupID != "" {
+		diags.Append(resp.State.SetAttribute(ctx, path.Root("last_backup_id"), found.BackupID)...)
+	}
 }
 
 func (r *rowsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -109,13 +113,14 @@ func (r *rowsResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	var plan engine.LoadPlan
 	l, err := config.load(r.session)
 	if err == nil {
+		l.Prior = prior.prior(r.session, l)
 		plan, err = r.session.PlanLoad(ctx, l, refreshed)
 	}
 	if reportLoad(diags, "Cannot load "+l.ID.String(), err); err != nil {
 		return
 	}
 	warnLoad(diags, l, plan)
-	if !sameConfig || !prior.InSync.ValueBool() || plan.Counts == nil || !plan.Counts.Empty() {
+	if !sameConfig || !prior.InSync.ValueBool() || !plan.Empty() {
 		prior.after(&l, plan).set(ctx, &resp.Plan, diags)
 	}
 }
@@ -183,9 +188,13 @@ func (r *rowsResource) apply(ctx context.Context, plan *rowsModel, prior rowsRes
 	case !plan.counts().Empty():
 		loaded, err = r.session.ApplyLoad(ctx, l, plan.counts())
 		plan.LoadedAt = types.StringValue(r.session.Now().UTC().Format(time.RFC3339))
+	case l.ByFile():
+		loaded, err = r.session.RecordMoves(ctx, l)
 	}
 	reportLoad(diags, "Cannot load "+l.ID.String(), err)
-	plan.LastBackupID = prior.LastBackupID
+	if plan.LastBackupID.IsUnknown() {
+		plan.LastBackupID = prior.LastBackupID
+	}
 	if loaded.BackupID != "" {
 		plan.LastBackupID = types.StringValue(loaded.BackupID)
 		loaded.Notes = append(loaded.Notes, fmt.Sprintf("The files that changed are backed up in %s. To undo the load, give the "+

@@ -87,6 +87,15 @@ func (m rowsModel) load(s *Session) (engine.Load, error) {
 	return l, err
 }
 
+// prior takes the model for the state before a load. It is empty if there is none, or if that was of another table.
+func (m rowsModel) prior(s *Session, now engine.Load) engine.PriorLoad {
+	was, err := m.load(s)
+	if err != nil || !strings.EqualFold(was.ID.String(), now.ID.String()) {
+		return engine.PriorLoad{}
+	}
+	return engine.PriorLoad{Spec: was.Spec, BackupID: m.LastBackupID.ValueString()}
+}
+
 func declaredRows(value types.Dynamic) (declared []map[string]any, err error) {
 	plain := plainValue(value)
 	items, isList := plain.([]any)
@@ -169,6 +178,9 @@ func (r rowsResults) after(l *engine.Load, p engine.LoadPlan) rowsResults {
 	r.Counts = types.MapValueMust(types.Int64Type, counts)
 	if !c.Empty() {
 		r.LoadedAt = types.StringUnknown()
+	}
+	if p.BackupID != "" {
+		r.LastBackupID = types.StringValue(p.BackupID)
 	}
 	if c.Destructive() {
 		r.LastBackupID = types.StringUnknown()

@@ -60,7 +60,8 @@ func rowsAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Folders of Parquet files, which are found as `sneeze_dataset` finds them. Each `key=value` " +
 				"folder gives a column.",
 		},
-		"ignore_columns": names("Columns of `rows` or `sources` that are not loaded. Any other that the table lacks is refused."),
+		"ignore_columns": names("Columns of `rows` or `sources` that are not loaded. Any other that the table lacks is refused, " +
+			"as is a load that would make their stored values null."),
 		"metadata": schema.BoolAttribute{Optional: true, MarkdownDescription: "If `true`, new rows get sparksneeze's five `_META_` " +
 			"columns, which the table must have. `historize` needs it. The default is `false`."},
 		"allow_empty": schema.BoolAttribute{Optional: true, MarkdownDescription: "If `true`, `replace` and `historize` accept no " +

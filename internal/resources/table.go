@@ -85,7 +85,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	unmanaged.without(config).save(ctx, resp.Private, diags)
 	r.readBack(ctx, &plan, saved, resp.Private, diags)
-	if !plan.LastBackupID.Equal(prior.LastBackupID) {
+	if !plan.LastBackupID.Equal(prior.LastBackupID) && !applied.UndoesLoad { // A restore does not load the rows again.
 		warnBackup(diags, spec, plan.LastBackupID.ValueString())
 	}
 	diags.Append(resp.State.Set(ctx, plan)...)

@@ -26,6 +26,8 @@ type Load struct {
 	Notes, Warnings []string
 	// LoadedFiles is what the table must remember of its source files once the load is committed.
 	LoadedFiles []byte
+	// Moved means that some of those have new paths, which must be recorded for a later overwrite to be seen.
+	Moved bool
 
 	env    *table.Env
 	table  string
@@ -33,6 +35,8 @@ type Load struct {
 	now    time.Time
 	// These are places in the layout's fields. The compared ones are neither keys nor metadata.
 	keys, compared, metadata []int
+	// guarded are the places, in compared, of the columns whose stored values the load is not meant to make null.
+	guarded []int
 
 	inputs []*input
 	count  int64
@@ -94,6 +98,9 @@ func Open(ctx context.Context, env *table.Env, s Spec, name string, layout *tabl
 
 // Count is how many rows are declared.
 func (l *Load) Count() int64 { return l.count }
+
+// KeyColumns has the table's names of them.
+func (l *Load) KeyColumns() []string { return l.fieldsAt(l.keys).Names() }
 
 func (l *Load) chooseColumns() error {
 	var refusals evolution.Refusals
@@ -171,6 +178,11 @@ func (l *Load) noteMissingColumns() {
 			if present.Index(name) < 0 {
 				present = append(present, schema.Field{Name: name})
 			}
+		}
+	}
+	for i, f := range l.fieldsAt(l.compared) {
+		if present.Index(f.Name) < 0 && l.count > 0 && (l.ignores(f.Name) || metadataFields.Index(f.Name) >= 0) {
+			l.guarded = append(l.guarded, i)
 		}
 	}
 	missing := slices.DeleteFunc(l.fieldsAt(l.compared).Names(), func(name string) bool { return present.Index(name) >= 0 })

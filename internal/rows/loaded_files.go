@@ -7,9 +7,11 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"strings"
 
 	"terraform.local/sneeze/internal/dataset"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/layout"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -20,7 +22,7 @@ type loadedFile struct {
 	Source  uint32 // The folder in sources.
 	Path    uint64
 	Version uint32 // While it is the same, the content need not be read.
-	Content uint64 // Its bytes, and the values of its key=value folders.
+	Content uint64 // Its bytes, and all its key=value folders, also those above the one in sources.
 }
 
 func hashOf(text string) uint64 {
@@ -43,12 +45,22 @@ func (l *Load) unloaded(ctx context.Context, files []dataset.File) (fresh []data
 	if err != nil {
 		return nil, err
 	}
-	matches := matchFiles(found, loaded)
+	matches := matchFiles(found, loaded, l.superseded(loaded))
 	missing, listed := map[uint64]bool{}, make([]bool, len(loaded))
 	for i, at := range matches {
-		if at >= 0 {
+		if at < 0 {
+			continue
+		}
+		moved := loaded[at].Path != found[i].Path
+		l.Moved = l.Moved || moved
+		if moved && !l.owns(loaded[at]) { // It may be another load's, and still be there.
+			loaded, listed = append(loaded, found[i]), append(listed, true)
+		} else {
 			loaded[at], listed[at] = found[i], true
 		}
+	}
+	if l.Moved {
+		l.Notes = append(l.Notes, "Some source files have moved since they were appended. The apply records their new paths.")
 	}
 	for at, f := range loaded {
 		missing[f.Path] = missing[f.Path] || !listed[at]
@@ -71,9 +83,26 @@ func (l *Load) unloaded(ctx context.Context, files []dataset.File) (fresh []data
 	return fresh, l.remember(loaded, listed)
 }
 
+// owns reports whether a file was in one of this load's folders.
+func (l *Load) owns(f loadedFile) bool {
+	return slices.ContainsFunc(l.Sources, func(folder string) bool { return uint32(hashOf(folder)) == f.Source })
+}
+
+// superseded marks the files of other folders whose content is recorded for this load's folders too.
+func (l *Load) superseded(loaded []loadedFile) []bool {
+	owned, marks := map[uint64]bool{}, make([]bool, len(loaded))
+	for _, f := range loaded {
+		owned[f.Content] = owned[f.Content] || l.owns(f)
+	}
+	for at, f := range loaded {
+		marks[at] = owned[f.Content] && !l.owns(f)
+	}
+	return marks
+}
+
 // matchFiles gives the place of each found file among the loaded ones, or -1. Those that are still at their paths come
 // first, so that a copy beside its original is a file of its own.
-func matchFiles(found, loaded []loadedFile) []int {
+func matchFiles(found, loaded []loadedFile, superseded []bool) []int {
 	matches, byContent := slices.Repeat([]int{-1}, len(found)), map[uint64][]int{}
 	for at, f := range loaded {
 		byContent[f.Content] = append(byContent[f.Content], at)
@@ -81,7 +110,7 @@ func matchFiles(found, loaded []loadedFile) []int {
 	for _, anywhere := range []bool{false, true} {
 		for i, f := range found {
 			free := byContent[f.Content]
-			j := slices.IndexFunc(free, func(at int) bool { return anywhere || loaded[at].Path == f.Path })
+			j := slices.IndexFunc(free, func(at int) bool { return anywhere && !superseded[at] || loaded[at].Path == f.Path })
 			if matches[i] < 0 && j >= 0 {
 				matches[i] = free[j]
 				byContent[f.Content] = slices.Delete(free, j, j+1)
@@ -114,20 +143,20 @@ func (l *Load) identify(ctx context.Context, files []dataset.File, loaded []load
 func (l *Load) contentOf(ctx context.Context, f dataset.File) (uint64, error) {
 	const window = 1 << 20
 	h := sha256.New()
-	h.Write([]byte(evolution.Digest(f.Partition)))
+	folders := slices.DeleteFunc(strings.Split(store.Dir(f.URL), "/"), func(name string) bool { return !strings.Contains(name, "=") })
+	h.Write([]byte(evolution.Digest(layout.Pairs(strings.Join(append(folders, ""), "/")))))
 	content := io.NewSectionReader(store.Reader(ctx, l.env.Store, f.Object), 0, f.Size)
 	_, err := io.CopyBuffer(h, content, make([]byte, min(f.Size, window)))
 	return binary.BigEndian.Uint64(h.Sum(nil)), err
 }
 
 // remember makes room by forgetting the oldest files that have left this load's own folders. Those of other folders may
-// be another load's, and still be there.
+// be another load's, and still be there, so they stay unless they are superseded.
 func (l *Load) remember(loaded []loadedFile, listed []bool) error {
 	var kept bytes.Buffer
-	excess := len(loaded) - MaxLoadedFiles
+	excess, superseded := len(loaded)-MaxLoadedFiles, l.superseded(loaded)
 	for at, f := range loaded {
-		own := func(folder string) bool { return uint32(hashOf(folder)) == f.Source }
-		if excess > 0 && !listed[at] && slices.ContainsFunc(l.Sources, own) {
+		if excess > 0 && !listed[at] && (l.owns(f) || superseded[at]) {
 			excess--
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/table"
@@ -116,6 +117,9 @@ func (l *Load) sumRows(ctx context.Context, f storedFile, s *scan) error {
 			if s.deleted.has(position) {
 				continue
 			}
+			if err := l.checkGuarded(b, row); err != nil {
+				return err
+			}
 			s.undeclared.add(position)
 			if !l.isHistory(b.Columns, row) {
 				s.sum.add(h.values(b.Columns[:len(l.compared)], row))
@@ -160,8 +164,27 @@ func (l *Load) compareValues(ctx context.Context, f storedFile, s *scan) error {
 	return f.read(ctx, selection, func(b splice.Batch) error {
 		matches := between(b.First, b.First+int64(b.Rows))
 		for i, m := range matches {
+			if err := l.checkGuarded(b, int(m.position-b.First)); err != nil {
+				return err
+			}
 			matches[i].same = h.values(b.Columns, int(m.position-b.First)) == l.values[m.declared]
 		}
 		return nil
 	})
+}
+
+// checkGuarded refuses to write over a stored row that has a value in a guarded column. The batch starts with the compared ones.
+func (l *Load) checkGuarded(b splice.Batch, row int) error {
+	for _, i := range l.guarded {
+		switch name := l.layout.Fields[l.compared[i]].Name; {
+		case b.Columns[i].Nulls[row]:
+		case metadataFields.Index(name) >= 0:
+			return evolution.Refuse(evolution.InvalidSetting, "metadata", "Rows of %s have values in %s. This load would make them "+
+				"null, and take closed rows for current ones. Set metadata = true, or drop the _META_ columns.", l.table, name).Err()
+		default:
+			return evolution.Refuse(evolution.InvalidSetting, "ignore_columns", "%s is in ignore_columns, and rows of %s have values "+
+				"in it, which this load would make null. Take it out of ignore_columns, or drop it from the table.", name, l.table).Err()
+		}
+	}
+	return nil
 }

@@ -8,12 +8,14 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/sneeze/internal/convert"
 	"terraform.local/sneeze/internal/dataset"
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
+	"terraform.local/sneeze/internal/vector"
 )
 
 // findSources lists the source files, and checks their columns by their footers.
@@ -77,7 +79,46 @@ func (l *Load) openSource(ctx context.Context, f dataset.File) (*input, error) {
 		})
 		return cmp.Or(visitErr, l.sourceError(f.URL, err))
 	}
-	return in, table.JoinRefusals(refusals.Err(), checkNames(f.URL, "sources", nil, held))
+	if err := table.JoinRefusals(refusals.Err(), checkNames(f.URL, "sources", nil, held)); err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(constants)) {
+		if err := l.checkFolder(ctx, f, named, key); err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+// checkFolder refuses a file that stores another value of a column than its key=value folder gives.
+func (l *Load) checkFolder(ctx context.Context, f dataset.File, named schema.Fields, key string) error {
+	if named.Index(key) < 0 {
+		return nil
+	}
+	columns := l.fieldsAt([]int{l.layout.Fields.Index(key)})
+	folder := vector.NewBatch(columns)
+	if text := f.Partition[key]; text == nil {
+		folder[0].AppendNulls(1)
+	} else if value, err := convert.Parse(*text, columns[0].Type); err == nil {
+		folder[0].AppendScalar(value, 1)
+	} else {
+		return &partitionError{key: key, cause: err}
+	}
+	file, err := l.env.Files.Open(ctx, f.Object)
+	if err != nil {
+		return err
+	}
+	var h hasher
+	want := h.key(folder, 0)
+	return file.ReadRows(ctx, splice.Selection{Columns: columns, Named: named}, func(b splice.Batch) error {
+		for row := range b.Rows {
+			if !b.Columns[0].Nulls[row] && h.key(b.Columns, row) != want {
+				return evolution.Refuse(evolution.PartitionValue, "sources", "Row %d of %s stores another value of %s than its folder "+
+					"has. Correct the file or the folder's name, or list that folder itself in sources.", b.First+int64(row)+1, f.URL, key).Err()
+			}
+		}
+		return nil
+	})
 }
 
 func (l *Load) sourceError(url string, err error) error {

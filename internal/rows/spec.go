@@ -6,10 +6,13 @@
 package rows
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"terraform.local/sneeze/internal/evolution"
 	"terraform.local/sneeze/internal/schema"
+	"terraform.local/sneeze/internal/store"
 )
 
 // The strategies.
@@ -63,6 +66,31 @@ func (s Spec) Validate() (refusals evolution.Refusals) {
 			"its plan and its state. Write them to Parquet files, and name their folder in sources.", len(s.Rows), MaxDeclaredRows)
 	}
 	return refusals
+}
+
+// CheckAfter refuses to go on by file from a load of the same folders that recorded no files.
+func (s Spec) CheckAfter(prior Spec) (refusals evolution.Refusals) {
+	for _, source := range s.Sources {
+		overlaps := func(folder string) bool { return store.Within(source, folder) || store.Within(folder, source) }
+		if s.ByFile() && !prior.ByFile() && slices.ContainsFunc(prior.Sources, overlaps) {
+			refusals.Add(evolution.InvalidSetting, "key_columns", "Until now %s was loaded by comparing rows, so the table has no "+
+				"record of its files, and an append with no key would add them all again. Keep key_columns and the strategy, or "+
+				"put new files in another folder. To append all that it holds, give this resource a new name.", source)
+		}
+	}
+	return refusals
+}
+
+// KeyedOtherwise reports whether two loads both have key columns, and not the same ones.
+func (s Spec) KeyedOtherwise(other Spec) bool {
+	names := func(keys []string) map[string]bool {
+		set := map[string]bool{}
+		for _, key := range keys {
+			set[strings.ToLower(strings.TrimSpace(key))] = true
+		}
+		return set
+	}
+	return len(s.Keys) > 0 && len(other.Keys) > 0 && !maps.Equal(names(s.Keys), names(other.Keys))
 }
 
 // Exclusive reports whether the strategy decides on every row of the table, and not only on the declared keys.

@@ -281,9 +281,6 @@ func TestLoadsAreUndoneNewestFirst(t *testing.T) {
 		wantRefusal(t, err, evolution.RestoreConflict, "newest first")
 		g.become(people, restoring(third))
 		g.wantStored("name", `[["second"]]`)
-		if g.kind.format == table.Parquet { // The file that came back has taken over the origin of the one that it replaced.
-			return
-		}
 		g.become(people, restoring(second))
 		g.wantStored("name", `[["first"]]`)
 	})

@@ -90,6 +90,8 @@ type Rewrite struct {
 	File *File
 	// Replaces leaves the table in the same commit. It is nil if a restore brings the file back from nothing.
 	Replaces *File
+	// Unrelated means that the new file only takes the name of Replaces, and so keeps the origin of File.
+	Unrelated bool
 
 	To    store.Target
 	Stamp string

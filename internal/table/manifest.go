@@ -31,6 +31,8 @@ type Manifest struct {
 
 	// Load is set if the change loaded rows.
 	Load *LoadRecord `json:"load,omitempty"`
+	// UndoesLoad means that the backup in Restores is a load's.
+	UndoesLoad bool `json:"undoes_load,omitempty"`
 	// Provenance means that every rewrite since the backup has recorded, in the file, what it did to the values. Without
 	// it a restore cannot tell a fill from what a writer stored, and takes the backup's columns wherever they hold values.
 	Provenance bool `json:"provenance,omitempty"`

@@ -104,6 +104,8 @@ type Load struct {
 	Counts evolution.RowCounts
 	// Added is set once the files are staged.
 	Added []*NewFile
+	// Basis is the LoadRecord but for its Added.
+	Basis LoadRecord
 }
 
 // Files is Added, and is empty for a nil Load.
@@ -119,7 +121,7 @@ func (l *Load) Record() *LoadRecord {
 	if l == nil {
 		return nil
 	}
-	r := &LoadRecord{}
+	r := new(l.Basis)
 	for _, n := range l.Added {
 		r.Added = append(r.Added, n.Origin)
 	}
@@ -130,6 +132,13 @@ func (l *Load) Record() *LoadRecord {
 type LoadRecord struct {
 	// Added are the origins of the files that it put in.
 	Added []string `json:"added,omitempty"`
+	// Spec is a digest of the load's settings, by which it finds this backup after a kill.
+	Spec string `json:"spec,omitempty"`
+	// Deletes means that it removed rows, which may have been put back since. Keys are then its key columns, and Kept the
+	// origins of the files that it left alone.
+	Deletes bool     `json:"deletes,omitempty"`
+	Keys    []string `json:"keys,omitempty"`
+	Kept    []string `json:"kept,omitempty"`
 }
 
 // RefuseLoad refuses to load a table for what it is. The format gives the cause and the way out.

@@ -176,8 +176,10 @@ func (a *Amount) Add(size int64) { a.Count, a.Bytes = a.Count+1, a.Bytes+size }
 
 // Outcome is what an apply has to report. It is meaningful beside an error too.
 type Outcome struct {
-	Nulled map[string]int64 // How many values null_on_cast_error took, by path.
-	Notes  []string
+	// UndoesLoad means that the backup which was restored is a load's.
+	UndoesLoad bool
+	Nulled     map[string]int64 // How many values null_on_cast_error took, by path.
+	Notes      []string
 }
 
 // AddNulled counts more values that were made null.

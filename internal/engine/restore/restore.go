@@ -177,6 +177,11 @@ func (r *Restore) Overwritten(urls []string) error {
 	if len(urls) == 0 {
 		return nil
 	}
+	if r.Backup.UndoesLoad {
+		return table.RestoreConflict("Backup %s was taken when a load was undone, and a restore does not load rows again. Take "+
+			"restore_from out and declare that sneeze_rows again, or copy what you need from %s with a query engine.",
+			r.Backup.ID, r.Backup.Folder)
+	}
 	return table.RestoreConflict("Since backup %s was taken, a load or another writer has compacted, replaced or removed %s, or a later backup that "+
 		"would show otherwise is gone. Restoring could double rows or undo that work. Copy what you need from %s with a "+
 		"query engine instead.", r.Backup.ID, evolution.JoinFirst(slices.Sorted(slices.Values(urls)), 5), r.Backup.Folder)

@@ -62,6 +62,9 @@ func (m *migration) place(r *table.Rewrite, url string) {
 		return
 	}
 	from, live := cmp.Or(r.Replaces, r.File), liveObject(r)
+	if r.Unrelated {
+		from = r.File
+	}
 	r.To.Like = r.Like()
 	r.Stamp = stamp{origin: from.Origin, migration: m.ref.ID, parent: identity(live.URL, live.Version),
 		originDigest: from.OriginDigest}.String()

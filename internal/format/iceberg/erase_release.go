@@ -236,7 +236,7 @@ func (e *expiry) writeSnapshot(ctx context.Context, current *snapshot, now int64
 	if e.base.Version > 1 {
 		s.SequenceNumber = e.base.LastSequence + 1
 	}
-	data, err := relist(&w, &s, list)
+	data, err := relist(&w, &s, list, e.current)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", s.ManifestList, err)
 	}
@@ -246,8 +246,8 @@ func (e *expiry) writeSnapshot(ctx context.Context, current *snapshot, now int64
 		icetable.BranchRef, main.MaxAge, main.MaxSnapshotAge, main.MinSnapshots)}, err
 }
 
-// relist encodes an edited manifest list as that of a new snapshot.
-func relist(w *snapshotWriter, s *icetable.Snapshot, list *avroRecords) ([]byte, error) {
+// relist encodes an edited manifest list as that of a new snapshot. Old has the same manifests, before the edit.
+func relist(w *snapshotWriter, s *icetable.Snapshot, list *avroRecords, old contents) ([]byte, error) {
 	edited, err := list.encode()
 	if err != nil {
 		return nil, err
@@ -256,9 +256,14 @@ func relist(w *snapshotWriter, s *icetable.Snapshot, list *avroRecords) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
-	err = w.writeList(&data, s, manifests)
-	return data.Bytes(), err
+	if len(manifests) != len(old) {
+		return nil, errMalformed
+	}
+	relisted := make(contents, len(old))
+	for i, m := range manifests {
+		relisted[i] = &manifest{m, old[i].entries}
+	}
+	return w.encodeList(s, relisted)
 }
 
 // replaceManifest points a record of a list at a copy of its manifest without the bounds, if that has any.

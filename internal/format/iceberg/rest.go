@@ -59,7 +59,7 @@ func (d *draft) needsEmptySnapshot(c *table.Changeset) bool {
 // writesHistory is false of a request that would leave the requirements of other applies true. It has nothing to add to
 // the history, and sending it twice does no harm.
 func (d *draft) writesHistory(c *table.Changeset) bool {
-	return !d.sendsRequest() || c.TouchesData() || d.changesSchema() || d.needsEmptySnapshot(c)
+	return !d.sendsRequest() || c.TouchesData() || d.changesSchema() || d.needsEmptySnapshot(c) || c.Record.Loads != ""
 }
 
 // send is the commit. After any failure the table is looked up, since a gateway may have repeated the request. One with

@@ -59,19 +59,20 @@ func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) 
 		s.SequenceNumber = w.m.LastSequence + 1
 	}
 	batches, kept := c.batches(old)
-	list := make([]ice.ManifestFile, len(batches))
-	err := w.out.env.EachWrite(ctx, len(batches), func(i int) (err error) {
-		list[i], err = w.writeManifest(ctx, batches[i], c.removed)
+	list := make(contents, len(batches))
+	err := w.out.env.EachWrite(ctx, len(batches), func(i int) error {
+		written, err := w.writeManifest(ctx, batches[i], c.removed)
+		list[i] = &manifest{written, batches[i].entries}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
-	if err := w.writeList(&data, &s, append(list, kept...)); err != nil {
+	data, err := w.encodeList(&s, append(list, kept...))
+	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", s.ManifestList, err)
 	}
-	_, err = w.out.put(ctx, s.ManifestList, w.like, data.Bytes())
+	_, err = w.out.put(ctx, s.ManifestList, w.like, data)
 	main := w.m.Refs[icetable.MainBranch]
 	return icetable.Updates{icetable.NewAddSnapshotUpdate(&s), icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, w.id,
 		icetable.BranchRef, main.MaxAge, main.MaxSnapshotAge, main.MinSnapshots)}, err
@@ -79,7 +80,7 @@ func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) 
 
 // batches lists the manifests to write, and the old ones that stay. A file that leaves is recorded as deleted: by that,
 // other writers notice a conflict, and snapshot expiry finds the file.
-func (c *fileDelta) batches(old contents) (batches []batch, kept []ice.ManifestFile) {
+func (c *fileDelta) batches(old contents) (batches []batch, kept contents) {
 	groups := map[[2]int32][]ice.ManifestEntry{}
 	for _, e := range c.added {
 		key := [2]int32{e.DataFile().SpecID(), int32(min(e.DataFile().ContentType(), ice.EntryContentPosDeletes))}
@@ -94,7 +95,7 @@ func (c *fileDelta) batches(old contents) (batches []batch, kept []ice.ManifestF
 		if slices.ContainsFunc(m.entries, func(e ice.ManifestEntry) bool { return c.removed[keyOf(e)] }) {
 			batches = append(batches, batch{m.PartitionSpecID(), m.ManifestContent(), false, m.entries})
 		} else if len(m.entries) > 0 {
-			kept = append(kept, m.ManifestFile)
+			kept = append(kept, m)
 		}
 	}
 	return batches, kept

@@ -51,7 +51,7 @@ func (e *examiner) checkJoinedLineage(ctx context.Context, o footer.Source, join
 	return err
 }
 
-// writeList encodes the snapshot's manifest list. In version 3 that sets row ids aside for each new manifest.
+// writeList is iceberg-go's part of encodeList. In version 3 it sets row ids aside for each new manifest.
 func (w *snapshotWriter) writeList(out io.Writer, s *icetable.Snapshot, list []ice.ManifestFile) error {
 	if w.m.Version < 3 {
 		return ice.WriteManifestList(w.m.Version, out, w.id, s.ParentSnapshotID, &s.SequenceNumber, 0, list)

@@ -82,6 +82,9 @@ func (i Iceberg) manifests(m metadata) []ice.ManifestFile {
 	return nil
 }
 
+// Manifests gives the list of the current snapshot.
+func (i Iceberg) Manifests() []ice.ManifestFile { return i.manifests(i.load()) }
+
 // Names implements Table.
 func (i Iceberg) Names() []string { return declared(new(i.load().schema().AsStruct())).Fields.Names() }
 
