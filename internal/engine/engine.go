@@ -157,16 +157,17 @@ func (e Engine) Create(ctx context.Context, s table.Spec) (table.Outcome, error)
 	return outcome, e.finishCreation(ctx, s.ID)
 }
 
-// inheritHistory gives a Parquet table the history and the former names of an entry that this process has removed.
+// inheritHistory gives a table what only the entry held that this process has removed: its former names, its erasures
+// and, for a Parquet table, its history.
 func (e Engine) inheritHistory(entry *catalog.Table) {
 	found, _ := e.destroyed.Load(entry.ID)
 	old, replaces := found.(catalog.Table)
 	name, _ := table.FormatOf(*entry)
-	if !replaces || name != table.Parquet || cleanOrAsIs(old.Storage.Location) != cleanOrAsIs(entry.Storage.Location) {
+	if !replaces || locationOf(old) != locationOf(*entry) {
 		return
 	}
 	for key, value := range old.Parameters {
-		if table.IsRecord(key) || key == table.FormerNamesParameter || key == table.ErasuresParameter {
+		if table.IsRecord(key) && name == table.Parquet || key == table.FormerNamesParameter || key == table.ErasuresParameter {
 			entry.Parameters[key] = value
 		}
 	}

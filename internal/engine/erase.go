@@ -58,6 +58,13 @@ func (e Engine) observeErasures(ctx context.Context, s table.Spec, t table.Table
 	if o.Erasing.Records, err = table.ErasuresOf(snapshot.Entry); errors.As(err, &o.Erasing.Problems) {
 		return nil
 	}
+	eraser := e.eraser(s)
+	unsettled := func(c *evolution.ErasedColumn) bool { return !c.Settled() }
+	if s.Policy.OnFileDrift != evolution.IgnoreDrift || slices.ContainsFunc(evolution.ErasedColumnsOf(s.Spec, *o, s.Policy.Erase), unsettled) {
+		if o.Erasing.OutsideDrops, err = eraser.OutsideDrops(ctx, t, s.Policy.Erase); err != nil {
+			return err
+		}
+	}
 	var settled, unknown evolution.ErasedColumns
 	for _, c := range evolution.ErasedColumnsOf(s.Spec, *o, s.Policy.Erase) {
 		switch {
@@ -69,7 +76,6 @@ func (e Engine) observeErasures(ctx context.Context, s table.Spec, t table.Table
 			settled = append(settled, c)
 		}
 	}
-	eraser := e.eraser(s)
 	for _, columns := range []evolution.ErasedColumns{settled, unknown} {
 		if err := findStored(ctx, eraser, t, snapshot, columns); err != nil && !errors.As(err, &o.Erasing.Problems) {
 			return err
@@ -139,6 +145,9 @@ func (r *erasure) search(ctx context.Context) error {
 	}
 	if o.Schema() != r.planned.Before || o.Location != r.location() || r.droppedSince(o.History) {
 		return table.StalePlan("%s has changed since this plan was made.", r.spec.Table)
+	}
+	if o.Erasing.OutsideDrops, err = r.eraser.OutsideDrops(ctx, t, r.planned.Erased()); err != nil {
+		return err
 	}
 	columns := evolution.ErasedColumnsOf(r.spec.Spec, *o, r.planned.Erased())
 	for _, c := range columns {
@@ -314,6 +323,7 @@ func (r *erasure) record(ctx context.Context, edit func(*evolution.Erasure)) err
 			e = evolution.Erasure{Path: path, Begun: r.Now().UTC()}
 		}
 		e.Replicated = e.Replicated || r.found.Record.Replicated
+		e.OutsideDrops = r.found.OutsideDropsOf(path)
 		edit(&e)
 		records = append(records, e)
 		r.snapshot.Observed.Erasing.Records = r.snapshot.Observed.Erasing.Records.With(e)

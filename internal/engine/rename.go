@@ -153,17 +153,21 @@ func (e Engine) complete(ctx context.Context, r renaming, old catalog.Table) err
 // renamed is an entry as it is to be under a new name.
 func (e Engine) renamed(old catalog.Table, to catalog.ID) catalog.Table {
 	entry := e.unmarked(old)
-	location := table.Describe(entry, "").Location
-	if name, _ := table.FormatOf(entry); name == table.Delta && entry.Storage.Serde.Parameters[sparkPath] != "" {
-		location = cleanOrAsIs(entry.Storage.Serde.Parameters[sparkPath]) // Spark leaves a placeholder as the location.
-	}
 	earlier := slices.DeleteFunc(table.FormerEntries(old), func(name table.FormerName) bool {
 		return name.ID == to || name.ID == old.ID
 	})
-	latest := table.FormerName{ID: old.ID, Location: location, Version: old.Version}
+	latest := table.FormerName{ID: old.ID, Location: locationOf(entry), Version: old.Version}
 	entry.ID = to
 	entry.Parameters[table.FormerNamesParameter] = toJSON(append([]table.FormerName{latest}, earlier...))
 	return entry
+}
+
+// locationOf passes over the placeholder that Spark leaves as a Delta table's location.
+func locationOf(entry catalog.Table) string {
+	if name, _ := table.FormatOf(entry); name == table.Delta && entry.Storage.Serde.Parameters[sparkPath] != "" {
+		return cleanOrAsIs(entry.Storage.Serde.Parameters[sparkPath])
+	}
+	return table.Describe(entry, "").Location
 }
 
 // removeOld deletes the old entry, once the new one has all that it has. After an error the new one is the table.

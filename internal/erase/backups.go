@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type backupFolder struct {
 	own bool
 	// holders are its current objects that hold the columns.
 	holders []holder
+	// originals has the URL of the file that each copy was made of.
+	originals map[string]string
 }
 
 // backupRoot is the folder of the backups that were taken at one location under one of the table's names.
@@ -29,6 +32,44 @@ type backupRoot struct {
 	location string
 	name     catalog.ID
 }
+
+// addUnrecordedNames finds the former names that the entry has lost, as it does when it is destroyed and created in two
+// runs. A backup's id has the tag of the name that it is filed under, and its manifest must have the table's location.
+func (s *search) addUnrecordedNames(ctx context.Context) error {
+	elsewhere := slices.DeleteFunc(slices.Clone(s.observed.History.Events), func(e evolution.Event) bool {
+		filedHere := func(name catalog.ID) bool { return hasTag(e.ID, name) }
+		return !e.BackedUp || slices.ContainsFunc(slices.Collect(maps.Keys(s.names)), filedHere)
+	})
+	if len(elsewhere) == 0 || s.Spec.Backup == nil {
+		return nil
+	}
+	folders, err := s.Env.Store.Folders(ctx, s.Spec.Backup.Location)
+	if err != nil {
+		return err
+	}
+	for _, folder := range folders {
+		base, _ := url.PathUnescape(store.Base(folder)) // One that is malformed is no table's.
+		dot := strings.LastIndexByte(base, '.')
+		name := catalog.ID{Catalog: s.Spec.ID.Catalog, Database: base[:max(dot, 0)], Name: base[dot+1:]}
+		for _, e := range elsewhere {
+			if _, known := s.names[name]; known || !hasTag(e.ID, name) {
+				continue
+			}
+			b, err := backup.Begin(ctx, s.Env, store.Join(folder, e.ID))
+			if err != nil {
+				return err
+			}
+			if location, _ := store.Clean(b.Table.Storage.Location); location == s.observed.Location {
+				if err := s.addName(ctx, s.names, name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func hasTag(id string, name catalog.ID) bool { return strings.Contains(id, "-"+table.TableTag(name)) }
 
 // findBackupRoots gives them by their folders. A load may have another backup.location than the table.
 func (s *search) findBackupRoots() (map[string]backupRoot, error) {
@@ -95,7 +136,11 @@ func (s *search) readBackups(ctx context.Context) error {
 			m.Folder = store.Join(folder, m.ID)
 			_, recorded := s.observed.History.Find(m.ID)
 			location, _ := store.Clean(m.Table.Storage.Location) // One that is no location is not the table's.
-			s.manifests[m.Folder] = &backupFolder{Manifest: m, own: recorded || location == s.observed.Location}
+			b := &backupFolder{Manifest: m, own: recorded || location == s.observed.Location, originals: map[string]string{}}
+			for _, f := range m.Files {
+				b.originals[f.Copy] = f.URL
+			}
+			s.manifests[m.Folder] = b
 		}
 	}
 	for _, b := range slices.Backward(s.ownFolders()) {

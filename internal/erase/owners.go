@@ -40,13 +40,20 @@ func (s *search) findNames(ctx context.Context) (tableNames, error) {
 		if strings.EqualFold(id.String(), s.Spec.ID.String()) {
 			continue
 		}
-		_, err := s.Env.Catalog.Table(ctx, id)
-		if err != nil && !errors.Is(err, catalog.ErrNotFound) && !errors.Is(err, catalog.ErrDenied) {
+		if err := s.addName(ctx, names, id); err != nil {
 			return nil, err
 		}
-		names[id] = !errors.Is(err, catalog.ErrNotFound)
 	}
 	return names, nil
+}
+
+func (s *search) addName(ctx context.Context, names tableNames, id catalog.ID) error {
+	_, err := s.Env.Catalog.Table(ctx, id)
+	if err != nil && !errors.Is(err, catalog.ErrNotFound) && !errors.Is(err, catalog.ErrDenied) {
+		return err
+	}
+	names[id] = !errors.Is(err, catalog.ErrNotFound)
+	return nil
 }
 
 // workFolder matches the folders of migrations, of Spark jobs and of files that were set aside. Its groups are the kind
@@ -212,6 +219,8 @@ func (o *sorting) place(h holder) {
 	case h.content == table.Opaque:
 		o.obstacles.add("These may hold an erased column, and cannot be searched because they "+h.unread+": %s. Make them "+
 			"readable, or delete them.", h.Version)
+	case h.inherited:
+		o.obstacles.add(inheritedObstacle, h.Version)
 	case o.inBackups(h.URL):
 		o.placeInBackups(h)
 	case work == nil || !o.madeHere(work[2], work[3]+work[4]) || o.storage.Claim(h.URL) >= table.ByHistory:

@@ -87,6 +87,8 @@ type holder struct {
 	backup *backupFolder
 	// unread says why the version is table.Opaque.
 	unread string
+	// inherited means that another column reads the values.
+	inherited bool
 }
 
 // search is one pass over a table's storage.
@@ -125,6 +127,9 @@ func (s *search) run(ctx context.Context, t table.Table) (err error) {
 			"erase, delete the backups, and have the service's own maintenance expire the old snapshots.", s.Spec.Table)
 	}
 	if s.names, err = s.findNames(ctx); err != nil {
+		return err
+	}
+	if err := s.addUnrecordedNames(ctx); err != nil {
 		return err
 	}
 	if s.backupRoots, err = s.findBackupRoots(); err != nil {
@@ -256,8 +261,9 @@ func (s *search) inspectData(ctx context.Context, h *holder) error {
 		return nil
 	}
 	h.matches = s.match(h, summary)
+	h.inherited = s.isInherited(h, summary)
 	switch {
-	case len(h.matches) > 0:
+	case len(h.matches) > 0 || h.inherited:
 		h.content = table.Holds
 	case s.wasAbandoned(h.URL) && s.storage.Identify(summary, nil).Identities == nil &&
 		s.columns.MayBeRenamedIn(summary.Fields, h.Modified):

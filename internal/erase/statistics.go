@@ -71,18 +71,8 @@ func (e *Eraser) deleteStatisticsOf(ctx context.Context, entry catalog.Table, na
 			return err
 		}
 	}
-	var columns []string
-	for _, path := range names.Paths() {
-		columns = append(columns, strings.Join(path, "."))
-	}
-	var values [][]string
-	for _, p := range partitions {
-		values = append(values, p.Values)
-	}
-	for _, some := range append(slices.Collect(slices.Chunk(values, partitionsAtOnce)), nil) {
-		if err := e.Env.Catalog.DeleteStatistics(ctx, entry.ID, columns, some); err != nil {
-			return err
-		}
+	if err := e.deleteColumnStatistics(ctx, entry, partitions, names); err != nil {
+		return err
 	}
 	edited := slices.DeleteFunc(partitions, func(p catalog.Partition) bool { return !deleteStatistics(p.Parameters, names) })
 	if len(edited) > 0 {
@@ -99,4 +89,32 @@ func (e *Eraser) deleteStatisticsOf(ctx context.Context, entry catalog.Table, na
 		return err
 	}
 	return archive.DeleteArchived(ctx, entry.ID, func(old catalog.Table) bool { return deleteStatistics(old.Parameters, names) })
+}
+
+// deleteColumnStatistics asks only about the columns that the entry or a partition lists. The catalog neither serves nor
+// deletes the statistics of any other.
+func (e *Eraser) deleteColumnStatistics(ctx context.Context, entry catalog.Table, partitions []catalog.Partition,
+	names evolution.PathSet) error {
+	var columns []string
+	for _, path := range names.Paths() {
+		name := strings.Join(path, ".")
+		named := func(c catalog.Column) bool { return schema.SameName(c.Name, name) }
+		lists := func(p catalog.Partition) bool { return slices.ContainsFunc(p.Storage.Columns, named) }
+		if slices.ContainsFunc(entry.Storage.Columns, named) || slices.ContainsFunc(partitions, lists) {
+			columns = append(columns, name)
+		}
+	}
+	if len(columns) == 0 {
+		return nil
+	}
+	var values [][]string
+	for _, p := range partitions {
+		values = append(values, p.Values)
+	}
+	for _, some := range append(slices.Collect(slices.Chunk(values, partitionsAtOnce)), nil) {
+		if err := e.Env.Catalog.DeleteStatistics(ctx, entry.ID, columns, some); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -25,6 +25,8 @@ type Erasure struct {
 	Begun time.Time   `json:"begun"`
 	// Replicated means that S3 had copied some of the objects to another bucket, which the erase did not reach.
 	Replicated bool `json:"replicated,omitempty"`
+	// OutsideDrops are the other tools' drops that it follows.
+	OutsideDrops []OutsideDrop `json:"outside_drops,omitempty"`
 
 	// The rest is set once a search has found nothing left.
 	Finished time.Time `json:"finished,omitzero"`
@@ -88,7 +90,8 @@ func (all Erasures) With(record Erasure) Erasures {
 
 // Erasing is what a refresh found of the paths to erase.
 type Erasing struct {
-	Records Erasures `json:"records,omitempty"`
+	Records      Erasures      `json:"records,omitempty"`
+	OutsideDrops []OutsideDrop `json:"outside_drops,omitempty"`
 	// Stored are the paths of which a search has found something.
 	Stored   PathSet  `json:"stored,omitempty"`
 	Problems Refusals `json:"problems,omitempty"`
@@ -111,8 +114,10 @@ func (p *Plan) erasures(s Spec, o Observed) {
 			p.addErase(c.Path)
 		case c.Settled() || len(o.Erasing.Problems) > 0:
 		case p.Target.Columns.Has(c.Path):
-			p.Refusals.Add(InvalidSetting, EraseSetting, "%s is in the table, and an erase only follows a drop. Take it out of "+
-				"erase, drop it, and list it in erase in a later apply.", c.Path)
+			p.Refusals.Add(InvalidSetting, EraseSetting, "%s is in the table, and an erase only follows a drop. To erase "+
+				"this column, take it out of erase, drop it, and list it in erase in a later apply. If you mean an earlier column "+
+				"of that name, do not drop this one: nothing that is left of the table's history tells the two apart. Take the "+
+				"path out of erase, and overwrite or delete the old rows, with their versions and backups, yourself.", c.Path)
 		default:
 			p.notef("evolution.erase names %s, which the table is not known to have had and no file holds, so it erases "+
 				"nothing. Check its spelling. A column that was renamed goes by its last name.", c.Path)

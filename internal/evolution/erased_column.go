@@ -18,6 +18,8 @@ type ErasedColumn struct {
 	// Thorough counts as the column's whatever may be, in the places that no query of the table reads. A search for drift
 	// leaves it unset, so that it finds only what is certain.
 	Thorough bool
+	// OutsideDrops are the other tools' drops that no erase has followed. The column's history has an event for each.
+	OutsideDrops []OutsideDrop
 
 	columns schema.Fields // The table's now, with its partition keys.
 	history History
@@ -48,7 +50,7 @@ type ErasedColumns []*ErasedColumn
 // ErasedColumnsOf gives each path once. The observation must have its Erasing.
 func ErasedColumnsOf(s Spec, o Observed, paths []schema.Path) (all ErasedColumns) {
 	shared := ErasedColumn{columns: slices.Concat(o.Columns, o.PartitionKeys), history: o.History}
-	shared.noteUses(resolveRenames(s.Renames, &Refusals{}))
+	blocks := resolveRenames(s.Renames, &Refusals{})
 	for _, path := range paths {
 		if slices.ContainsFunc(all, func(c *ErasedColumn) bool { return c.Path.Equal(path) }) {
 			continue
@@ -59,6 +61,8 @@ func ErasedColumnsOf(s Spec, o Observed, paths []schema.Path) (all ErasedColumns
 		for _, e := range c.records {
 			c.firstEvent = max(c.firstEvent, o.History.index(e.After)+1)
 		}
+		c.addOutsideDrops(o.Erasing.OutsideDrops)
+		c.noteUses(blocks)
 		all = append(all, &c)
 	}
 	return all
@@ -76,6 +80,9 @@ func (c *ErasedColumn) noteUses(blocks []Rename) {
 		for _, r := range e.Renames {
 			note(r.To, r.From.Name(), nameUse{files: r.Files, drop: -1})
 			note(r.To, r.To.Name(), nameUse{drop: -1})
+		}
+		for _, r := range e.FileRenames {
+			note(r.To, r.From.Name(), nameUse{files: r.Files, drop: -1})
 		}
 		for _, path := range e.Dropped {
 			note(path, path.Name(), nameUse{drop: i})
@@ -97,7 +104,7 @@ func (c *ErasedColumn) follow(path schema.Path, event int) (parent schema.Path, 
 		fields = schema.Fields{{Name: name, Type: schema.StructOf(fields...)}}
 	}
 	events := slices.Clone(c.history.Events[event:])
-	events[0].Renames = nil
+	events[0].Renames, events[0].FileRenames = nil, nil
 	field := newLineageField(schema.Field{Type: schema.StructOf(fields...)}, nil)
 	for _, e := range events {
 		field.replay(e, func(r Rename) bool { return r.Files == "" })

@@ -41,6 +41,9 @@ type Event struct {
 	Narrowed []schema.Path `json:"narrowed,omitempty"`
 	Spelt    []SpeltField  `json:"spelt,omitempty"`
 
+	// FileRenames are the other rename blocks that were in force: files may have had those names, and the table did not.
+	FileRenames []Rename `json:"file_renames,omitempty"`
+
 	Computed []ComputedField `json:"computed,omitempty"`
 	// Reverted are the paths whose computations since the backup a restore took back.
 	Reverted []schema.Path `json:"reverted,omitempty"`
@@ -85,7 +88,7 @@ func ParseHistory(text string) (History, error) {
 
 func (e Event) malformed() bool {
 	paths := slices.Concat(e.Dropped, e.Narrowed, e.Reverted)
-	for _, r := range e.Renames {
+	for _, r := range slices.Concat(e.Renames, e.FileRenames) {
 		paths = append(paths, r.From, r.To)
 	}
 	for _, r := range e.Restored {
@@ -180,7 +183,25 @@ func (p Plan) Event(s Spec) (e Event, ok bool) {
 		}
 		e.BackedUp = e.BackedUp || c.Destructive && c.Verb != Resume && c.Verb != Erase
 	}
-	return e, e.BackedUp || len(e.Renames)+len(e.Spelt)+len(e.Computed) > 0
+	e.FileRenames = p.fileRenames(s, e)
+	repairsName := slices.ContainsFunc(p.Of(Repair), func(c Change) bool { return len(p.Target.renamesOf(c)) > 0 })
+	renamesFiles := len(e.FileRenames) > 0 && (repairsName || p.Target.Creating && s.Format == parquetFormat)
+	return e, e.BackedUp || renamesFiles || len(e.Renames)+len(e.Spelt)+len(e.Computed) > 0
+}
+
+// fileRenames gives an event's FileRenames, outer fields first. Only in Parquet and Delta does a block rename a file's
+// field while the table stays as it is.
+func (p Plan) fileRenames(s Spec, e Event) []Rename {
+	if s.Format != parquetFormat && s.Format != "delta" {
+		return nil
+	}
+	renames := slices.DeleteFunc(slices.Clone(p.Target.Renames), func(r Rename) bool {
+		recorded := slices.ContainsFunc(e.Renames, func(o Rename) bool { return o.From.Equal(r.From) && o.Files == r.Files })
+		exists := p.Target.Columns.Has(r.To) || slices.ContainsFunc(e.Dropped, r.To.Within)
+		return recorded || !exists || r.Files == "" && p.Target.Columns.Has(r.From)
+	})
+	slices.SortStableFunc(renames, func(a, b Rename) int { return len(a.From) - len(b.From) })
+	return renames
 }
 
 // renamesOf picks the blocks that a line of the plan stands for.

@@ -67,6 +67,12 @@ func (f *lineageField) replay(e Event, applies func(Rename) bool) {
 			f.parentOf(r.From).rename(r.From.Name(), r.To.Name())
 		}
 	}
+	for _, r := range e.FileRenames {
+		parent := f.parentOf(r.From)
+		if part := parent.alive(r.From.Name()); part != nil && applies(r) && parent.alive(r.To.Name()) == nil {
+			part.name = r.To.Name()
+		}
+	}
 	for _, p := range e.Dropped {
 		parent := f.parentOf(p)
 		for _, earlier := range parent.dropped(p.Name()) {

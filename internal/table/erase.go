@@ -6,6 +6,7 @@ import (
 
 	"terraform.local/sneeze/internal/catalog"
 	"terraform.local/sneeze/internal/evolution"
+	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/splice"
 	"terraform.local/sneeze/internal/store"
 )
@@ -54,6 +55,18 @@ type Storage interface {
 	// EraseBackup takes them out of the metadata that a backup's folder has, and gives that and the manifest in memory the
 	// sizes that the copies have now. It can be repeated, and after an error it must be.
 	EraseBackup(ctx context.Context, m *Manifest, objects []store.Object) error
+}
+
+// OutsideDropFinder is a Table whose metadata shows the drops that other tools have made.
+type OutsideDropFinder interface {
+	// OutsideDrops gives those of some paths, where field ids may not tell the column from a later one. It writes nothing.
+	OutsideDrops(ctx context.Context, paths []schema.Path, memo *Memo) ([]evolution.OutsideDrop, error)
+}
+
+// FileDater is a Storage that knows when its files were committed.
+type FileDater interface {
+	// PredatesDrop reports whether a file was committed while an erased path still meant the column that was dropped.
+	PredatesDrop(url string, path schema.Path) bool
 }
 
 // Claim is how sure it is that an object is a table's.

@@ -32,6 +32,8 @@ type storage struct {
 	live    map[string]bool
 	// named has each file that the log names, with the last version whose commit does.
 	named map[string]int64
+	// firstNamed has the first version that names each.
+	firstNamed map[string]int64
 	// sidecars has the names of those of each checkpoint, by its URL.
 	sidecars map[string][]string
 }
@@ -40,7 +42,8 @@ type storage struct {
 func (t *deltaTable) Storage(ctx context.Context, search table.Search) (_ table.Storage, err error) {
 	erased, backups := search.Erased, search.Backups
 	s := &storage{fieldHistory: &fieldHistory{now: t.definition, backups: map[string]*definition{}}, table: t, erased: erased,
-		memo: search.Memo, live: map[string]bool{}, named: map[string]int64{}, sidecars: map[string][]string{}}
+		memo: search.Memo, live: map[string]bool{}, named: map[string]int64{}, firstNamed: map[string]int64{},
+		sidecars: map[string][]string{}}
 	for _, add := range t.log.Files() {
 		s.live[s.urlOf(add.Path)] = true
 	}
@@ -51,7 +54,7 @@ func (t *deltaTable) Storage(ctx context.Context, search table.Search) (_ table.
 	definitions := make([][]deltalog.Metadata, len(s.objects))
 	err = t.env.Each(ctx, len(s.objects), func(ctx context.Context, i int) error {
 		o := s.objects[i]
-		content, err := s.content(ctx, store.Version{Object: o, Current: true})
+		content, err := s.table.logContent(ctx, s.memo, store.Version{Object: o, Current: true})
 		if errors.Is(err, deltalog.ErrDamaged) || errors.Is(err, store.ErrArchived) || store.Moved(err) {
 			return nil // Inspect meets it again.
 		}
@@ -70,9 +73,9 @@ func (t *deltaTable) Storage(ctx context.Context, search table.Search) (_ table.
 	return s, err
 }
 
-func (s *storage) content(ctx context.Context, v store.Version) (deltalog.Content, error) {
-	read := func() (deltalog.Content, error) { return deltalog.ReadContent(ctx, s.table.env.Store, v) }
-	return table.Remember(s.memo, v.Object, read)
+func (t *deltaTable) logContent(ctx context.Context, memo *table.Memo, v store.Version) (deltalog.Content, error) {
+	read := func() (deltalog.Content, error) { return deltalog.ReadContent(ctx, t.env.Store, v) }
+	return table.Remember(memo, v.Object, read)
 }
 
 // noteNames passes over a temporary copy of a commit, which may be one that is yet to be made, or has lost a race.
@@ -84,6 +87,9 @@ func (s *storage) noteNames(o store.Object, content deltalog.Content) {
 	for _, f := range content.Files {
 		url := s.urlOf(f.Path)
 		s.named[url] = max(s.named[url], 0)
+		if first, known := s.firstNamed[url]; versioned && (!known || part.Last < first) {
+			s.firstNamed[url] = part.Last
+		}
 		if part.Commits {
 			s.named[url] = max(s.named[url], part.Last)
 		}
@@ -133,7 +139,7 @@ func (s *storage) Inspect(ctx context.Context, v store.Version, backup *table.Ma
 	if !deltalog.InLog(v.URL) {
 		return table.Data, nil
 	}
-	content, err := s.content(ctx, v)
+	content, err := s.table.logContent(ctx, s.memo, v)
 	if errors.Is(err, deltalog.ErrDamaged) { // The table has been read without it.
 		return table.Suspect, nil
 	}
