@@ -29,6 +29,8 @@ func configurations(t *testing.T) map[string]string {
 	return folders
 }
 
+var variable = regexp.MustCompile(`(?ms)^variable "(\w+)" \{(.*?)^\}`)
+
 // Each example is a module of one configuration, so that one start of the provider checks them all.
 func TestAccExamplesValidate(t *testing.T) {
 	t.Parallel()
@@ -48,7 +50,13 @@ func TestAccExamplesValidate(t *testing.T) {
 		if path.Base(folder) == "module" { // Its neighbours call it.
 			continue
 		}
-		modules += "module \"" + strings.ReplaceAll(folder, "/", "_") + "\" { source = \"./" + folder + "\" }\n"
+		modules += "module \"" + strings.ReplaceAll(folder, "/", "_") + "\" {\nsource = \"./" + folder + "\"\n"
+		for _, v := range variable.FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(v[2], "default") {
+				modules += v[1] + " = timestamp()\n" // Which is unknown to validate.
+			}
+		}
+		modules += "}\n"
 	}
 	for _, pattern := range []string{"examples/*/*.csv", "examples/*/tables/*.yaml"} {
 		for _, name := range must(fs.Glob(os.DirFS(root), pattern))(t) {
