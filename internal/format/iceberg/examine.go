@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,7 @@ type examiner struct {
 	// dropped are the ids that the plan drops. A manifest cannot show that a file lacks them, so every footer is read.
 	dropped map[int]bool
 	known   sync.Map // From a live file to its work.
+	kinds   sync.Map // From the digest of a work to the first one that had it.
 }
 
 // newExaminer judges files that were written for the schema of m.
@@ -132,8 +134,18 @@ func (e *examiner) work(ctx context.Context, f *table.File) (*table.Work, error)
 	if w.Recipe.Computes() {
 		w = w.ForPartition(e.base.identityValues(entryOf(f).DataFile()))
 	}
+	w = e.share(w)
 	e.known.Store(f, w)
 	return w, nil
+}
+
+// share gives an earlier work in place of an equal one. Each takes kilobytes, and most files need the same.
+func (e *examiner) share(w *table.Work) *table.Work {
+	known, _ := e.kinds.LoadOrStore(evolution.Digest(w.Work), w)
+	if first, _ := known.(*table.Work); reflect.DeepEqual(first, w) {
+		return first
+	}
+	return w
 }
 
 // clearedByManifest reports whether the manifest shows that a file needs nothing. It does not say which files have no

@@ -3,6 +3,7 @@ package deltalog
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,17 +55,17 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 		return err
 	}
 	l.applyCommit(actions)
-	l.written = data.Bytes()
+	l.writtenSize, l.writtenSum = int64(data.Len()), sha256.Sum256(data.Bytes())
 	return nil
 }
 
 // Overwritten reports whether another writer has replaced the commit that Commit has just made.
 func (l *Log) Overwritten(ctx context.Context) (bool, error) {
-	found, _, err := l.store.Get(ctx, l.commitURL(l.Version), int64(len(l.written)))
+	found, _, err := l.store.Get(ctx, l.commitURL(l.Version), l.writtenSize)
 	if err != nil && !errors.Is(err, store.ErrTooLarge) {
 		return false, err
 	}
-	return !bytes.Equal(found, l.written), nil
+	return sha256.Sum256(found) != l.writtenSum, nil
 }
 
 // checkExpiry keeps a commit from taking the place of one that has been cleaned up, where no reader would see it.

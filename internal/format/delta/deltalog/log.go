@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,8 +38,10 @@ type Log struct {
 	files        map[fileKey]Add
 	transactions map[string]Transaction
 	tombstones   map[fileKey]Remove // Nil unless the log was read for a checkpoint.
-	written      []byte             // The last commit that was made through this Log.
-	endsInCommit bool               // Version has a commit's file, and not just a checkpoint.
+	// These are of the last commit that was made through this Log.
+	writtenSize  int64
+	writtenSum   [sha256.Size]byte
+	endsInCommit bool // Version has a commit's file, and not just a checkpoint.
 }
 
 type fileKey struct{ url, deletions string }
