@@ -107,7 +107,7 @@ func (w *Writer) Wait(ctx context.Context) error {
 
 // begin rolls back the abandoned instants, and starts the job's own.
 func (w *Writer) begin(ctx context.Context) {
-	data, _, err := w.Store.Get(ctx, w.url, 1<<20)
+	data, _, err := w.Store.Get(ctx, w.url, 1<<30)
 	w.Must(err)
 	w.Last = Job{}
 	w.Must(json.Unmarshal(data, &w.Last))
