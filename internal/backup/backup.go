@@ -39,7 +39,15 @@ func Open(ctx context.Context, env *table.Env, s table.Spec) (*Backup, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range append([]catalog.ID{s.ID}, table.FormerNames(entry)...) {
+		names := append([]catalog.ID{s.ID}, table.FormerNames(entry)...)
+		if !slices.ContainsFunc(names, func(name catalog.ID) bool { return HasTag(id, name) }) {
+			unrecorded, err := FiledUnder(ctx, env, s.Backup.Location, entry, []string{id})
+			if err != nil && !errors.Is(err, store.ErrDenied) { // The role may see only the table's own folder.
+				return nil, err
+			}
+			names = append(names, unrecorded...)
+		}
+		for _, name := range names {
 			if b, err := Begin(ctx, env, table.BackupFolder(s.Backup.Location, name, id)); err != nil || b.version != "" {
 				return b, err
 			}

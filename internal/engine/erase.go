@@ -151,7 +151,7 @@ func (r *erasure) search(ctx context.Context) error {
 	}
 	columns := evolution.ErasedColumnsOf(r.spec.Spec, *o, r.planned.Erased())
 	for _, c := range columns {
-		c.Thorough = true
+		c.Thorough, c.Confirmed = true, true
 	}
 	if r.found, err = r.eraser.Search(ctx, t, r.snapshot, columns); err != nil {
 		return err

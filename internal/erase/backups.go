@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -33,43 +32,24 @@ type backupRoot struct {
 	name     catalog.ID
 }
 
-// addUnrecordedNames finds the former names that the entry has lost, as it does when it is destroyed and created in two
-// runs. A backup's id has the tag of the name that it is filed under, and its manifest must have the table's location.
+// addUnrecordedNames adds the names of the backups that the history has, if they are filed under none that is known.
 func (s *search) addUnrecordedNames(ctx context.Context) error {
-	elsewhere := slices.DeleteFunc(slices.Clone(s.observed.History.Events), func(e evolution.Event) bool {
-		filedHere := func(name catalog.ID) bool { return hasTag(e.ID, name) }
-		return !e.BackedUp || slices.ContainsFunc(slices.Collect(maps.Keys(s.names)), filedHere)
-	})
+	var elsewhere []string
+	for _, e := range s.observed.History.Events {
+		filedHere := func(name catalog.ID) bool { return backup.HasTag(e.ID, name) }
+		if e.BackedUp && !slices.ContainsFunc(slices.Collect(maps.Keys(s.names)), filedHere) {
+			elsewhere = append(elsewhere, e.ID)
+		}
+	}
 	if len(elsewhere) == 0 || s.Spec.Backup == nil {
 		return nil
 	}
-	folders, err := s.Env.Store.Folders(ctx, s.Spec.Backup.Location)
-	if err != nil {
-		return err
+	names, err := backup.FiledUnder(ctx, s.Env, s.Spec.Backup.Location, s.entry, elsewhere)
+	for _, name := range names {
+		err = errors.Join(err, s.addName(ctx, s.names, name))
 	}
-	for _, folder := range folders {
-		base, _ := url.PathUnescape(store.Base(folder)) // One that is malformed is no table's.
-		dot := strings.LastIndexByte(base, '.')
-		name := catalog.ID{Catalog: s.Spec.ID.Catalog, Database: base[:max(dot, 0)], Name: base[dot+1:]}
-		for _, e := range elsewhere {
-			if _, known := s.names[name]; known || !hasTag(e.ID, name) {
-				continue
-			}
-			b, err := backup.Begin(ctx, s.Env, store.Join(folder, e.ID))
-			if err != nil {
-				return err
-			}
-			if location, _ := store.Clean(b.Table.Storage.Location); location == s.observed.Location {
-				if err := s.addName(ctx, s.names, name); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+	return err
 }
-
-func hasTag(id string, name catalog.ID) bool { return strings.Contains(id, "-"+table.TableTag(name)) }
 
 // findBackupRoots gives them by their folders. A load may have another backup.location than the table.
 func (s *search) findBackupRoots() (map[string]backupRoot, error) {

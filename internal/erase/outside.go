@@ -12,8 +12,9 @@ import (
 )
 
 const inheritedObstacle = "These were committed before another tool dropped an erased column. They have no field ids, so a later " +
-	"column of the same name reads its values: %s. Set that column to null in their rows, or delete the rows, with the " +
-	"format's own tools; a compaction would only copy the values. If one is in a backup, delete that backup."
+	"column of the same name has read its values, and any rewrite or backup since has copied them as that column's: %s. The two " +
+	"can only be erased together. Copy the values that you want to keep to a new column with compute, drop the later column, " +
+	"and then erase the path."
 
 // OutsideDrops finds other tools' drops of some paths, in the formats whose metadata shows them.
 func (e *Eraser) OutsideDrops(ctx context.Context, t table.Table, paths []schema.Path) ([]evolution.OutsideDrop, error) {
@@ -29,17 +30,21 @@ func (f *Found) OutsideDropsOf(path schema.Path) []evolution.OutsideDrop {
 	return f.columns.OutsideDropsOf(path)
 }
 
-// isInherited reports whether a file holds an erased column under a name that is read as another column's.
+// isInherited reports whether a file holds an erased column under a name that is, or was, read as another column's, which the
+// table still has.
 func (s *search) isInherited(h *holder, summary splice.Summary) bool {
 	dater, ok := s.storage.(table.FileDater)
 	if !ok || !s.columns.Thorough() {
 		return false
 	}
-	predates := func(path schema.Path) bool {
+	inherits := func(path schema.Path) bool {
+		if !summary.Fields.Has(path) || !dater.PredatesDrop(h.original(), path) {
+			return false
+		}
 		matched := slices.ContainsFunc(h.matches, func(m evolution.Match) bool { return pathAt(summary.Fields, m.Position).Equal(path) })
-		return !matched && summary.Fields.Has(path) && dater.PredatesDrop(h.original(), path)
+		return !matched || s.observed.Columns.Has(path) && dater.MetLaterColumn(h.original(), path)
 	}
-	if !slices.ContainsFunc(s.columns.Paths(), predates) {
+	if !slices.ContainsFunc(s.columns.Paths(), inherits) {
 		return false
 	}
 	stored := s.storage.Identify(summary, s.inOwnFormat(h.backup))

@@ -91,7 +91,8 @@ const (
 	outsideObstacle = "The table names these, which hold an erased column and lie outside its folders: %s. Erase the column in " +
 		"the table that they belong to, or copy the rows into this one and delete the files."
 	foreignBackupObstacle = "These hold an erased column, in backups that were taken of a table of the same name at another " +
-		"location: %s. Delete those backups, or move them away."
+		"location: %s. That table may still be in use under another name, and need them: move them to another backup.location. " +
+		"Delete them only if they are this table's."
 	asideObstacle = "These were set aside by a migration, and hold a field that may be an erased column or another of the same " +
 		"name: %s. Take what you need from them, and delete them."
 )

@@ -18,6 +18,8 @@ type ErasedColumn struct {
 	// Thorough counts as the column's whatever may be, in the places that no query of the table reads. A search for drift
 	// leaves it unset, so that it finds only what is certain.
 	Thorough bool
+	// Confirmed means that a plan has found the column to be dropped. The erase itself may delete what showed that.
+	Confirmed bool
 	// OutsideDrops are the other tools' drops that no erase has followed. The column's history has an event for each.
 	OutsideDrops []OutsideDrop
 

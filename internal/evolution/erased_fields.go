@@ -236,7 +236,7 @@ func (s *fieldSearch) fateOfRemoved(parent searchPlace, names []string) fate {
 // mayBeUnnamed reports whether a field whose name nothing records could be the column, or hold it. No query and no restore
 // can reach such a field.
 func (s *fieldSearch) mayBeUnnamed(parent schema.Path, t schema.Type) bool {
-	dropped := !s.columns.Has(s.Path) || s.lastDrop() >= 0
+	dropped := s.Confirmed || !s.columns.Has(s.Path) || s.lastDrop() >= 0
 	depth := len(s.Path) - len(parent)
 	return s.Thorough && dropped && s.Path.Within(parent) && (depth == 1 || depth > 1 && t.Nested())
 }

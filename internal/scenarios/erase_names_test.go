@@ -94,24 +94,27 @@ func TestBackupsUnderAFormerNameOutliveAReplacement(t *testing.T) {
 			}
 		})
 		t.Run(f.name+", in two", func(t *testing.T) {
-			e, location, _ := start(t)
+			e, location, backup := start(t)
 			e.Must(f.process(e.lake, nil).Destroy(ctx, e.ID))
 			e.apply("id int", location)
 			e.apply("id int", erase("email"), location)
 			bytesearch.WantGone(t, e.everything(), secret)
+			e.apply("id int, x string", restoreFrom(backup), location)
 		})
 	}
 }
 
 // readdElsewhere drops email and adds another column of that name, as other tools do, and leaves the files as they are.
-func (e erasing) readdElsewhere() {
+func (e erasing) readdElsewhere(between func()) {
 	if e.is(table.Delta) {
 		was := must(deltalog.Read(ctx, e.Store, e.Location())).Metadata
 		e.dropElsewhere("email", "id int")
+		between()
 		e.Must(must(deltalog.Read(ctx, e.Store, e.Location())).Commit(ctx, deltalog.CommitInfo{}, []deltalog.Action{{Metadata: &was}}))
 		return
 	}
 	e.dropElsewhere("email", "id int")
+	between()
 	e.editIceberg(func(document map[string]any) {
 		schemas, _ := document["schemas"].([]any)
 		next := maps.Clone(objectOf(schemas[len(schemas)-1]))
@@ -128,18 +131,52 @@ func (e erasing) readdElsewhere() {
 	})
 }
 
+// withoutIDs gives a table whose files have no field ids, since a conversion has kept them.
+func withoutIDs(t *testing.T, g logged) erasing {
+	e := erasing{versionedInMemory(t), converting("dt string", g)}
+	e.seed(withEmail, `[[1, "SECRET-1"], [2, "SECRET-2"]]`)
+	e.format = *e.format.convertsTo
+	e.apply(withEmail, func(s *table.Spec) { s.Policy.WritersMoved = true })
+	return e
+}
+
+func TestALaterColumnThatHasReadTheValuesIsErasedWithThem(t *testing.T) {
+	t.Parallel()
+	for _, g := range []logged{iceberg2, plainDelta} {
+		e := withoutIDs(t, g)
+		e.readdElsewhere(func() {})
+		formatkit.Of(e.Lake, e.declare(withEmail).Format).Append(`[[3, "kept"]]`, []string{"2"}, parquetkit.Codec(0))
+		e.refuse(e.declare(withEmail, erase("email")), evolution.CannotErase, "dt=1/part.parquet", "has read its values")
+
+		const copied = withEmail + ", contact string"
+		e.apply(copied, compute("contact", "IF(id > 2, email)")) // The first files now leave the table, and their values do not.
+		e.refuse(e.declare(copied, erase("email")), evolution.CannotErase, "dt=1/part.parquet", "has read its values")
+
+		e.apply("id int, contact string", drop("email"))
+		e.apply("id int, contact string", erase("email"))
+		bytesearch.WantGone(t, e.everything(), secret)
+		e.want(`[[1, null], [2, null], [3, "kept"]]`)
+	}
+}
+
+func TestEraseKnowsAMappedFieldAfterItHasDeletedTheLog(t *testing.T) {
+	t.Parallel()
+	e := erasing{versionedInMemory(t), mappedDelta.on("memory", inMemory)}
+	e.seed(withEmail, `[[1, "SECRET-1"], [2, "SECRET-2"]]`)
+	e.dropElsewhere("email", "id int")
+	e.apply(withEmail)
+	e.append(withEmail, `[[3, "kept"]]`)
+	e.apply(withEmail, erase("email"))
+	bytesearch.WantGone(t, e.everything(), secret)
+	e.want(`[[1, null], [2, null], [3, "kept"]]`)
+}
+
 func TestEraseFollowsAnotherToolsDropWhenTheNameIsTakenAgain(t *testing.T) {
 	t.Parallel()
 	for _, g := range []logged{iceberg2, plainDelta} {
-		e := erasing{versionedInMemory(t), converting("dt string", g)} // A conversion keeps the files, which have no ids.
-		e.seed(withEmail, `[[1, "SECRET-1"], [2, "SECRET-2"]]`)
-		e.format = *e.format.convertsTo
-		e.apply(withEmail, func(s *table.Spec) { s.Policy.WritersMoved = true })
-		e.readdElsewhere()
+		e := withoutIDs(t, g)
 		s := e.declare(withEmail, erase("email"))
-		e.refuse(s, evolution.CannotErase, "dt=1/part.parquet", "reads its values")
-
-		formatkit.Of(e.Lake, s.Format).RemoveFiles()
+		e.readdElsewhere(func() { formatkit.Of(e.Lake, s.Format).RemoveFiles() })
 		formatkit.Of(e.Lake, s.Format).Append(`[[3, "kept"]]`, []string{"1"}, parquetkit.Codec(0))
 		for n := 0; ; n++ { // The erase deletes the metadata that shows the drop.
 			killed := erasing{lake{e.Clone(t)}, e.format}

@@ -67,6 +67,8 @@ type OutsideDropFinder interface {
 type FileDater interface {
 	// PredatesDrop reports whether a file was committed while an erased path still meant the column that was dropped.
 	PredatesDrop(url string, path schema.Path) bool
+	// MetLaterColumn reports whether such a file was still in the table when the path meant another column.
+	MetLaterColumn(url string, path schema.Path) bool
 }
 
 // Claim is how sure it is that an object is a table's.

@@ -34,6 +34,8 @@ type storage struct {
 	named map[string]int64
 	// firstNamed has the first version that names each.
 	firstNamed map[string]int64
+	// past is read only if another tool has dropped an erased column.
+	past []pastDefinition
 	// sidecars has the names of those of each checkpoint, by its URL.
 	sidecars map[string][]string
 }
@@ -49,6 +51,11 @@ func (t *deltaTable) Storage(ctx context.Context, search table.Search) (_ table.
 	}
 	if s.objects, err = t.log.Objects(ctx); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(erased, func(c *evolution.ErasedColumn) bool { return len(c.OutsideDrops) > 0 }) {
+		if s.past, err = t.pastDefinitions(ctx, s.memo); err != nil {
+			return nil, err
+		}
 	}
 	var mu sync.Mutex
 	definitions := make([][]deltalog.Metadata, len(s.objects))

@@ -78,3 +78,11 @@ func (s *storage) PredatesDrop(url string, path schema.Path) bool {
 	first, named := s.firstNamed[url]
 	return named && slices.ContainsFunc(s.erased.OutsideDropsOf(path), func(d evolution.OutsideDrop) bool { return first < d.ID })
 }
+
+// MetLaterColumn implements table.FileDater.
+func (s *storage) MetLaterColumn(url string, path schema.Path) bool {
+	return slices.ContainsFunc(s.erased.OutsideDropsOf(path), func(drop evolution.OutsideDrop) bool {
+		back := slices.IndexFunc(s.past, func(d pastDefinition) bool { return d.version > drop.ID && d.root.Type.Fields.Has(path) })
+		return back >= 0 && s.firstNamed[url] < drop.ID && (s.live[url] || s.named[url] > s.past[back].version)
+	})
+}

@@ -16,7 +16,6 @@ import (
 	"github.com/apache/iceberg-go/puffin"
 
 	"terraform.local/sneeze/internal/layout"
-	"terraform.local/sneeze/internal/schema"
 	"terraform.local/sneeze/internal/store"
 	"terraform.local/sneeze/internal/table"
 )
@@ -35,8 +34,8 @@ type storage struct {
 	lists, files map[string][]string
 	// ids has the erased ids by the id of a backup, and the table's own under "".
 	ids map[string]map[int]bool
-	// predating has, by URL, the erased paths that a file was committed before the drop of.
-	predating map[string][]schema.Path
+	// ages are by the text of an erased path.
+	ages map[string]fileAges
 	// byContent has, by URL, the table.Claim that Inspect has seen a manifest's entries to give it.
 	byContent sync.Map
 }
@@ -74,7 +73,7 @@ func (t *icebergTable) Storage(ctx context.Context, search table.Search) (_ tabl
 			s.claim(pathOf(e), table.ByHistory)
 		}
 	}
-	s.findPredating(erased.Paths())
+	s.dateFiles(erased.Paths())
 	return s, err
 }
 

@@ -91,49 +91,79 @@ func (m *metadata) events() evolution.History {
 	return h
 }
 
-// findPredating notes the files that were committed while an erased id had one of the paths: by the schemas of the
-// snapshots that name them and, since those expire, by the ids that a live file's metrics are of.
-func (s *storage) findPredating(paths []schema.Path) {
-	s.predating = map[string][]schema.Path{}
+// fileAges has, for one erased path, the URLs of the files that the table had while that meant the erased column, and of
+// those that it had while it meant another.
+type fileAges struct{ predating, later map[string]bool }
+
+// dateFiles goes by the schemas of the snapshots that name the files and, since those expire, by the ids that a live file's
+// metrics are of.
+func (s *storage) dateFiles(paths []schema.Path) {
+	s.ages = map[string]fileAges{}
 	if s.base.Properties[mappingProperty] == "" {
 		return
 	}
+	for _, path := range paths {
+		ids := slices.DeleteFunc(s.base.droppedIDs(path), func(id int) bool { return !s.ids[""][id] })
+		hasLater := func(then *tableSchema) bool {
+			f, found := then.Fields.find(path)
+			return found && !s.ids[""][f.ID]
+		}
+		ages := fileAges{predating: s.filesUnder(func(then *tableSchema) bool { return slices.ContainsFunc(ids, then.has) }, false),
+			later: s.filesUnder(hasLater, true)}
+		for _, e := range s.current.data() {
+			url, _ := locate(pathOf(e))
+			ages.predating[url] = ages.predating[url] || slices.ContainsFunc(ids, func(id int) bool { return hasMetrics(e.DataFile(), id) })
+			ages.later[url] = true
+		}
+		s.ages[path.String()] = ages
+	}
+}
+
+// filesUnder gives the files of the snapshots whose schemas a test picks. With their parents', it also has those that such
+// a snapshot removed.
+func (s *storage) filesUnder(picks func(*tableSchema) bool, withParents bool) map[string]bool {
 	var snapshots []struct {
+		ID     int64  `json:"snapshot-id"`
+		Parent *int64 `json:"parent-snapshot-id"`
 		Schema *int   `json:"schema-id"`
 		List   string `json:"manifest-list"`
 	}
 	_ = json.Unmarshal(s.base.document["snapshots"], &snapshots) // What is not a list is a list of nothing.
-	for _, path := range paths {
-		ids := slices.DeleteFunc(s.base.droppedIDs(path), func(id int) bool { return !s.ids[""][id] })
-		schemas, manifests, files := map[int]bool{}, map[string]bool{}, map[string]bool{}
-		for _, text := range s.base.Schemas {
-			then, err := parseSchema(text)
-			schemas[schemaID(text)] = err == nil && slices.ContainsFunc(ids, then.has)
+	schemas, picked, manifests, files := map[int]bool{}, map[int64]bool{}, map[string]bool{}, map[string]bool{}
+	for _, text := range s.base.Schemas {
+		then, err := parseSchema(text)
+		schemas[schemaID(text)] = err == nil && picks(then)
+	}
+	for _, snapshot := range snapshots {
+		if snapshot.Schema == nil || !schemas[*snapshot.Schema] {
+			continue
 		}
-		for _, snapshot := range snapshots {
-			list, _ := locate(snapshot.List)
+		picked[snapshot.ID] = true
+		if withParents && snapshot.Parent != nil {
+			picked[*snapshot.Parent] = true
+		}
+	}
+	for _, snapshot := range snapshots {
+		if list, _ := locate(snapshot.List); picked[snapshot.ID] {
 			for _, manifest := range s.lists[list] {
-				manifests[manifest] = manifests[manifest] || snapshot.Schema != nil && schemas[*snapshot.Schema]
-			}
-		}
-		for manifest, predates := range manifests {
-			for _, url := range s.files[manifest] {
-				files[url] = files[url] || predates
-			}
-		}
-		for _, e := range s.current.data() {
-			url, _ := locate(pathOf(e))
-			files[url] = files[url] || slices.ContainsFunc(ids, func(id int) bool { return hasMetrics(e.DataFile(), id) })
-		}
-		for url, predates := range files {
-			if predates {
-				s.predating[url] = append(s.predating[url], path)
+				manifests[manifest] = true
 			}
 		}
 	}
+	for manifest := range manifests {
+		for _, url := range s.files[manifest] {
+			files[url] = true
+		}
+	}
+	return files
 }
 
 // PredatesDrop implements table.FileDater.
 func (s *storage) PredatesDrop(url string, path schema.Path) bool {
-	return slices.ContainsFunc(s.predating[url], path.Equal)
+	return s.ages[path.String()].predating[url]
+}
+
+// MetLaterColumn implements table.FileDater.
+func (s *storage) MetLaterColumn(url string, path schema.Path) bool {
+	return s.ages[path.String()].later[url]
 }
