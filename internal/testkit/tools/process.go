@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	startLimit = 3 * time.Minute // Far above any start on an idle machine, since CI machines are not idle.
+	startLimit = 6 * time.Minute // Far above any start on an idle machine, since CI machines are not idle.
 	logTail    = 6000
 )
 
