@@ -75,9 +75,6 @@ func run(ctx context.Context, args []string) error {
 	if work, measured := processes[args[0]]; measured {
 		return profiled(args[0], func() error { return work(ctx, args[1:]) })
 	}
-	if args[0] == peakCommand {
-		return runPeak(ctx, args[1:])
-	}
 	chosen := slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return args[0] != "all" && args[0] != b.name })
 	if len(chosen) == 0 {
 		return usage()

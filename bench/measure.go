@@ -47,11 +47,15 @@ func measure(cmd *exec.Cmd) (c cost, err error) {
 
 // peakMiB is the most memory that a program, now ended, held at once.
 func peakMiB(cmd *exec.Cmd) float64 {
-	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	return inMiB(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+}
+
+// inMiB takes a program's peak memory as the system counts it.
+func inMiB(maxRSS int64) float64 {
 	if runtime.GOOS == "darwin" {
-		return peak / 1024
+		return float64(maxRSS) / (1 << 20)
 	}
-	return peak
+	return float64(maxRSS) / 1024
 }
 
 // typical is the run of median time, with the greatest memory of any.

@@ -119,7 +119,7 @@ func (c *cloud) checkWidened(urls []string, files int) error {
 	return nil
 }
 
-// runSwitch times the moments in which some partitions have the old type and the table has the new one.
+// runSwitch times the fence, behind which the partitions are moved to the staged files.
 func runSwitch(ctx context.Context, b *bench) error {
 	const partitions = 10_000
 	c, err := b.cloud(ctx)
@@ -153,9 +153,9 @@ func runSwitch(ctx context.Context, b *bench) error {
 	if _, err := c.apply(ctx, retyped); err != nil {
 		return err
 	}
-	// The first update marks the table, and the second begins the switch. Half of the batches are the way back.
-	window := batches[len(batches)/2-1].Sub(updates[1]) + delay
-	printTable(fmt.Sprintf("The switch of a partitioned table, with %s added to each request to Glue.", delay),
-		[][]string{{"Partitions", "From the table's update to the last partition's"}, {fmt.Sprint(partitions), seconds(window.Seconds())}})
+	// The first batch only tries the role's rights. The updates around the second raise the fence and lift it.
+	lifted := slices.IndexFunc(updates, batches[1].Before)
+	printTable(fmt.Sprintf("The switch of a partitioned table, with %s added to each request to Glue, and no reader_grace.", delay),
+		[][]string{{"Partitions", "Time behind the fence"}, {fmt.Sprint(partitions), seconds(updates[lifted].Sub(updates[lifted-1]).Seconds())}})
 	return c.checkWidened(c.s3.Keys(manyLocation), partitions)
 }

@@ -17,27 +17,10 @@ import (
 	"terraform.local/sneeze/internal/testkit/tfcli"
 )
 
-const peakCommand, providerCommand = "peak", "provider"
+const providerCommand = "provider"
 
 // launcher is installed as the provider, so that the provider's memory is measured apart from Terraform's.
-const launcher = "#!/bin/sh\nexec \"$BENCH_SELF\" " + peakCommand + " \"$BENCH_PEAKS\" \"$BENCH_PROVIDER\"\n"
-
-// runPeak takes a file and a program. It runs the program, and adds its peak memory to the file.
-func runPeak(ctx context.Context, args []string) error {
-	if len(args) != 2 {
-		return usage()
-	}
-	cmd := exec.CommandContext(ctx, args[1])
-	if os.Getenv(profileVariable) != "" {
-		cmd = exec.CommandContext(ctx, os.Args[0], providerCommand)
-	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return err
-	}
-	old, _ := os.ReadFile(args[0]) // The first run finds none.
-	return os.WriteFile(args[0], fmt.Appendln(old, peakMiB(cmd)), 0o600)
-}
+const launcher = "#!/bin/sh\nexec \"$BENCH_PEAK\" \"$BENCH_PEAKS\" \"$BENCH_PROVIDER\" " + providerCommand + "\n"
 
 // runProvider takes the built provider's place under -profile.
 func runProvider(ctx context.Context, _ []string) error {
@@ -52,11 +35,12 @@ type workspace struct {
 
 // workspace takes the body of the provider block.
 func (b *bench) workspace(ctx context.Context, settings string) (*workspace, error) {
-	built, script := filepath.Join(b.dir, "provider"), filepath.Join(b.dir, "terraform-provider-sneeze")
-	if _, err := output(exec.CommandContext(ctx, "go", "build", "-o", built, "terraform.local/sneeze")); err != nil {
-		return nil, err
+	const module = "terraform.local/sneeze"
+	built, script := filepath.Join(b.dir, "sneeze"), filepath.Join(b.dir, "terraform-provider-sneeze")
+	_, err := output(exec.CommandContext(ctx, "go", "build", "-o", b.dir, module, module+"/bench/peak"))
+	if err == nil && os.Getenv(profileVariable) != "" {
+		built, err = os.Executable()
 	}
-	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +52,7 @@ func (b *bench) workspace(ctx context.Context, settings string) (*workspace, err
 		return nil, err
 	}
 	w.peaks = filepath.Join(w.Dir, "peaks")
-	w.Env = []string{"BENCH_SELF=" + self, "BENCH_PEAKS=" + w.peaks, "BENCH_PROVIDER=" + built}
+	w.Env = []string{"BENCH_PEAK=" + filepath.Join(b.dir, "peak"), "BENCH_PEAKS=" + w.peaks, "BENCH_PROVIDER=" + built}
 	w.Env = append(w.Env, profileVariable+"="+os.Getenv(profileVariable))
 	if err := os.WriteFile(script, []byte(launcher), 0o700); err != nil {
 		return nil, err
@@ -95,8 +79,8 @@ func (w *workspace) time(ctx context.Context, exit int, subcommand string, args 
 	}
 	peaks, err := os.ReadFile(w.peaks)
 	for _, text := range strings.Fields(string(peaks)) {
-		peak, _ := strconv.ParseFloat(text, 64)
-		c.peakMiB = max(c.peakMiB, peak)
+		peak, _ := strconv.ParseInt(text, 10, 64)
+		c.peakMiB = max(c.peakMiB, inMiB(peak))
 	}
 	return c, err
 }
