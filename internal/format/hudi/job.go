@@ -18,8 +18,14 @@ import (
 	"terraform.local/sneeze/internal/table"
 )
 
-//go:embed commit.py
-var script []byte
+var (
+	//go:embed releases.py
+	releasesPart []byte
+	//go:embed commit.py
+	commitPart []byte
+	// script is one file, since Glue and spark-submit would each need a module brought to the driver in a way of its own.
+	script = slices.Concat(releasesPart, commitPart)
+)
 
 const (
 	jobVersion = 3
