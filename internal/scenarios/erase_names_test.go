@@ -163,12 +163,37 @@ func TestEraseKnowsAMappedFieldAfterItHasDeletedTheLog(t *testing.T) {
 	t.Parallel()
 	e := erasing{versionedInMemory(t), mappedDelta.on("memory", inMemory)}
 	e.seed(withEmail, `[[1, "SECRET-1"], [2, "SECRET-2"]]`)
+	log := must(deltalog.Read(ctx, e.Store, e.Location()))
+	_, stored := formatkit.Delta{Lake: e.Lake}.Columns(log)
+	bounded := log.Files()[0] // With a bound in it, the log must go, up to the last commit that has the field's name.
+	bounded.Stats = `{"numRecords": 1, "minValues": {"` + stored[1].Name + `": "SECRET-1"}}`
+	e.Must(log.Commit(ctx, deltalog.CommitInfo{Operation: "COMPUTE STATS"}, []deltalog.Action{{Add: &bounded}}))
 	e.dropElsewhere("email", "id int")
-	e.apply(withEmail)
+	log = must(deltalog.Read(ctx, e.Store, e.Location()))
+	readded := log.Metadata
+	readded.Schema = strings.TrimSuffix(readded.Schema, "]}") + `, {"name": "email", "type": "string", "nullable": true, ` +
+		`"metadata": {"delta.columnMapping.id": 9, "delta.columnMapping.physicalName": "col-later"}}]}`
+	readded.Configuration["delta.columnMapping.maxColumnId"] = "9"
+	e.Must(log.Commit(ctx, deltalog.CommitInfo{Operation: "ADD COLUMNS"}, []deltalog.Action{{Metadata: &readded}}))
 	e.append(withEmail, `[[3, "kept"]]`)
-	e.apply(withEmail, erase("email"))
-	bytesearch.WantGone(t, e.everything(), secret)
-	e.want(`[[1, null], [2, null], [3, "kept"]]`)
+	e.sweepErase(`[[1, null], [2, null], [3, "kept"]]`)
+}
+
+// sweepErase kills the erase of email after each of its writes, among them those that delete what shows the drop.
+func (e erasing) sweepErase(rows string) {
+	for n := 0; ; n++ {
+		killed := erasing{lake{e.Clone(e.T)}, e.format}
+		hook, crashed := faults.Crash(n, true)
+		_, err := e.format.process(killed.lake, hook).Apply(ctx, e.declare(withEmail, erase("email")))
+		killed.want(rows)
+		killed.apply(withEmail, erase("email"))
+		bytesearch.WantGone(e.T, killed.everything(), secret)
+		killed.want(rows)
+		if !crashed() {
+			e.Must(err)
+			return
+		}
+	}
 }
 
 func TestEraseFollowsAnotherToolsDropWhenTheNameIsTakenAgain(t *testing.T) {
@@ -178,18 +203,7 @@ func TestEraseFollowsAnotherToolsDropWhenTheNameIsTakenAgain(t *testing.T) {
 		s := e.declare(withEmail, erase("email"))
 		e.readdElsewhere(func() { formatkit.Of(e.Lake, s.Format).RemoveFiles() })
 		formatkit.Of(e.Lake, s.Format).Append(`[[3, "kept"]]`, []string{"1"}, parquetkit.Codec(0))
-		for n := 0; ; n++ { // The erase deletes the metadata that shows the drop.
-			killed := erasing{lake{e.Clone(t)}, e.format}
-			hook, crashed := faults.Crash(n, true)
-			_, err := e.format.process(killed.lake, hook).Apply(ctx, s)
-			killed.apply(withEmail, erase("email"))
-			bytesearch.WantGone(t, killed.everything(), secret)
-			killed.want(`[[3, "kept"]]`)
-			if !crashed() {
-				e.Must(err)
-				break
-			}
-		}
+		e.sweepErase(`[[3, "kept"]]`)
 	}
 }
 
