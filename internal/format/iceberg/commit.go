@@ -172,7 +172,7 @@ func (d *draft) stagedEntry(ctx context.Context, r *table.Rewrite) (ice.Manifest
 	if live := r.Replaces; live != nil && entryOf(live).DataFile().FirstRowID() != nil { // A backup may be older than row ids.
 		b.FirstRowID(*entryOf(live).DataFile().FirstRowID())
 	}
-	entry := inPlaceOf(old, b)
+	entry := pack(inPlaceOf(old, b))
 	d.entries.Store(r.Out.URL, entry)
 	return entry, nil
 }

@@ -3,6 +3,8 @@ package iceberg
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"strconv"
 
@@ -14,7 +16,27 @@ type contents []*manifest
 
 type manifest struct {
 	ice.ManifestFile
-	entries []ice.ManifestEntry // The live ones.
+	entries []ice.ManifestEntry // The live ones, packed.
+	// stored is the manifest's file, if it was read. A new manifest takes its entries from there, with all that they have.
+	stored []byte
+}
+
+// read gives the live entries as iceberg-go reads them, one at a time.
+func (m *manifest) read(each func(ice.ManifestEntry) error) (err error) {
+	r, err := ice.NewManifestReader(m.ManifestFile, bytes.NewReader(m.stored))
+	if err != nil {
+		return err
+	}
+	for err == nil {
+		var e ice.ManifestEntry
+		switch e, err = r.ReadEntry(); {
+		case errors.Is(err, io.EOF):
+			return r.Close()
+		case err == nil && e.Status() != ice.EntryStatusDELETED:
+			err = each(e)
+		}
+	}
+	return errors.Join(err, r.Close())
 }
 
 func (c contents) all() (entries []ice.ManifestEntry) {
@@ -75,33 +97,38 @@ func (s *source) contents(ctx context.Context, m *metadata) (contents, error) {
 		return nil, err
 	}
 	c := make(contents, len(list))
-	return c, s.env.Each(ctx, len(list), func(ctx context.Context, i int) error {
-		entries, err := s.entries(ctx, list[i])
-		c[i] = &manifest{list[i], entries}
+	return c, s.env.Each(ctx, len(list), func(ctx context.Context, i int) (err error) {
+		c[i], err = s.manifest(ctx, list[i])
 		return err
 	})
 }
 
-func (s *source) entries(ctx context.Context, m ice.ManifestFile) (entries []ice.ManifestEntry, err error) {
-	if known, ok := s.known.Load(m.FilePath()); ok {
-		entries, _ = known.([]ice.ManifestEntry)
-		return entries, nil
+func (s *source) manifest(ctx context.Context, listed ice.ManifestFile) (*manifest, error) {
+	if known, ok := s.known.Load(listed.FilePath()); ok {
+		m, _ := known.(*manifest)
+		return &manifest{listed, m.entries, m.stored}, nil
 	}
-	data, o, err := s.get(ctx, m.FilePath())
+	data, o, err := s.get(ctx, listed.FilePath())
 	if err != nil {
 		return nil, err
 	}
-	err = decoding(o.URL, "manifest", func() (err error) {
+	m := &manifest{ManifestFile: listed, stored: data}
+	err = decoding(o.URL, "manifest", func() error {
+		err := m.read(func(e ice.ManifestEntry) error {
+			m.entries = append(m.entries, pack(e))
+			return nil
+		})
 		// Avro that is cut short between two blocks reads without complaint, and files would be lost.
-		if entries, err = ice.ReadManifest(m, bytes.NewReader(data), true); err == nil && !complete(m, entries) {
+		if err == nil && !complete(listed, m.entries) {
 			return errMalformed
 		}
 		return err
 	})
-	if err == nil {
-		s.known.Store(m.FilePath(), entries)
+	if err != nil {
+		return nil, err
 	}
-	return entries, err
+	s.known.Store(listed.FilePath(), m)
+	return m, nil
 }
 
 // complete compares a manifest with its list's counts, which version 1 may lack.

@@ -51,13 +51,13 @@ func (t *icebergTable) someFiles(ctx context.Context) ([]*table.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range slices.Backward(list) {
-		entries, err := t.live.entries(ctx, m)
+	for _, listed := range slices.Backward(list) {
+		m, err := t.live.manifest(ctx, listed)
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(entries, isData); i >= 0 {
-			return []*table.File{newFile(pathOf(entries[i]))}, nil
+		if i := slices.IndexFunc(m.entries, isData); i >= 0 {
+			return []*table.File{newFile(pathOf(m.entries[i]))}, nil
 		}
 	}
 	return nil, nil

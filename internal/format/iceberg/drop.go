@@ -82,28 +82,8 @@ func (m *metadata) withoutDroppedBounds(e ice.ManifestEntry, spec ice.PartitionS
 	if len(lower)+len(upper) == before {
 		return e, nil
 	}
-	b, err := ice.NewDataFileBuilder(spec, f.ContentType(), f.FilePath(), f.FileFormat(), f.Partition(), nil, nil, f.Count(),
-		f.FileSizeBytes())
-	if err != nil {
-		return nil, err
-	}
 	stats := metricsOf(f)
 	stats.lower, stats.upper = lower, upper
-	stats.describe(b)
-	if key := f.KeyMetadata(); len(key) > 0 {
-		b.KeyMetadata(key)
-	}
-	if ids := f.EqualityFieldIDs(); len(ids) > 0 {
-		b.EqualityFieldIDs(ids)
-	}
-	if id := f.SortOrderID(); id != nil {
-		b.SortOrderID(*id)
-	}
-	if first := f.FirstRowID(); first != nil {
-		b.FirstRowID(*first)
-	}
-	if path := f.ReferencedDataFile(); path != nil {
-		b.ReferencedDataFile(*path)
-	}
-	return ice.NewManifestEntry(e.Status(), new(e.SnapshotID()), new(max(e.SequenceNum(), 0)), e.FileSequenceNum(), b.Build()), nil
+	f, err := withMetrics(f, spec, stats)
+	return ice.NewManifestEntry(e.Status(), new(e.SnapshotID()), new(max(e.SequenceNum(), 0)), e.FileSequenceNum(), f), err
 }

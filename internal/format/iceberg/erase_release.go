@@ -261,7 +261,7 @@ func relist(w *snapshotWriter, s *icetable.Snapshot, list *avroRecords, old cont
 	}
 	relisted := make(contents, len(old))
 	for i, m := range manifests {
-		relisted[i] = &manifest{m, old[i].entries}
+		relisted[i] = &manifest{ManifestFile: m, entries: old[i].entries}
 	}
 	return w.encodeList(s, relisted)
 }

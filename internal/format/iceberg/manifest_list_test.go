@@ -51,13 +51,13 @@ func TestEmptyValuesStayEmptyInManifestsAndTheirList(t *testing.T) {
 						t.Errorf("version %d: the value %q is now %q, with the bounds %v", version, c.values[i], value, bounds)
 					}
 				}
-				listed := must(ice.ReadManifestList(bytes.NewReader(encodeList(&manifest{written, entries}))))[0]
+				listed := must(ice.ReadManifestList(bytes.NewReader(encodeList(&manifest{ManifestFile: written, entries: entries}))))[0]
 				entries = must(ice.ReadManifest(listed, bytes.NewReader(copied), true))
-				encodeList(&manifest{listed, entries})
+				encodeList(&manifest{ManifestFile: listed, entries: entries})
 				if err := w.writeList(&damaged, &icetable.Snapshot{SequenceNumber: 1}, []ice.ManifestFile{written}); err != nil {
 					t.Fatal(err)
 				}
-				encodeList(&manifest{must(ice.ReadManifestList(&damaged))[0], entries})
+				encodeList(&manifest{ManifestFile: must(ice.ReadManifestList(&damaged))[0], entries: entries})
 			}
 		}
 	}

@@ -61,6 +61,32 @@ func (s metrics) describe(b *ice.DataFileBuilder) {
 	}
 }
 
+// withMetrics gives a record of the same file, which is no deletion vector.
+func withMetrics(f ice.DataFile, spec ice.PartitionSpec, stats metrics) (ice.DataFile, error) {
+	b, err := ice.NewDataFileBuilder(spec, f.ContentType(), f.FilePath(), f.FileFormat(), f.Partition(), nil, nil, f.Count(),
+		f.FileSizeBytes())
+	if err != nil {
+		return nil, err
+	}
+	stats.describe(b)
+	if key := f.KeyMetadata(); len(key) > 0 {
+		b.KeyMetadata(key)
+	}
+	if ids := f.EqualityFieldIDs(); len(ids) > 0 {
+		b.EqualityFieldIDs(ids)
+	}
+	if id := f.SortOrderID(); id != nil {
+		b.SortOrderID(*id)
+	}
+	if first := f.FirstRowID(); first != nil {
+		b.FirstRowID(*first)
+	}
+	if path := f.ReferencedDataFile(); path != nil {
+		b.ReferencedDataFile(*path)
+	}
+	return b.Build(), nil
+}
+
 // metricsMode says which metrics a field has. With it, people keep values out of the metadata.
 type metricsMode struct {
 	field

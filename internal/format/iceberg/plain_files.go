@@ -179,7 +179,7 @@ func (p *plainFiles) entry(ctx context.Context, f table.PartitionedFile) (ice.Ma
 		return nil, err
 	}
 	p.measure(file).describe(b)
-	return ice.NewManifestEntry(ice.EntryStatusADDED, nil, nil, nil, b.Build()), nil
+	return pack(ice.NewManifestEntry(ice.EntryStatusADDED, nil, nil, nil, b.Build())), nil
 }
 
 func (p *plainFiles) measure(file *splice.File) metrics {

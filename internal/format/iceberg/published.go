@@ -40,12 +40,15 @@ func (f *Format) Published(ctx context.Context, b *table.Manifest, there []store
 			return nil, err
 		}
 		for _, listed := range list {
-			entries, err := from.entries(ctx, listed)
+			manifests = append(manifests, listed.FilePath())
+			read, err := from.manifest(ctx, listed)
 			if unlessUnreadable(err) != nil {
 				return nil, err
 			}
-			manifests = append(manifests, listed.FilePath())
-			for _, e := range slices.DeleteFunc(slices.Clone(entries), isData) {
+			if err != nil {
+				continue
+			}
+			for _, e := range slices.DeleteFunc(slices.Clone(read.entries), isData) {
 				deletes = append(deletes, pathOf(e))
 			}
 		}

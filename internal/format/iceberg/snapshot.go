@@ -44,8 +44,26 @@ type snapshotWriter struct {
 type batch struct {
 	spec    int32
 	content ice.ManifestContent
-	adds    bool
 	entries []ice.ManifestEntry
+	// replaces is the manifest that has these entries now. It is nil if they are added.
+	replaces *manifest
+}
+
+// each gives the entries in the form that iceberg-go writes.
+func (b batch) each(spec ice.PartitionSpec, do func(ice.ManifestEntry) error) error {
+	if b.replaces != nil {
+		return b.replaces.read(do)
+	}
+	for _, e := range b.entries {
+		e, err := unpack(e, spec)
+		if err == nil {
+			err = do(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write stores the manifests and their list, and gives the updates that make the snapshot the current one.
@@ -62,7 +80,7 @@ func (w *snapshotWriter) write(ctx context.Context, old contents, c *fileDelta) 
 	list := make(contents, len(batches))
 	err := w.out.env.EachWrite(ctx, len(batches), func(i int) error {
 		written, err := w.writeManifest(ctx, batches[i], c.removed)
-		list[i] = &manifest{written, batches[i].entries}
+		list[i] = &manifest{ManifestFile: written, entries: batches[i].entries}
 		return err
 	})
 	if err != nil {
@@ -88,12 +106,12 @@ func (c *fileDelta) batches(old contents) (batches []batch, kept contents) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b [2]int32) int { return slices.Compare(a[:], b[:]) }) {
 		for entries := range slices.Chunk(groups[key], manifestEntries) {
-			batches = append(batches, batch{key[0], ice.ManifestContent(key[1]), true, entries})
+			batches = append(batches, batch{key[0], ice.ManifestContent(key[1]), entries, nil})
 		}
 	}
 	for _, m := range old {
 		if slices.ContainsFunc(m.entries, func(e ice.ManifestEntry) bool { return c.removed[keyOf(e)] }) {
-			batches = append(batches, batch{m.PartitionSpecID(), m.ManifestContent(), false, m.entries})
+			batches = append(batches, batch{m.PartitionSpecID(), m.ManifestContent(), m.entries, m})
 		} else if len(m.entries) > 0 {
 			kept = append(kept, m)
 		}
@@ -116,21 +134,25 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", path, err)
 	}
-	for _, e := range b.entries {
+	err = b.each(spec, func(e ice.ManifestEntry) error {
 		write := writer.Existing
-		if b.adds {
+		if b.replaces == nil {
 			write = writer.Add
 		} else if removed[keyOf(e)] {
 			write = writer.Delete
 		}
 		e, err := w.m.withoutDroppedBounds(e, spec)
 		if err != nil {
-			return nil, fmt.Errorf("encoding %s: %w", path, err)
+			return fmt.Errorf("encoding %s: %w", path, err)
 		}
 		if write(e) != nil { // Its message may quote a partition's value.
-			return nil, unsupported("The manifest entry of %s does not fit its partition spec. Rewrite the table's "+
+			return unsupported("The manifest entry of %s does not fit its partition spec. Rewrite the table's "+
 				"manifests first (in Spark: rewrite_manifests).", pathOf(e))
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if err := writer.Close(); err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", path, err)

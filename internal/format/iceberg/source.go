@@ -18,7 +18,7 @@ import (
 type source struct {
 	env    *table.Env
 	locate func(path string) (url string, err error)
-	known  sync.Map // From a manifest's path to its entries.
+	known  sync.Map // From a path to its *manifest.
 }
 
 func (f *Format) live() *source { return &source{env: f.env, locate: locate} }
