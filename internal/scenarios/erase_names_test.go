@@ -167,7 +167,7 @@ func TestEraseKnowsAMappedFieldAfterItHasDeletedTheLog(t *testing.T) {
 	_, stored := formatkit.Delta{Lake: e.Lake}.Columns(log)
 	bounded := log.Files()[0] // With a bound in it, the log must go, up to the last commit that has the field's name.
 	bounded.Stats = `{"numRecords": 1, "minValues": {"` + stored[1].Name + `": "SECRET-1"}}`
-	e.Must(log.Commit(ctx, deltalog.CommitInfo{Operation: "COMPUTE STATS"}, []deltalog.Action{{Add: &bounded}}))
+	e.Must(log.Commit(ctx, deltalog.CommitInfo{Operation: "COMPUTE STATS"}, []deltalog.Action{{Add: bounded}}))
 	e.dropElsewhere("email", "id int")
 	log = must(deltalog.Read(ctx, e.Store, e.Location()))
 	readded := log.Metadata

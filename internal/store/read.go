@@ -1,7 +1,9 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +34,54 @@ func (r reader) ReadAt(p []byte, offset int64) (int, error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// scanChunk is how much of an object Scan holds at a time.
+const scanChunk = 8 << 20
+
+// Scan is Get for an object that may be too large to hold. An error of the store's comes before whatever read returns,
+// so read need not tell a failed request from the end of the object.
+func Scan(ctx context.Context, s Store, url string, limit int64, read func(io.Reader) error) error {
+	data, _, err := s.Get(ctx, url, min(limit, scanChunk))
+	if err == nil {
+		return read(bytes.NewReader(data))
+	}
+	if !errors.Is(err, ErrTooLarge) || limit <= scanChunk {
+		return err
+	}
+	o, err := s.Stat(ctx, url)
+	if err != nil {
+		return err
+	}
+	if o.Size > limit {
+		return fmt.Errorf("reading %s: %w", url, tooLarge(o.Size, limit))
+	}
+	r := &chunkReader{ctx: ctx, store: s, rest: span{o, 0, o.Size}}
+	err = read(bufio.NewReaderSize(r, scanChunk))
+	return cmp.Or(r.err, err)
+}
+
+// chunkReader makes one request for each read, and keeps the first that fails.
+type chunkReader struct {
+	ctx   context.Context
+	store Store
+	rest  span
+	err   error
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	if r.rest.length == 0 {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), r.rest.length)]
+	if r.err == nil {
+		r.err = r.store.ReadAt(r.ctx, r.rest.from, p, r.rest.offset)
+	}
+	if r.err != nil {
+		return 0, r.err
+	}
+	r.rest.offset, r.rest.length = r.rest.offset+int64(len(p)), r.rest.length-int64(len(p))
+	return len(p), nil
 }
 
 // CheckRange refuses a range that does not lie inside the object.

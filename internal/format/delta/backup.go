@@ -39,7 +39,7 @@ func (d *draft) Export(ctx context.Context, c *table.Changeset) (export table.Ex
 	vectors := map[string]bool{}
 	for _, f := range c.BackedUp {
 		add := recordOf(f).Add
-		saved.Files = append(saved.Files, add)
+		saved.Files = append(saved.Files, *add)
 		url, err := add.Deletions.URL(d.log.Location)
 		if err != nil {
 			return export, outOfReach(d.log.Location, err)
@@ -77,7 +77,7 @@ func (d *draft) PublishBackup(ctx context.Context, _ *table.Changeset, m *table.
 	}
 	for _, f := range b.files {
 		r := recordOf(f)
-		add := r.Add
+		add := *r.Add
 		add.Path, add.DataChange = deltalog.Escape(b.copies[f.URL].Copy), true
 		if r.vectorCopy != "" {
 			add.Deletions = add.Deletions.At(r.vectorCopy)
@@ -123,7 +123,7 @@ func readBackup(m *table.Manifest) (*loadedBackup, error) {
 		b.copies[f.URL] = f
 	}
 	for _, add := range b.Files {
-		f := newFile(b.Location, add)
+		f := newFile(b.Location, &add)
 		vector, err := add.Deletions.URL(b.Location)
 		if err != nil || b.copies[f.URL].Copy == "" || vector != "" && b.copies[vector].Copy == "" {
 			return nil, m.Damaged("its manifest lists no copy of " + add.Path + " or of its deletions. Use another backup")

@@ -54,12 +54,11 @@ func needsCheckpoint(ctx context.Context, log *deltalog.Log) (bool, error) {
 // next plan resumes it. Each step reads the log afresh, so a checkpoint is named only once it has been read back.
 func (d *draft) checkpoint(ctx context.Context, committed bool) error {
 	needed, err := needsCheckpoint(ctx, d.log)
-	if err != nil {
-		return err
+	if err == nil && !needed && committed && retyped(d.before.root, d.after.root) {
+		needed, err = d.log.HasOtherCheckpoint(ctx) // Another writer may have made one in the old types while the retype ran.
 	}
-	// Another writer may have made a checkpoint in the old types while the retype ran.
-	if !needed && (!committed || !retyped(d.before.root, d.after.root)) {
-		return nil
+	if err != nil || !needed {
+		return err
 	}
 	// A checkpoint would hide the rows of a writer that overwrites its commit, and a resumed commit was never verified.
 	if !committed && store.IsS3(d.log.Location) {

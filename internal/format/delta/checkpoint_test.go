@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"terraform.local/sneeze/internal/format/delta/deltalog"
@@ -49,6 +50,20 @@ func TestARetypeIsFollowedByACheckpointWhateverWriteFails(t *testing.T) {
 			return crashed()
 		})
 	})
+}
+
+func TestACheckpointThatArrivesDuringARetypeIsReplaced(t *testing.T) {
+	l := newLake(t)
+	l.twoFiles()
+	var once sync.Once
+	_, err := l.process(func(c faults.Call) error {
+		if c.Name == "Write" {
+			once.Do(l.typedCheckpoint)
+		}
+		return nil
+	}).Apply(ctx, stories[0].to(l))
+	l.Must(err)
+	l.want("the last checkpoint", l.lastCheckpoint(), int64(3))
 }
 
 func TestOnlySneezesOwnRetypeOfTypedStatisticsNeedsACheckpoint(t *testing.T) {

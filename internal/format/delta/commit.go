@@ -118,7 +118,7 @@ func (d *draft) actions(ctx context.Context, c *table.Changeset, now int64) (act
 // addition is the action for a new file. A rewrite keeps each row in its place, so the rows that are deleted from the
 // file that it replaces are deleted from it too.
 func (d *draft) addition(ctx context.Context, r *table.Rewrite, now int64) (_ *deltalog.Add, err error) {
-	add := recordOf(r.File).Add
+	add := *recordOf(r.File).Add
 	add.Path = deltalog.Escape(table.RelativeTo(d.log.Location, r.Out.URL))
 	add.Size, add.ModificationTime, add.DataChange = r.Out.Size, now, true
 	if r.Replaces != nil {

@@ -19,7 +19,7 @@ const stampPrefix = "delta 1 "
 
 // record is the Ref of a table.File.
 type record struct {
-	deltalog.Add
+	*deltalog.Add
 	// unreachable says why the path in the log leads to nothing that sneeze can read.
 	unreachable error
 	opened      bool
@@ -44,9 +44,14 @@ func (t *deltaTable) Files(context.Context) ([]*table.File, error) {
 	return files, nil
 }
 
-func fileKey(add deltalog.Add) string { return add.Path + "\x00" + add.Deletions.ID() }
+func fileKey(add *deltalog.Add) string {
+	if add.Deletions == nil {
+		return add.Path
+	}
+	return add.Path + "\x00" + add.Deletions.ID()
+}
 
-func newFile(location string, add deltalog.Add) *table.File {
+func newFile(location string, add *deltalog.Add) *table.File {
 	url, err := deltalog.Resolve(location, add.Path)
 	f := &table.File{Ref: &record{Add: add, unreachable: err}, Relative: table.RelativeTo(location, url)}
 	f.Object = store.Object{URL: cmp.Or(url, add.Path), Size: add.Size, Modified: time.UnixMilli(add.ModificationTime)}

@@ -100,7 +100,7 @@ func TestBackupTableCanBeInAnotherDatabase(t *testing.T) {
 func (l lake) hide(content string) {
 	l.T.Helper()
 	old := l.log().Files()[0]
-	add, name := old, ""
+	add, name := *old, ""
 	add.Deletions, name = deltalog.DeletionVector{Offset: new(int32(1)), Cardinality: 1}.Renamed(uuid.New())
 	l.PutBytes(store.Join(l.Location(), name), []byte(content))
 	l.commit(deltalog.Action{Add: &add}, deltalog.Action{Remove: old.Removal(0)})

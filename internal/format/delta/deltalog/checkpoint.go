@@ -31,6 +31,14 @@ type Checkpoint struct {
 	Redefined  bool // A later commit of sneeze's has changed the metadata.
 
 	actions int64
+	parts   []store.Object
+}
+
+// HasOtherCheckpoint reports whether the log would now be read from another checkpoint than it was.
+func (l *Log) HasOtherCheckpoint(ctx context.Context) (bool, error) {
+	objects, err := l.store.List(ctx, folder(l.Location))
+	newest := append(scan(folder(l.Location), objects).checkpoints(), checkpoint{})[0]
+	return !slices.EqualFunc(newest.parts, l.Checkpoint.parts, func(a, b store.Object) bool { return a.Key() == b.Key() }), err
 }
 
 // checkpointColumns are those that are read. The removals in a checkpoint serve only VACUUM and the next checkpoint.
@@ -49,9 +57,9 @@ func (l *Log) load(ctx context.Context, c checkpoint) error {
 		case a.Sidecar != nil:
 			sidecars = append(sidecars, a.Sidecar.Path)
 		case a.Remove != nil:
-			l.keepTombstone(*a.Remove)
+			l.keepTombstone(l.share(a).Remove)
 		default:
-			l.apply(a)
+			l.apply(l.share(a))
 		}
 	}
 	for _, part := range c.parts {
@@ -68,7 +76,7 @@ func (l *Log) load(ctx context.Context, c checkpoint) error {
 			return err
 		}
 	}
-	l.Version = c.version
+	l.Version, l.Checkpoint.parts = c.version, c.parts
 	l.Checkpoint.Version, l.Checkpoint.Protocol, l.Checkpoint.Metadata = c.version, l.Protocol, l.Metadata
 	return nil
 }

@@ -56,13 +56,11 @@ func (l *Log) checkpointActions() []Action {
 		actions = append(actions, Action{Domain: &Domain{Name: name, Configuration: l.Domains[name]}})
 	}
 	for _, add := range l.Files() {
-		add.DataChange = false
-		actions = append(actions, Action{Add: &add})
+		actions = append(actions, Action{Add: add})
 	}
-	byPath := func(a, b Remove) int { return cmp.Compare(a.Path, b.Path) }
+	byPath := func(a, b *Remove) int { return cmp.Compare(a.Path, b.Path) }
 	for _, remove := range slices.SortedFunc(maps.Values(l.tombstones), byPath) {
-		remove.DataChange = false
-		actions = append(actions, Action{Remove: &remove})
+		actions = append(actions, Action{Remove: remove})
 	}
 	return actions
 }
@@ -88,7 +86,13 @@ func writeRowGroup(out *pqarrow.FileWriter, actions []Action) error {
 	rows := array.NewRecordBuilder(memory.DefaultAllocator, checkpointSchema)
 	defer rows.Release()
 	for _, a := range actions {
-		row, err := asObject(complete(a))
+		a = complete(a) // That copies it.
+		if a.Add != nil {
+			a.Add.DataChange = false
+		} else if a.Remove != nil {
+			a.Remove.DataChange = false
+		}
+		row, err := asObject(a)
 		if err != nil {
 			return err
 		}

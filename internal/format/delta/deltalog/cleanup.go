@@ -105,9 +105,8 @@ func (l *Log) WriteCheckpointAt(ctx context.Context, version int64, edit func(*A
 	if err != nil {
 		return err
 	}
-	for key, add := range then.files {
-		edit(&add)
-		then.files[key] = add
+	for _, add := range then.files {
+		edit(add)
 	}
 	return then.WriteCheckpoint(ctx)
 }

@@ -1,12 +1,14 @@
 package deltalog
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,33 +41,76 @@ func (l *Log) Commit(ctx context.Context, info CommitInfo, actions []Action) err
 		}
 		info.InCommitTimestamp = max(info.Timestamp, last+1)
 	}
-	var data bytes.Buffer
-	out := json.NewEncoder(&data)
+	actions = slices.Concat([]Action{{CommitInfo: &info}}, actions)
+	write := func(w io.Writer) error { return encodeActions(w, actions) }
+	content, err := digestOf(write)
+	if err != nil {
+		return err
+	}
+	if content.size > MaxCommitBytes {
+		return fmt.Errorf("the commit would take %d bytes, and the limit is %d: compact the table's files first", content.size, MaxCommitBytes)
+	}
+	if err := l.put(ctx, l.commitURL(l.Version+1), write, content); err != nil {
+		return err
+	}
+	l.applyCommit(actions)
+	l.written = content
+	return nil
+}
+
+// encodeActions writes the same bytes each time.
+func encodeActions(w io.Writer, actions []Action) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	out := json.NewEncoder(buffered)
 	out.SetEscapeHTML(false)
-	actions = append([]Action{{CommitInfo: &info}}, actions...)
 	for _, a := range actions {
 		if err := out.Encode(complete(a)); err != nil {
 			return err
 		}
 	}
-	if data.Len() > MaxCommitBytes {
-		return fmt.Errorf("the commit would take %d bytes, and the limit is %d: compact the table's files first", data.Len(), MaxCommitBytes)
-	}
-	if err := l.put(ctx, l.commitURL(l.Version+1), data.Bytes()); err != nil {
+	return buffered.Flush()
+}
+
+// digest stands for the content of a commit, which may be too large to hold.
+type digest struct {
+	size int64
+	sum  [sha256.Size]byte
+}
+
+func digestOf(write func(io.Writer) error) (digest, error) {
+	var size byteCount
+	hash := sha256.New()
+	err := write(io.MultiWriter(hash, &size))
+	return digest{int64(size), [sha256.Size]byte(hash.Sum(nil))}, err
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
+}
+
+// holds reports whether a stored commit has that content.
+func (l *Log) holds(ctx context.Context, url string, content digest) (bool, error) {
+	var found digest
+	err := store.Scan(ctx, l.store, url, content.size, func(r io.Reader) (err error) {
+		found, err = digestOf(func(w io.Writer) error {
+			_, err := io.Copy(w, r)
+			return err
+		})
 		return err
+	})
+	if errors.Is(err, store.ErrTooLarge) {
+		return false, nil
 	}
-	l.applyCommit(actions)
-	l.writtenSize, l.writtenSum = int64(data.Len()), sha256.Sum256(data.Bytes())
-	return nil
+	return found == content, err
 }
 
 // Overwritten reports whether another writer has replaced the commit that Commit has just made.
 func (l *Log) Overwritten(ctx context.Context) (bool, error) {
-	found, _, err := l.store.Get(ctx, l.commitURL(l.Version), l.writtenSize)
-	if err != nil && !errors.Is(err, store.ErrTooLarge) {
-		return false, err
-	}
-	return sha256.Sum256(found) != l.writtenSum, nil
+	stands, err := l.holds(ctx, l.commitURL(l.Version), l.written)
+	return err == nil && !stands, err
 }
 
 // checkExpiry keeps a commit from taking the place of one that has been cleaned up, where no reader would see it.
@@ -80,19 +125,19 @@ func (l *Log) checkExpiry(ctx context.Context) error {
 	return err
 }
 
-func (l *Log) put(ctx context.Context, url string, data []byte) (err error) {
+func (l *Log) put(ctx context.Context, url string, write func(io.Writer) error, content digest) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	for range putAttempts {
-		if _, err = store.Put(ctx, l.store, store.Target{URL: url}, data); err == nil {
+		if _, err = l.store.Write(ctx, store.Target{URL: url}, func(w store.Sink) error { return write(w) }); err == nil {
 			return nil
 		}
-		found, readErr := l.readBack(ctx, url, len(data))
+		ours, readErr := l.readBack(ctx, url, content)
 		switch {
-		case readErr == nil && bytes.Equal(found, data):
+		case readErr == nil && ours:
 			return nil
-		case readErr == nil || errors.Is(readErr, store.ErrTooLarge):
+		case readErr == nil:
 			return ErrTaken
 		case errors.Is(readErr, store.ErrNotFound) && errors.Is(err, store.ErrDenied):
 			return err
@@ -104,11 +149,10 @@ func (l *Log) put(ctx context.Context, url string, data []byte) (err error) {
 }
 
 // readBack goes ahead even if the apply has been interrupted.
-func (l *Log) readBack(ctx context.Context, url string, size int) ([]byte, error) {
+func (l *Log) readBack(ctx context.Context, url string, content digest) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTimeout)
 	defer cancel()
-	data, _, err := l.store.Get(ctx, url, int64(size))
-	return data, err
+	return l.holds(ctx, url, content)
 }
 
 // Enabled reports whether the protocol supports a feature and its table property turns it on.
@@ -118,17 +162,16 @@ func (l *Log) Enabled(feature, property string) bool {
 
 func (l *Log) lastTimestamp(ctx context.Context) (int64, error) {
 	url := l.commitURL(l.Version)
-	data, _, err := l.store.Get(ctx, url, MaxCommitBytes)
-	if err != nil {
-		return 0, err
-	}
 	var first struct {
 		CommitInfo struct{ InCommitTimestamp int64 }
 	}
-	if json.NewDecoder(bytes.NewReader(data)).Decode(&first) != nil || first.CommitInfo.InCommitTimestamp == 0 {
-		return 0, damaged(url, "does not start with its in-commit timestamp")
-	}
-	return first.CommitInfo.InCommitTimestamp, nil
+	err := store.Scan(ctx, l.store, url, MaxCommitBytes, func(r io.Reader) error {
+		if json.NewDecoder(r).Decode(&first) != nil || first.CommitInfo.InCommitTimestamp == 0 {
+			return damaged(url, "does not start with its in-commit timestamp")
+		}
+		return nil
+	})
+	return first.CommitInfo.InCommitTimestamp, err
 }
 
 // complete gives an action the empty maps and lists that readers insist on.

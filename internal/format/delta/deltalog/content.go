@@ -47,7 +47,7 @@ func ReadContent(ctx context.Context, s store.Store, v store.Version) (c Content
 }
 
 func (c *Content) readParquet(ctx context.Context, s store.Store, v store.Version) error {
-	l := Log{tombstones: map[fileKey]Remove{}}
+	l := Log{tombstones: map[fileKey]*Remove{}}
 	source := &watched{ReaderAt: store.VersionReader(ctx, s, v)}
 	err := l.readParquet(ctx, io.NewSectionReader(source, 0, v.Size), func(a Action) {
 		switch {

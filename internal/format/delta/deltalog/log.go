@@ -1,10 +1,8 @@
 package deltalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +13,7 @@ import (
 	"terraform.local/sneeze/internal/store"
 )
 
-// MaxCommitBytes bounds one JSON file of the log, which is read whole. It allows some million files.
+// MaxCommitBytes bounds one JSON file of the log. It allows some million files.
 const MaxCommitBytes = 1 << 30
 
 // Errors that callers branch on.
@@ -35,13 +33,13 @@ type Log struct {
 	Checkpoint Checkpoint
 
 	store        store.Store
-	files        map[fileKey]Add
+	files        map[fileKey]*Add
 	transactions map[string]Transaction
-	tombstones   map[fileKey]Remove // Nil unless the log was read for a checkpoint.
-	// These are of the last commit that was made through this Log.
-	writtenSize  int64
-	writtenSum   [sha256.Size]byte
-	endsInCommit bool // Version has a commit's file, and not just a checkpoint.
+	tombstones   map[fileKey]*Remove // Nil unless the log was read for a checkpoint.
+	// shared has each map of partition values or of tags once, by its JSON.
+	shared       map[string]map[string]*string
+	written      digest // Of the last commit that was made through this Log.
+	endsInCommit bool   // Version has a commit's file, and not just a checkpoint.
 }
 
 type fileKey struct{ url, deletions string }
@@ -49,7 +47,7 @@ type fileKey struct{ url, deletions string }
 // New is the log of a table that has no commit yet.
 func New(s store.Store, location string) *Log {
 	return &Log{Location: location, Version: -1, Domains: map[string]string{}, Checkpoint: Checkpoint{Version: -1},
-		store: s, files: map[fileKey]Add{}, transactions: map[string]Transaction{}}
+		store: s, files: map[fileKey]*Add{}, transactions: map[string]Transaction{}, shared: map[string]map[string]*string{}}
 }
 
 // Read replays the newest complete checkpoint that can be read, and the commits after it.
@@ -64,7 +62,7 @@ func ReadForCheckpoint(ctx context.Context, s store.Store, location string) (*Lo
 
 func newForCheckpoint(s store.Store, location string) *Log {
 	l := New(s, location)
-	l.tombstones = map[fileKey]Remove{}
+	l.tombstones = map[fileKey]*Remove{}
 	return l
 }
 
@@ -130,11 +128,33 @@ func (l *Log) Advance(ctx context.Context) error {
 
 func (l *Log) next(ctx context.Context) error {
 	var actions []Action
-	if err := l.readJSON(ctx, l.commitURL(l.Version+1), func(a Action) { actions = append(actions, a) }); err != nil {
+	if err := l.readJSON(ctx, l.commitURL(l.Version+1), func(a Action) { actions = append(actions, l.share(a)) }); err != nil {
 		return err
 	}
 	l.applyCommit(actions)
 	return nil
+}
+
+// share gives a file the maps of an earlier one where they are equal, since they take more memory than the rest.
+func (l *Log) share(a Action) Action {
+	var f *File
+	switch {
+	case a.Add != nil:
+		f = &a.Add.File
+	case a.Remove != nil:
+		f = &a.Remove.File
+	default:
+		return a
+	}
+	for _, values := range []*map[string]*string{&f.PartitionValues, &f.Tags} {
+		key, _ := json.Marshal(*values) // Text always has a JSON form.
+		if known, ok := l.shared[string(key)]; ok {
+			*values = known
+		} else {
+			l.shared[string(key)] = *values
+		}
+	}
+	return a
 }
 
 func (l *Log) applyCommit(actions []Action) {
@@ -151,13 +171,15 @@ func (l *Log) applyCommit(actions []Action) {
 // readJSON takes only the engine from commitInfo, in which a writer may put anything. Its errors never quote the file,
 // whose statistics are stored values.
 func (l *Log) readJSON(ctx context.Context, url string, each func(Action)) error {
-	data, _, err := l.store.Get(ctx, url, MaxCommitBytes)
+	err := store.Scan(ctx, l.store, url, MaxCommitBytes, func(r io.Reader) error { return decodeActions(r, url, each) })
 	if errors.Is(err, store.ErrTooLarge) {
 		return damaged(url, fmt.Sprintf("is larger than the limit of %d bytes", MaxCommitBytes))
-	} else if err != nil {
-		return err
 	}
-	in := json.NewDecoder(bytes.NewReader(data))
+	return err
+}
+
+func decodeActions(r io.Reader, url string, each func(Action)) error {
+	in := json.NewDecoder(r)
 	in.UseNumber()
 	for n := 1; ; n++ {
 		var line struct {
@@ -181,11 +203,11 @@ func (l *Log) apply(a Action) {
 	switch {
 	case a.Add != nil:
 		key := l.key(a.Add.File)
-		l.files[key] = *a.Add
+		l.files[key] = a.Add
 		delete(l.tombstones, key)
 	case a.Remove != nil:
 		delete(l.files, l.key(a.Remove.File))
-		l.keepTombstone(*a.Remove)
+		l.keepTombstone(a.Remove)
 	case a.Transaction != nil:
 		l.transactions[a.Transaction.AppID] = *a.Transaction
 	case a.Metadata != nil:
@@ -199,7 +221,7 @@ func (l *Log) apply(a Action) {
 	}
 }
 
-func (l *Log) keepTombstone(r Remove) {
+func (l *Log) keepTombstone(r *Remove) {
 	if l.tombstones == nil {
 		return
 	}
@@ -215,9 +237,9 @@ func (l *Log) key(f File) fileKey {
 	return fileKey{cmp.Or(url, f.Path), f.Deletions.ID()}
 }
 
-// Files lists the table's files, oldest first.
-func (l *Log) Files() []Add {
-	return slices.SortedFunc(maps.Values(l.files), func(a, b Add) int {
+// Files lists the table's files, oldest first. They are the log's own, and are not to be changed.
+func (l *Log) Files() []*Add {
+	return slices.SortedFunc(maps.Values(l.files), func(a, b *Add) int {
 		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
 	})
 }

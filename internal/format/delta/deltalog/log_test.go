@@ -83,11 +83,11 @@ func TestRead(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			file := func(path string) deltalog.Add {
-				return deltalog.Add{File: deltalog.File{Path: path, Size: 9007199254740993, PartitionValues: map[string]*string{"dt": nil}}}
+			file := func(path string) *deltalog.Add {
+				return &deltalog.Add{File: deltalog.File{Path: path, Size: 9007199254740993, PartitionValues: map[string]*string{"dt": nil}}}
 			}
 			got := []any{log.Version, log.Protocol.Writer, log.Metadata.PartitionColumns, log.Metadata.Configuration, log.Files()}
-			want := []any{int64(2), 2, []string{"dt"}, map[string]string{"k": "v"}, []deltalog.Add{file("a"), file("b")}}
+			want := []any{int64(2), 2, []string{"dt"}, map[string]string{"k": "v"}, []*deltalog.Add{file("a"), file("b")}}
 			if !reflect.DeepEqual(got, want) {
 				t.Fatalf("got %+v\nwant %+v", got, want)
 			}
