@@ -60,6 +60,9 @@ func (r *Reader) rewriteSmall(ctx context.Context, o store.Object, recipe schema
 	if err != nil {
 		return written, result, fmt.Errorf("rewriting %s: %w", o.URL, err)
 	}
+	if rewritten.Stamp == stamp {
+		rewritten.Stamp = stamp // The caller holds that string in any case.
+	}
 	r.seen.put(written, rewritten.Summary)
 	if keeps(ctx, written.URL) && !to.Temporary { // A commit reads the statistics of a file that is in its final place.
 		r.kept.put(written, out.data)

@@ -95,7 +95,9 @@ func (p *planning) planUndeclared(ctx context.Context, prior tableModel, i impor
 		if len(i.Parameters) == 0 {
 			kept = nil
 		}
-		p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("parameters"), kept)...)
+		parameters, diags := types.MapValueFrom(ctx, types.StringType, kept)
+		p.diags.Append(diags...)
+		p.set(ctx, "parameters", parameters)
 	}
 	comments := prior.comments()
 	maps.DeleteFunc(comments, func(name, _ string) bool { return !slices.Contains(i.Comments, name) })

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/sneeze/internal/evolution"
 )
@@ -131,6 +132,11 @@ func (p *planning) setResults(ctx context.Context, r results) {
 	}
 }
 
+// set leaves an attribute alone that has the value already, since setting one walks the whole plan.
 func (p *planning) set(ctx context.Context, name string, value attr.Value) {
+	var planned map[string]tftypes.Value
+	if raw, err := value.ToTerraformValue(ctx); err == nil && p.resp.Plan.Raw.As(&planned) == nil && raw.Equal(planned[name]) {
+		return
+	}
 	p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
 }

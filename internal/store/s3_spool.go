@@ -133,7 +133,14 @@ func (s spool) size() (n int64) {
 	return n
 }
 
-func (s spool) reader() io.ReadSeeker { return io.NewSectionReader(s, 0, s.size()) }
+func (s spool) reader() io.ReadSeeker { return spoolReader{io.NewSectionReader(s, 0, s.size())} }
+
+type spoolReader struct{ *io.SectionReader }
+
+// WriteTo spares each checksum of a small object io.Copy's buffer, which would be a quarter of a rewrite's garbage.
+func (r spoolReader) WriteTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(w, r.SectionReader, make([]byte, min(r.Size()+1, 32<<10)))
+}
 
 // ReadAt relies on the reader to stay within the size.
 func (s spool) ReadAt(p []byte, offset int64) (done int, err error) {

@@ -24,7 +24,7 @@ func written(url string, size int64, etag *string) (Object, error) {
 	if versionOf(etag) == "" {
 		return Object{}, errors.New("the server's reply has no ETag")
 	}
-	return Object{URL: url, Size: size, Version: versionOf(etag), Modified: time.Now()}, nil
+	return Object{URL: url, Size: size, Version: strings.Clone(versionOf(etag)), Modified: time.Now()}, nil
 }
 
 // Write implements Store. Long ranges are copied inside S3. The rest waits for its upload in memory or, past a small

@@ -41,7 +41,7 @@ func Clean(location string) (string, error) {
 	rest := location[len(match[1])+1:]
 	switch scheme := strings.ToLower(match[1]); scheme {
 	case "s3", "s3a", "s3n":
-		return cleanS3(rest)
+		return cleanS3(location, rest)
 	case "file":
 		return cleanFileURL(rest)
 	default:
@@ -50,13 +50,16 @@ func Clean(location string) (string, error) {
 	}
 }
 
-func cleanS3(rest string) (string, error) {
+func cleanS3(location, rest string) (string, error) {
 	rest, ok := strings.CutPrefix(rest, "//")
 	if bucket, _, _ := strings.Cut(rest, "/"); !ok || !bucketPattern.MatchString(bucket) {
 		return "", errors.New("an S3 location is s3://bucket/folder, with only letters, digits, dots, hyphens and " +
 			"underscores in the bucket's name, and no credentials")
 	}
-	return s3Scheme + strings.TrimRight(rest, "/"), nil
+	if !IsS3(location) {
+		location = s3Scheme + rest
+	}
+	return strings.TrimRight(location, "/"), nil // Most are clean already, and then take no more memory.
 }
 
 func cleanFileURL(rest string) (string, error) {

@@ -19,13 +19,8 @@ type tableListing struct {
 }
 
 // files picks the table's data files.
-func (l tableListing) files() (files []store.Object) {
-	for _, o := range l.objects {
-		if l.owns(o) {
-			files = append(files, o)
-		}
-	}
-	return files
+func (l tableListing) files() []store.Object {
+	return slices.DeleteFunc(slices.Clone(l.objects), func(o store.Object) bool { return !l.owns(o) })
 }
 
 // readableFiles leaves out markers, and archived files, which engines skip.
