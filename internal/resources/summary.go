@@ -172,6 +172,9 @@ func workload(s table.Spec, p evolution.Plan, f *table.Estimate) []string {
 		return []string{"The table starts empty: no data files were found in " + s.Location + "."}
 	case f != nil && p.Has(evolution.Truncate) && f.Rewritten.Count == 0:
 		return []string{fmt.Sprintf("Takes %s (%s) out of the table.", count(f.Files.Count, "file"), size(f.Files.Bytes))}
+	case f != nil && p.Has(evolution.Restore):
+		return []string{fmt.Sprintf("Restores %s (%s) and updates %s in the catalog.", count(f.Rewritten.Count, "file"),
+			size(f.Rewritten.Bytes), count(f.Partitions, "partition"))}
 	case f != nil && p.TouchesFiles():
 		return []string{fmt.Sprintf("Rewrites %d of %s (%s) and updates %s in the catalog.", f.Rewritten.Count,
 			count(f.Files.Count, "file"), size(f.Rewritten.Bytes), count(f.Partitions, "partition"))}

@@ -21,6 +21,7 @@ func TestAccSpark(t *testing.T) {
 	t.Run("deletes, time travel and restore", func(t *testing.T) { sparkWithDeletes(t, spark) })
 	t.Run("made by sneeze", func(t *testing.T) { sparkOnOurTable(t, spark) })
 	t.Run("upgraded from version 1", func(t *testing.T) { sparkUpgraded(t, spark) })
+	t.Run("several decimal partition fields", func(t *testing.T) { sparkDecimalPartitions(t, spark) })
 	t.Run("version 3", func(t *testing.T) { sparkVersion3(t, spark) })
 	t.Run("row ids and deletion vectors", func(t *testing.T) { sparkRowLineage(t, spark) })
 	t.Run("text to uuid and fixed", func(t *testing.T) { sparkNarrowedToOwnTypes(t, spark) })

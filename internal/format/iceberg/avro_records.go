@@ -22,6 +22,10 @@ type avroRecords struct {
 }
 
 func decodeRecords(data []byte) (*avroRecords, error) {
+	data, err := withOwnTypes(data)
+	if err != nil {
+		return nil, err
+	}
 	r, err := ocf.NewReader(bytes.NewReader(data), ocf.WithMaxBlockBytes(maxMetadataBytes),
 		ocf.WithMaxDecompressedBlockBytes(maxMetadataBytes))
 	if err != nil {

@@ -112,9 +112,12 @@ func (s *source) manifest(ctx context.Context, listed ice.ManifestFile) (*manife
 	if err != nil {
 		return nil, err
 	}
-	m := &manifest{ManifestFile: listed, stored: data}
-	err = decoding(o.URL, "manifest", func() error {
-		err := m.read(func(e ice.ManifestEntry) error {
+	m := &manifest{ManifestFile: listed}
+	err = decoding(o.URL, "manifest", func() (err error) {
+		if m.stored, err = withOwnTypes(data); err != nil {
+			return err
+		}
+		err = m.read(func(e ice.ManifestEntry) error {
 			m.entries = append(m.entries, pack(e))
 			return nil
 		})

@@ -128,39 +128,47 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, b batch, removed map
 	if err != nil {
 		return nil, fmt.Errorf("encoding the schema: %w", err)
 	}
-	var data bytes.Buffer
 	path := fmt.Sprintf("%s/%s-m0.avro", w.folder, uuid.NewString())
-	writer, err := ice.NewManifestWriter(w.m.Version, &data, spec, typed, w.id, ice.WithManifestWriterContent(b.content))
+	m, err := encodeWithOwnTypes(spec, typed, func(part ice.PartitionSpec) (encodedManifest, error) {
+		var data bytes.Buffer
+		writer, err := ice.NewManifestWriter(w.m.Version, &data, part, typed, w.id, ice.WithManifestWriterContent(b.content))
+		if err != nil {
+			return encodedManifest{}, fmt.Errorf("encoding %s: %w", path, err)
+		}
+		if err := w.writeEntries(writer, b, spec, removed); err != nil {
+			return encodedManifest{}, err
+		}
+		if err := writer.Close(); err != nil {
+			return encodedManifest{}, fmt.Errorf("encoding %s: %w", path, err)
+		}
+		listed, err := writer.ToManifestFile(path, int64(data.Len()))
+		return encodedManifest{listed, data.Bytes()}, err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("encoding %s: %w", path, err)
+		return nil, err
 	}
-	err = b.each(spec, func(e ice.ManifestEntry) error {
+	_, err = w.out.put(ctx, path, w.like, m.data)
+	return m.ManifestFile, err
+}
+
+func (w *snapshotWriter) writeEntries(writer *ice.ManifestWriter, b batch, spec ice.PartitionSpec, removed map[string]bool) error {
+	return b.each(spec, func(e ice.ManifestEntry) error {
 		write := writer.Existing
 		if b.replaces == nil {
 			write = writer.Add
 		} else if removed[keyOf(e)] {
 			write = writer.Delete
 		}
-		e, err := w.m.withoutDroppedBounds(e, spec)
+		stripped, err := w.m.withoutDroppedBounds(e, spec)
 		if err != nil {
-			return fmt.Errorf("encoding %s: %w", path, err)
+			return fmt.Errorf("encoding the manifest entry of %s: %w", pathOf(e), err)
 		}
-		if write(e) != nil { // Its message may quote a partition's value.
+		if write(stripped) != nil { // Its message may quote a partition's value.
 			return unsupported("The manifest entry of %s does not fit its partition spec. Rewrite the table's "+
 				"manifests first (in Spark: rewrite_manifests).", pathOf(e))
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := writer.Close(); err != nil {
-		return nil, fmt.Errorf("encoding %s: %w", path, err)
-	}
-	if _, err := w.out.put(ctx, path, w.like, data.Bytes()); err != nil {
-		return nil, err
-	}
-	return writer.ToManifestFile(path, int64(data.Len()))
 }
 
 // successorEntry gives the entry of a file that stands for another. It keeps the partition and the data sequence number, so
