@@ -265,7 +265,7 @@ func TestEraseIsRefusedForFilesThatACloneReads(t *testing.T) {
 	clone.apply("id int, email string")
 	add := must(deltalog.Read(ctx, e.Store, e.Location())).Files()[0]
 	add.Path = e.url(add.Path)
-	e.Must(must(deltalog.Read(ctx, e.Store, clone.Location())).Commit(ctx, deltalog.CommitInfo{}, []deltalog.Action{{Add: &add}}))
+	e.Must(must(deltalog.Read(ctx, e.Store, clone.Location())).Commit(ctx, deltalog.CommitInfo{}, []deltalog.Action{{Add: add}}))
 	e.apply("id int", drop("email"))
 	shared := func(s *table.Spec) { s.Policy.SharedWith = []string{"clone"} }
 	e.refuse(e.declare("id int", erase("email"), shared), evolution.CannotErase, "sales.clone")
@@ -484,7 +484,7 @@ func TestEraseLooksAgainBeforeItDeletes(t *testing.T) {
 			return nil
 		}
 		formatkit.Of(e.Lake, table.Delta).RemoveFiles()
-		actions := []deltalog.Action{{Add: &old[0]}, {Add: &old[1]}}
+		actions := []deltalog.Action{{Add: old[0]}, {Add: old[1]}}
 		return must(deltalog.Read(ctx, e.Store, e.Location())).Commit(ctx, deltalog.CommitInfo{}, actions)
 	}
 	_, err := p.Apply(ctx, e.declare("id int", erase("email")))
