@@ -25,20 +25,17 @@ func runScale(ctx context.Context, b *bench) error {
 		if writers[format] == nil {
 			return fmt.Errorf("-formats has %q: choose among parquet, iceberg and delta", format)
 		}
-		var smaller float64
-		for _, files := range []int{b.files / 10, b.files} {
-			r, err := b.retypeMany(ctx, format, files)
-			if err != nil {
+		// The smaller table goes both first and last, since a shared machine's speed drifts over the minutes between.
+		var runs [3]retyping
+		for i, files := range []int{b.files / 10, b.files, b.files / 10} {
+			var err error
+			if runs[i], err = b.retypeMany(ctx, format, files); err != nil {
 				return fmt.Errorf("%s: %w", format, err)
 			}
-			growth := ""
-			if smaller > 0 {
-				growth = fmt.Sprintf("%.1f", r.seconds/smaller)
-			}
-			smaller = r.seconds
-			rows = append(rows, []string{format, fmt.Sprint(files), seconds(r.seconds), growth,
-				fmt.Sprintf("%.2f", float64(r.requests)/float64(files)), mebibytes(r.peakMiB), fmt.Sprintf("%.0f kB", float64(r.state)/1e3)})
 		}
+		small, large := runs[0], runs[1]
+		small.seconds = (small.seconds + runs[2].seconds) / 2
+		rows = append(rows, small.row(format, b.files/10, ""), large.row(format, b.files, fmt.Sprintf("%.1f", large.seconds/small.seconds)))
 	}
 	printTable(fmt.Sprintf("A retype of small files on S3, %d in each partition, from the start of the plan to the end of the apply. "+
 		"It loses nothing, so no backup is taken. The requests are all those to S3 and Glue.", filesAPartition), rows)
@@ -50,6 +47,11 @@ type retyping struct {
 	cost
 	requests int
 	state    int64 // In bytes.
+}
+
+func (r retyping) row(format string, files int, growth string) []string {
+	return []string{format, fmt.Sprint(files), seconds(r.seconds), growth, fmt.Sprintf("%.2f", float64(r.requests)/float64(files)),
+		mebibytes(r.peakMiB), fmt.Sprintf("%.0f kB", float64(r.state)/1e3)}
 }
 
 func (b *bench) retypeMany(ctx context.Context, format string, files int) (r retyping, err error) {

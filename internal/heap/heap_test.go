@@ -25,5 +25,8 @@ func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 	large := make([]byte, 8*headroom)
 	await(minPercent)
 	runtime.KeepAlive(large)
+	pointers := make([]*byte, 2*headroom)
+	await(66)
+	runtime.KeepAlive(pointers)
 	await(maxPercent)
 }
