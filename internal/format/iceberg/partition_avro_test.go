@@ -1,8 +1,13 @@
 package iceberg
 
 import (
+	"bytes"
 	"fmt"
+	"reflect"
 	"testing"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"terraform.local/sneeze/internal/engine"
 	"terraform.local/sneeze/internal/evolution"
@@ -10,6 +15,32 @@ import (
 	"terraform.local/sneeze/internal/testkit/gluefake"
 	"terraform.local/sneeze/internal/testkit/s3fake"
 )
+
+func TestPartitionFieldsOfOneNamedTypeKeepTheirOwnValues(t *testing.T) {
+	for typ, values := range map[ice.Type]map[int]any{
+		ice.PrimitiveTypes.UUID: {1000: uuid.UUID{1}, 1001: uuid.UUID{2}},
+		ice.FixedTypeOf(2):      {1000: []byte{1, 2}, 1001: []byte{3, 4}},
+	} {
+		typed := ice.NewSchema(0, ice.NestedField{ID: 1, Name: "a", Type: typ}, ice.NestedField{ID: 2, Name: "b", Type: typ})
+		spec := ice.NewPartitionSpec(
+			ice.PartitionField{SourceIDs: []int{1}, FieldID: 1000, Name: "a", Transform: ice.IdentityTransform{}},
+			ice.PartitionField{SourceIDs: []int{2}, FieldID: 1001, Name: "b", Transform: ice.IdentityTransform{}})
+		m := must(encodeWithOwnTypes(spec, typed, func(part ice.PartitionSpec) (encodedManifest, error) {
+			var data bytes.Buffer
+			file := must(ice.NewDataFileBuilder(spec, ice.EntryContentData, "f", ice.ParquetFile, values, nil, nil, 1, 1)).Build()
+			listed, err := ice.WriteManifest("m", &data, 2, part, typed, 1,
+				[]ice.ManifestEntry{ice.NewManifestEntry(ice.EntryStatusADDED, new(int64(1)), nil, nil, file)})
+			return encodedManifest{listed, data.Bytes()}, err
+		}))
+		got := must(ice.ReadManifest(m.ManifestFile, bytes.NewReader(m.data), true))[0].DataFile().Partition()
+		if !reflect.DeepEqual(got, values) || len(m.Partitions()) != 2 {
+			t.Errorf("%s: got %v and %d summaries, want %v and 2", typ, got, len(m.Partitions()), values)
+		}
+		if !bytes.Equal(must(withOwnTypes(m.data)), m.data) {
+			t.Errorf("%s: the two fields share an Avro type", typ)
+		}
+	}
+}
 
 // In Spark's manifests, the type of b refers to that of a. pyiceberg cannot read such a manifest, but can read sneeze's.
 func sparkDecimalPartitions(t *testing.T, spark *sparkLake) {
